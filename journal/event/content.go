@@ -1,0 +1,115 @@
+package event
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+)
+
+// The roles of a message.
+const (
+	RoleUser      = "user"
+	RoleAssistant = "assistant"
+	RoleTool      = "tool"
+)
+
+// Message is what a user or an agent said, or a tool's result.
+type Message struct {
+	Role      string  `json:"role"`
+	Blocks    []Block `json:"blocks"`
+	Usage     Usage   `json:"usage,omitzero"`
+	ToolUseID string  `json:"tool_use_id,omitzero"`
+	IsError   bool    `json:"is_error,omitzero"`
+}
+
+// BlockType names a kind of content.
+type BlockType string
+
+// Users send the first four kinds of block; agents write text, thinking and tool calls.
+const (
+	TextBlock     BlockType = "text"
+	ImageBlock    BlockType = "image"
+	AudioBlock    BlockType = "audio"
+	DocumentBlock BlockType = "document"
+	ThinkingBlock BlockType = "thinking"
+	ToolUseBlock  BlockType = "tool_use"
+)
+
+// Block is one piece of a message. Its Type says which fields count.
+type Block struct {
+	Type      BlockType       `json:"type"`
+	Text      string          // text, document
+	Thinking  string          // thinking
+	MediaType string          // image, audio, document
+	Source    ImageSource     // image
+	Data      []byte          // audio, document
+	Name      string          // document, tool_use
+	ID        string          // tool_use
+	Input     json.RawMessage // tool_use
+}
+
+// ImageSource is an image's address or its bytes.
+type ImageSource struct {
+	URL  string
+	Data []byte
+}
+
+// Text returns a text block.
+func Text(text string) Block { return Block{Type: TextBlock, Text: text} }
+
+// TextOf joins the text blocks among blocks.
+func TextOf(blocks []Block) string {
+	var text strings.Builder
+	for _, b := range blocks {
+		if b.Type == TextBlock {
+			text.WriteString(b.Text)
+		}
+	}
+	return text.String()
+}
+
+// MarshalJSON writes the fields of b's type, empty ones included, and no others.
+func (b Block) MarshalJSON() ([]byte, error) {
+	var wire struct {
+		Data      *[]byte         `json:",omitzero"`
+		ID        *string         `json:",omitzero"`
+		Input     json.RawMessage `json:",omitzero"`
+		MediaType *string         `json:",omitzero"`
+		Name      *string         `json:",omitzero"`
+		Source    *ImageSource    `json:",omitzero"`
+		Text      *string         `json:",omitzero"`
+		Thinking  *string         `json:",omitzero"`
+		Type      BlockType       `json:"type"`
+	}
+	wire.Type = b.Type
+	switch b.Type {
+	case ImageBlock:
+		wire.MediaType, wire.Source = &b.MediaType, &b.Source
+	case AudioBlock:
+		wire.MediaType, wire.Data = &b.MediaType, &b.Data
+	case DocumentBlock:
+		wire.MediaType, wire.Data, wire.Name, wire.Text = &b.MediaType, &b.Data, &b.Name, &b.Text
+	case ThinkingBlock:
+		wire.Thinking = &b.Thinking
+	case ToolUseBlock:
+		wire.ID, wire.Name, wire.Input = &b.ID, &b.Name, b.Input
+	default:
+		wire.Text = &b.Text
+	}
+	return Marshal(&wire)
+}
+
+// UnmarshalJSON matches keys in any case, and takes media_type for MediaType.
+func (b *Block) UnmarshalJSON(data []byte) error {
+	type fields Block
+	var wire struct {
+		fields
+		SnakeMediaType string `json:"media_type"`
+	}
+	if err := json.Unmarshal(data, &wire); err != nil {
+		return err
+	}
+	*b = Block(wire.fields)
+	b.MediaType = cmp.Or(b.MediaType, wire.SnakeMediaType)
+	return nil
+}

@@ -1,0 +1,113 @@
+package event
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/google/uuid"
+)
+
+// Event is any enduring event. Its Type says which of the other fields are set.
+// The fields are in the order of their keys on the wire.
+type Event struct {
+	Action          string       `json:"action,omitzero"`
+	AgentName       string       `json:"agent_name,omitzero"`
+	Answer          string       `json:"answer,omitzero"`
+	Audit           *Audit       `json:"audit,omitzero"`
+	Cause           Cause        `json:"cause,omitzero"`
+	Choices         []string     `json:"choices,omitzero"`
+	CreatedAt       time.Time    `json:"created_at"`
+	Detail          string       `json:"detail,omitzero"`
+	Effect          string       `json:"effect,omitzero"`
+	Err             *Failure     `json:"err,omitzero"`
+	EventID         uuid.UUID    `json:"event_id"`
+	Gate            *Gate        `json:"gate,omitzero"`
+	GateID          uuid.UUID    `json:"gate_id,omitzero"`
+	LoopID          uuid.UUID    `json:"loop_id,omitzero"`
+	Message         *Message     `json:"message,omitzero"`
+	Messages        []Message    `json:"messages,omitzero"`
+	Question        string       `json:"question,omitzero"`
+	Reason          Reason       `json:"reason,omitzero"`
+	Request         *ToolRequest `json:"request,omitzero"`
+	Resolver        string       `json:"resolver,omitzero"`
+	SessionID       uuid.UUID    `json:"session_id"`
+	Source          *Source      `json:"source,omitzero"`
+	StepID          uuid.UUID    `json:"step_id,omitzero"`
+	ToolExecutionID uuid.UUID    `json:"tool_execution_id,omitzero"`
+	ToolName        string       `json:"tool_name,omitzero"`
+	TurnID          uuid.UUID    `json:"turn_id,omitzero"`
+	TurnIndex       int          `json:"turn_index,omitzero"`
+	Type            Type         `json:"type"`
+	Usage           Usage        `json:"usage,omitzero"`
+	V               int          `json:"v"`
+}
+
+// Cause names the input that an event is about.
+type Cause struct {
+	CommandID uuid.UUID `json:"command_id"`
+	Agency    int       `json:"agency,omitzero"` // 1 for a person
+}
+
+// Failure says why a turn failed, in words that are safe to show to anyone.
+type Failure struct {
+	Kind    string `json:"kind"`
+	Message string `json:"message"`
+}
+
+// Reason says why a turn was interrupted, a gate resolved, a tool call let
+// through or an input cancelled.
+type Reason string
+
+// The reasons, by event.
+const (
+	ReasonUser     Reason = "user" // TurnInterrupted
+	ReasonShutdown Reason = "shutdown"
+	ReasonCrash    Reason = "crash"
+
+	ReasonAnswered           Reason = "answered" // GateResolved
+	ReasonAbandoned          Reason = "abandoned"
+	ReasonRestoreUnavailable Reason = "restore_unavailable"
+
+	ReasonRemembered Reason = "remembered" // PermissionDecided
+
+	// ReasonQueueCleared is InputCancelled's reason after an interrupt, where the
+	// protocol has a number. Input that its sender withdrew has no reason.
+	ReasonQueueCleared Reason = "1"
+)
+
+// MarshalJSON writes a string, or the number that [ReasonQueueCleared] stands for.
+func (r Reason) MarshalJSON() ([]byte, error) {
+	if r == ReasonQueueCleared {
+		return []byte(r), nil
+	}
+	return Marshal(string(r))
+}
+
+// UnmarshalJSON reads a string or a number.
+func (r *Reason) UnmarshalJSON(data []byte) error {
+	var number json.Number
+	if json.Unmarshal(data, &number) == nil {
+		*r = Reason(number)
+		return nil
+	}
+	return json.Unmarshal(data, (*string)(r))
+}
+
+// Usage counts a model's tokens.
+type Usage struct {
+	InputTokens         int `json:",omitzero"`
+	OutputTokens        int `json:",omitzero"`
+	CacheReadTokens     int `json:",omitzero"`
+	CacheCreationTokens int `json:",omitzero"`
+	ReasoningTokens     int `json:",omitzero"`
+}
+
+// Plus returns the sum of u and other.
+func (u Usage) Plus(other Usage) Usage {
+	u.InputTokens += other.InputTokens
+	u.OutputTokens += other.OutputTokens
+	u.CacheReadTokens += other.CacheReadTokens
+	u.CacheCreationTokens += other.CacheCreationTokens
+	u.ReasoningTokens += other.ReasoningTokens
+	return u
+}
