@@ -1,0 +1,117 @@
+package journal
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+)
+
+// guard runs fn, and turns the panic or fault with which bbolt meets a damaged page into an error.
+func guard(fn func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%w: reading a page: %v", ErrDamaged, cause)
+		}
+	}()
+	return fn()
+}
+
+// view runs a read transaction. An open one can hold up the writer, so fn must
+// not wait for the network or for a lock.
+func (j *Journal) view(fn func(*bbolt.Tx) error) error {
+	err := guard(func() error { return j.db.View(fn) })
+	if errors.Is(err, bolterrors.ErrDatabaseNotOpen) {
+		return ErrClosed
+	}
+	return err
+}
+
+// update runs a write transaction. The caller holds writeMu. An error from fn
+// just rolls back. A failed commit stops all writing, since its data may be on
+// disk or not, unless the disk was full and bbolt is back where it started.
+func (j *Journal) update(fn func(*bbolt.Tx) error) error {
+	if j.failure != nil {
+		return j.failure
+	}
+	var committing int
+	err := guard(func() error {
+		return j.db.Update(func(tx *bbolt.Tx) error {
+			err := fn(tx)
+			if err == nil {
+				committing = tx.ID()
+			}
+			return err
+		})
+	})
+	switch {
+	case err == nil || committing == 0:
+		return err
+	case isDiskFull(err) && !j.isVisible(committing):
+		return fmt.Errorf("%w: %w", ErrFull, err)
+	}
+	return j.fail(err)
+}
+
+// exclusive is update for callers with nothing to change in memory.
+func (j *Journal) exclusive(fn func(*bbolt.Tx) error) error {
+	j.writeMu.Lock()
+	defer j.writeMu.Unlock()
+	return j.update(fn)
+}
+
+// fail stops all writing. The caller holds writeMu.
+func (j *Journal) fail(cause error) error {
+	j.opts.Log.Error().Err(cause).Msg("the journal stopped writing; reads go on; check the disk, then restart")
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.failure = fmt.Errorf("%w: %w", ErrFailed, cause)
+	return j.failure
+}
+
+func (j *Journal) isVisible(txID int) bool {
+	current := txID
+	_ = j.view(func(tx *bbolt.Tx) error { current = tx.ID(); return nil })
+	return current >= txID
+}
+
+// isDiskFull goes by the message, because bbolt does not wrap the errors of growing its file.
+func isDiskFull(err error) bool {
+	for _, errno := range []syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG} {
+		if strings.HasSuffix(err.Error(), errno.Error()) {
+			return true
+		}
+	}
+	return false
+}
+
+// packed returns a bucket whose pages are filled before they split, which suits keys that only rise.
+func packed(tx *bbolt.Tx, name []byte) *bbolt.Bucket {
+	b := tx.Bucket(name)
+	b.FillPercent = 1
+	return b
+}
+
+func metaNumber(tx *bbolt.Tx, name []byte) uint64 {
+	if value := tx.Bucket(metaBucket).Get(name); len(value) == 8 {
+		return bigEndian.Uint64(value)
+	}
+	return 0
+}
+
+func setMetaNumber(tx *bbolt.Tx, name []byte, n uint64) error {
+	return tx.Bucket(metaBucket).Put(name, numberKey(n))
+}
+
+// seekBefore moves c to the last key below key.
+func seekBefore(c *bbolt.Cursor, key []byte) (k, v []byte) {
+	if k, _ := c.Seek(key); k == nil {
+		return c.Last()
+	}
+	return c.Prev()
+}
