@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"strings"
+
+	"github.com/google/uuid"
 )
 
 // The roles of a message.
@@ -20,6 +22,9 @@ type Message struct {
 	Usage     Usage   `json:"usage,omitzero"`
 	ToolUseID string  `json:"tool_use_id,omitzero"`
 	IsError   bool    `json:"is_error,omitzero"`
+
+	// ToolExecutionID ties a tool's result to its gate and its frames.
+	ToolExecutionID uuid.UUID `json:"tool_execution_id,omitzero"`
 }
 
 // BlockType names a kind of content.

@@ -111,3 +111,11 @@ func (u Usage) Plus(other Usage) Usage {
 	u.ReasoningTokens += other.ReasoningTokens
 	return u
 }
+
+// Blocks is the content of e's Message, if it has one.
+func (e *Event) Blocks() []Block {
+	if e.Message == nil {
+		return nil
+	}
+	return e.Message.Blocks
+}
