@@ -1,0 +1,106 @@
+package registry
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/google/uuid"
+
+	"github.com/turnlog/turnlog/journal/event"
+)
+
+// savedStep is the content of a StepSaved record: only what is new, so that the
+// disk grows with an answer's length and not with its square. It is a stored format.
+type savedStep struct {
+	StepID uuid.UUID   `json:"step_id"`
+	Parts  []savedPart `json:"parts"`
+	Usage  event.Usage `json:"usage,omitzero"` // so far
+}
+
+type savedPart struct {
+	Index int             `json:"i"`
+	Kind  event.BlockType `json:"type"`
+	Text  string          `json:"text,omitzero"` // to append
+	Call  *savedCall      `json:"call,omitzero"` // to replace, keeping the input if it has none
+}
+
+type savedCall struct {
+	Execution uuid.UUID       `json:"tool_execution_id"`
+	ID        string          `json:"id"`
+	Name      string          `json:"name"`
+	Summary   string          `json:"summary"`
+	Input     json.RawMessage `json:"input,omitzero"`
+	Started   bool            `json:"started,omitzero"`
+	Result    *savedResult    `json:"result,omitzero"`
+}
+
+type savedResult struct {
+	Text    string `json:"text"`
+	IsError bool   `json:"is_error,omitzero"`
+}
+
+// addUnsaved adds what the step has gained to b. Call saved once b is stored.
+func (s *step) addUnsaved(b *batch) (saved func()) {
+	record := savedStep{StepID: s.id, Usage: s.usage}
+	for i, p := range s.parts {
+		switch {
+		case p.call != nil && p.call.changed:
+			c := p.call.savedCall
+			if p.call.inputSaved {
+				c.Input = nil
+			}
+			record.Parts = append(record.Parts, savedPart{Index: i, Kind: p.kind, Call: &c})
+		case p.saved < len(p.text):
+			record.Parts = append(record.Parts, savedPart{Index: i, Kind: p.kind, Text: string(p.text[p.saved:])})
+		}
+	}
+	if len(record.Parts) > 0 {
+		b.addRecord(event.StepSaved, "", record)
+	}
+	return s.markSaved
+}
+
+func (s *step) markSaved() {
+	for _, p := range s.parts {
+		if p.saved = len(p.text); p.call != nil {
+			p.call.changed, p.call.inputSaved = false, true
+		}
+	}
+}
+
+// load adds a StepSaved record to the step.
+func (s *step) load(data []byte) error {
+	var record savedStep
+	if err := json.Unmarshal(data, &record); err != nil {
+		return err
+	}
+	s.id, s.usage = record.StepID, record.Usage
+	for _, saved := range record.Parts {
+		if saved.Index < 0 || saved.Index > len(s.parts) {
+			return fmt.Errorf("part %d of step %s was saved before the one ahead of it", saved.Index, s.id)
+		}
+		if saved.Index == len(s.parts) {
+			s.parts = append(s.parts, &part{kind: saved.Kind})
+			s.size += partOverhead
+		}
+		s.size += s.parts[saved.Index].load(saved)
+	}
+	s.markSaved()
+	return nil
+}
+
+// load returns by how much the part grew.
+func (p *part) load(saved savedPart) (growth int) {
+	if saved.Call == nil {
+		p.text = append(p.text, saved.Text...)
+		return encodedSize(saved.Text)
+	}
+	if p.call != nil {
+		growth -= p.call.size()
+		if saved.Call.Input == nil {
+			saved.Call.Input = p.call.Input
+		}
+	}
+	p.call = &call{savedCall: *saved.Call}
+	return growth + p.call.size()
+}

@@ -1,0 +1,139 @@
+package registry
+
+import (
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/journal/event"
+	"github.com/turnlog/turnlog/sse"
+)
+
+// Sizes, in bytes of JSON. What moves to a new step, plus the largest single
+// addition, is within maxStepBytes, so ending a step always makes room.
+const (
+	maxStepBytes    = 860 << 10
+	maxCarriedBytes = 2*agent.MaxInputBytes + 128<<10 // unfinished calls together
+	maxPieceBytes   = 64 << 10                        // text is added in pieces of this
+	partOverhead    = 64                              // keys and punctuation of a block
+	maxNameBytes    = 256
+	maxPromptBytes  = 16 << 10 // a summary, a question or a sentence
+)
+
+const cutMark = "\n[cut: the rest is too long to keep]"
+
+// cut keeps text within limit, and marks it if it lost anything.
+func cut(text string, limit int) string {
+	if whole, _ := event.Fit(text, limit); len(whole) == len(text) {
+		return text
+	}
+	start, _ := event.Fit(text, limit-len(cutMark)-1)
+	return start + cutMark
+}
+
+// step is what an agent has produced since the last StepDone.
+type step struct {
+	id    uuid.UUID
+	parts []*part
+	usage event.Usage
+	size  int // no less than its event's content will take
+
+	draft     *sse.Draft
+	saveTimer *time.Timer
+}
+
+// part is a run of text or of thinking, or a tool call.
+type part struct {
+	kind  event.BlockType
+	text  []byte
+	saved int // bytes of text that are in StepSaved records
+	call  *call
+}
+
+func newStep() *step { return &step{id: uuid.New()} }
+
+func textBlock(kind event.BlockType, text string) event.Block {
+	if kind == event.ThinkingBlock {
+		return event.Block{Type: kind, Thinking: text}
+	}
+	return event.Text(text)
+}
+
+func (p *part) block() event.Block {
+	if p.call != nil {
+		return p.call.block()
+	}
+	return textBlock(p.kind, string(p.text))
+}
+
+func (s *step) write(kind event.BlockType, text string, size int) {
+	if len(s.parts) == 0 || s.parts[len(s.parts)-1].kind != kind {
+		s.parts = append(s.parts, &part{kind: kind})
+		s.size += partOverhead
+	}
+	last := s.parts[len(s.parts)-1]
+	last.text = append(last.text, text...)
+	s.size += size
+}
+
+func (s *step) addCall(c *call) {
+	s.parts = append(s.parts, &part{kind: event.ToolUseBlock, call: c})
+	s.size += c.size()
+}
+
+func (s *step) unfinished() (calls []*call) {
+	for _, p := range s.parts {
+		if p.call != nil && p.call.Result == nil {
+			calls = append(calls, p.call)
+		}
+	}
+	return calls
+}
+
+// find returns the unfinished call with an id.
+func (s *step) find(id string) (*call, error) {
+	for _, c := range s.unfinished() {
+		if c.ID == id {
+			return c, nil
+		}
+	}
+	return nil, agent.ErrUnknownCall
+}
+
+// messages is the content of the step's StepDone, or nil if it has none. It leaves
+// out unfinished calls, so every stored call is followed by its one result.
+func (s *step) messages() []event.Message {
+	messages := []event.Message{{Role: event.RoleAssistant, Usage: s.usage}}
+	for _, p := range s.parts {
+		if p.call != nil {
+			if p.call.Result == nil {
+				continue
+			}
+			messages = append(messages, p.call.resultMessage())
+		}
+		messages[0].Blocks = append(messages[0].Blocks, p.block())
+	}
+	if len(messages[0].Blocks) == 0 {
+		return nil
+	}
+	return messages
+}
+
+// successor is the next step, with copies of this one's unfinished calls.
+func (s *step) successor() *step {
+	next := newStep()
+	for _, c := range s.unfinished() {
+		next.addCall(&call{savedCall: c.savedCall, changed: true})
+	}
+	return next
+}
+
+func (s *step) close() {
+	if s.draft != nil {
+		s.draft.End()
+	}
+	if s.saveTimer != nil {
+		s.saveTimer.Stop()
+	}
+}

@@ -1,0 +1,126 @@
+package registry
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/journal"
+	"github.com/turnlog/turnlog/journal/event"
+	"github.com/turnlog/turnlog/reader"
+)
+
+// releaseWait is how long Delete waits for a session's agent to let go.
+const releaseWait = 10 * time.Second
+
+// Delete removes a session for good, live or stored. Its turn is stopped and its streams end.
+func (r *Registry) Delete(ctx context.Context, id uuid.UUID) error {
+	var released <-chan struct{}
+	err := r.with(id, func(s *session) (err error) { released, err = s.delete(); return err })
+	if err != nil {
+		return err
+	}
+	select {
+	case <-released:
+	case <-time.After(releaseWait):
+	case <-ctx.Done():
+	}
+	return nil
+}
+
+func (s *session) delete() (released <-chan struct{}, err error) {
+	if err := s.registry.journal.Delete(reader.Stream(s.id)); errors.Is(err, journal.ErrNotFound) {
+		return nil, reader.SessionNotFoundError{SessionID: s.id}
+	} else if err != nil {
+		return nil, err
+	}
+	release, done := s.releaser(), make(chan struct{})
+	s.registry.workers.Go(func() { release(); close(done) })
+	s.drop()
+	return done, nil
+}
+
+// releaser returns what to run, with no lock, once s is dropped: it waits for the agent, then has it let go.
+func (s *session) releaser() func() {
+	releaser, holds := s.agent.(agent.Releaser)
+	holds = holds && s.live.Load()
+	returned := s.turn.running()
+	return func() {
+		if returned != nil {
+			<-returned
+		}
+		if holds {
+			releaser.Release(s.id)
+		}
+	}
+}
+
+// running returns a channel that is closed when the turn's goroutine is done, or nil if there is none.
+func (t *turn) running() <-chan struct{} {
+	if t == nil || !t.launched {
+		return nil
+	}
+	return t.returned
+}
+
+// Expire deletes the sessions that have not been active since a time, and counts
+// them. It spares any with an open turn, an open gate or waiting input.
+func (r *Registry) Expire(ctx context.Context, since time.Time) (deleted int, err error) {
+	idle, err := r.journal.Idle(event.SessionStream, since)
+	for _, candidate := range idle {
+		if ctx.Err() != nil {
+			return deleted, ctx.Err()
+		}
+		failed := r.with(candidate.Stream.ID, func(s *session) error {
+			head, state, err := r.reader.State(s.id) // again, now that nothing can change it
+			if err != nil || state.Unfinished() || !head.Active.Before(since) {
+				return err
+			}
+			if _, err = s.delete(); err == nil {
+				deleted++
+			}
+			return err
+		})
+		if err == nil && !errors.As(failed, &reader.SessionNotFoundError{}) {
+			err = failed
+		}
+	}
+	return deleted, err
+}
+
+// shutDown stops the session for Close.
+func (s *session) shutDown(ctx context.Context) {
+	s.mu.Lock()
+	t, release := s.turn, s.releaser()
+	returned, err := t.running(), error(nil)
+	switch {
+	case returned == nil:
+	case t.canPark():
+		err = t.store()
+		t.detach()
+	default:
+		err = t.interrupt(ctx, s.batch(), event.ReasonShutdown)
+	}
+	s.mu.Unlock()
+
+	if returned != nil && err == nil {
+		select {
+		case <-returned:
+		case <-ctx.Done():
+		}
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if returned != nil && err == nil {
+		err = t.end(nil) // if the agent has not stopped in time
+	}
+	if err != nil {
+		s.log().Error().Err(err).Msg("a turn was not closed at shutdown; the next start will do it")
+	}
+	s.registry.workers.Go(release)
+	s.drop()
+}
