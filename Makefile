@@ -1,0 +1,36 @@
+# "make run", "make build" and "make test" need only Go, and a C compiler for the race detector.
+# ARGS goes to the program or to "go test", as in: make e2e ARGS='-run Nginx -v'
+
+.PHONY: build run test lint e2e tools bench torture soak dist clean
+
+build:
+	go build -o bin/turnlog ./cmd/turnlog
+
+run: build
+	exec bin/turnlog serve $(ARGS)
+
+test:
+	go test -race $(ARGS) ./...
+
+lint:
+	@files=$$(gofmt -l $$(go list -tags e2e -f '{{.Dir}}/*.go' ./...)); test -z "$$files" || { echo "needs gofmt: $$files"; exit 1; }
+	go vet -tags e2e ./...
+	golangci-lint run ./...
+
+e2e: tools
+	go test -tags e2e -count=1 -timeout 25m $(ARGS) ./cmd/turnlog/e2e
+
+tools:
+	sh cmd/turnlog/e2e/tools/install.sh
+
+bench:
+	go run ./cmd/turnlog-bench $(ARGS)
+
+torture:
+	go run ./cmd/turnlog-torture $(ARGS)
+
+soak:
+	go run ./cmd/turnlog-soak $(ARGS)
+
+clean:
+	rm -rf bin dist .cache

@@ -1,0 +1,46 @@
+package serve
+
+import (
+	"errors"
+	"time"
+)
+
+// Command is "turnlog serve".
+type Command struct {
+	Addr               string   `group:"Network" default:"127.0.0.1:8080" placeholder:"HOST:PORT" help:"Listen here (${default}). Port 0 takes a free one."`
+	TLSCert            string   `group:"Network" name:"tls-cert" and:"tls" placeholder:"FILE" help:"Serve HTTPS and HTTP/2 with this PEM certificate chain."`
+	TLSKey             string   `group:"Network" name:"tls-key" and:"tls" placeholder:"FILE" help:"The certificate's PEM key."`
+	MaxBodyBytes       int64    `group:"Network" default:"1048576" placeholder:"N" help:"Refuse a larger request body (${default})."`
+	Token              string   `group:"Access" help:"Require this bearer token. The variable keeps it out of the process list."`
+	InsecurePublicBind bool     `group:"Access" help:"Allow an address beyond loopback without a token."`
+	AllowHost          []string `group:"Access" placeholder:"HOST" help:"Without a token, also accept this Host header."`
+	AllowOrigin        []string `group:"Access" placeholder:"ORIGIN" help:"Let web pages of this origin use the API."`
+	ReadOnly           bool     `group:"Access" help:"Serve an existing store and change nothing in it."`
+
+	Data          string        `group:"Store" default:"data" type:"path" placeholder:"DIR" help:"Keep the store in this folder (${default})."`
+	Retention     time.Duration `group:"Store" placeholder:"DURATION" help:"Delete sessions that have been idle this long, such as 720h."`
+	MaxStoreBytes int64         `group:"Store" placeholder:"N" help:"Refuse new work once the store uses this much."`
+
+	GateTimeout time.Duration `group:"Sessions" placeholder:"DURATION" help:"Deny a gate that has waited this long."`
+	AutoRestore bool          `group:"Sessions" help:"Restore stored sessions on demand, and run waiting input at start."`
+
+	LogLevel  string `group:"Log" enum:"debug,info,warn,error" default:"info" placeholder:"LEVEL" help:"One of ${enum} (${default})."`
+	LogFormat string `group:"Log" enum:"auto,json,text" default:"auto" placeholder:"FORMAT" help:"One of ${enum}. The first is text on a terminal and JSON elsewhere."`
+}
+
+// Validate is called by kong once the flags are parsed.
+func (c *Command) Validate() error {
+	switch {
+	case c.MaxBodyBytes < 1:
+		return errors.New("--max-body-bytes must be 1 or more")
+	case c.MaxStoreBytes < 0:
+		return errors.New("--max-store-bytes cannot be negative")
+	case c.GateTimeout < 0:
+		return errors.New("--gate-timeout cannot be negative")
+	case c.Retention != 0 && c.Retention < time.Second:
+		return errors.New("--retention must be 1s or more")
+	case c.ReadOnly && (c.Retention != 0 || c.AutoRestore):
+		return errors.New("--read-only cannot go with --retention or --auto-restore, which write")
+	}
+	return nil
+}
