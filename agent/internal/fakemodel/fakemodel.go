@@ -69,6 +69,8 @@ type Model struct {
 func New(script Script) *Model {
 	m := &Model{script: script, mux: http.NewServeMux(), reasoning: map[string]string{}}
 	m.mux.HandleFunc("POST /v1/chat/completions", m.handle(parseChat, writeChat))
+	m.mux.HandleFunc("POST /v1/responses", m.handle(parseResponses, writeResponses))
+	m.mux.HandleFunc("POST /v1beta/models/{action}", m.handle(parseGemini, writeGemini))
 	m.mux.HandleFunc("GET /requests", func(w http.ResponseWriter, _ *http.Request) {
 		_ = json.NewEncoder(w).Encode(m.Requests())
 	})
