@@ -1,0 +1,106 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	"github.com/google/uuid"
+
+	"github.com/turnlog/turnlog/reader"
+)
+
+// Capabilities say which protocol a server speaks.
+type Capabilities struct {
+	Protocol string   `json:"protocol"`
+	Version  int      `json:"version"`
+	Features []string `json:"features"`
+}
+
+// Capabilities asks which protocol the server speaks.
+func (c *Client) Capabilities(ctx context.Context) (Capabilities, error) {
+	return get[Capabilities](ctx, c, "/v1/capabilities")
+}
+
+// Healthy is nil if the server answers.
+func (c *Client) Healthy(ctx context.Context) error {
+	return c.exchange(ctx, http.MethodGet, "/healthz", http.Header{}, nil, nil)
+}
+
+// Ready is nil if the server can store new work.
+func (c *Client) Ready(ctx context.Context) error {
+	return c.exchange(ctx, http.MethodGet, "/readyz", http.Header{}, nil, nil)
+}
+
+// Agent is an agent that sessions can be created with.
+type Agent struct {
+	Name string `json:"name"`
+	Kind string `json:"kind"`
+}
+
+// Agents lists the server's agents, the default first.
+func (c *Client) Agents(ctx context.Context) ([]Agent, error) {
+	reply, err := get[struct{ Agents []Agent }](ctx, c, "/v1/agents")
+	return reply.Agents, err
+}
+
+// List is a page of sessions, the latest active first.
+type List[Row any] struct {
+	Sessions []Row `json:"sessions"`
+	NextSkip int   `json:"next_skip"`
+	Done     bool  `json:"done"`
+}
+
+// List returns up to limit sessions, at most 1,000.
+func (c *Client) List(ctx context.Context, skip, limit int) (List[reader.Summary], error) {
+	return get[List[reader.Summary]](ctx, c, fmt.Sprintf("/v1/sessions?skip=%d&limit=%d", skip, limit))
+}
+
+// Overview is a session's row in the fuller list.
+type Overview struct {
+	reader.Overview
+	Live bool `json:"live"`
+}
+
+// Overview is [Client.List] with each session's agent, gates and waiting input.
+func (c *Client) Overview(ctx context.Context, skip, limit int) (List[Overview], error) {
+	return get[List[Overview]](ctx, c, fmt.Sprintf("/v1/overview?skip=%d&limit=%d", skip, limit))
+}
+
+// Status returns the status of a session, live or stored.
+func (c *Client) Status(ctx context.Context, session uuid.UUID) (reader.Status, error) {
+	return get[reader.Status](ctx, c, sessionPath(session, "/status"))
+}
+
+// Page is a part of a session's journal.
+type Page struct {
+	Events []reader.Entry `json:"events"`
+	Next   uint64         `json:"next_journal_seq"` // the cursor for the next page, also when Done
+	Done   bool           `json:"done"`
+}
+
+// Journal returns up to limit events, at most 1,000, from the number from on.
+func (c *Client) Journal(ctx context.Context, session uuid.UUID, from uint64, limit int) (Page, error) {
+	return get[Page](ctx, c, sessionPath(session, "/journal?from_journal_seq=%d&limit=%d", from, limit))
+}
+
+// History is [Client.Journal] backwards: the events below the number before, or the last ones for 0.
+func (c *Client) History(ctx context.Context, session uuid.UUID, before uint64, limit int) (Page, error) {
+	path := sessionPath(session, "/history?limit=%d", limit)
+	if before != 0 {
+		path += fmt.Sprintf("&before_journal_seq=%d", before)
+	}
+	return get[Page](ctx, c, path)
+}
+
+// Gates returns the open gates of all sessions, oldest first.
+func (c *Client) Gates(ctx context.Context) ([]reader.OpenGate, error) {
+	reply, err := get[struct{ Gates []reader.OpenGate }](ctx, c, "/v1/gates")
+	return reply.Gates, err
+}
+
+// Queue returns a session's waiting input, in the order in which it will run.
+func (c *Client) Queue(ctx context.Context, session uuid.UUID) ([]reader.WaitingInput, error) {
+	reply, err := get[struct{ Queue []reader.WaitingInput }](ctx, c, sessionPath(session, "/queue"))
+	return reply.Queue, err
+}
