@@ -1,0 +1,137 @@
+// Package chat is an agent over any OpenAI-compatible chat model, with tools from MCP servers.
+//
+// It guarantees that:
+//   - each request is built from the journal alone, and every tool call in it has exactly one result;
+//   - a step's tool calls run one at a time, in order, and none runs twice, also across a restart;
+//   - what a model server refuses in one turn does not fail the later ones;
+//   - neither the key nor a model server's words reach an event or the log.
+package chat
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/turnlog/turnlog/agent"
+)
+
+// Options configure an [Agent]. URL and Model are required.
+type Options struct {
+	// URL is the API's base, such as http://127.0.0.1:11434/v1.
+	URL   string
+	Model string
+	// Key, if set, is sent as a bearer token.
+	Key          string
+	SystemPrompt string
+	// ContextTokens is the model's window, 32768 by default. A quarter is left for the answer.
+	ContextTokens int
+	// MaxSteps is how often one turn may ask the model, 50 by default.
+	MaxSteps int
+	// StallTimeout is how long the model may send nothing, 5 minutes by default.
+	StallTimeout time.Duration
+
+	// ToolServers start when first needed, and serve all sessions. The model knows a tool as SERVER__TOOL.
+	ToolServers []agent.ToolServer
+	// Lender adds tool servers for one session, a turn at a time.
+	Lender agent.ToolLender
+	// Policies are by server, then by tool; the tool "*" stands for the rest. A tool
+	// without one is [Ask], or [Allow] if its server is trusted.
+	Policies map[string]map[string]Policy
+	// Dir and Env (NAME=value) are for tool servers that are commands.
+	Dir string
+	Env []string
+	// Secrets are values that those commands do not inherit, like Key and any TURNLOG_* variable.
+	Secrets []string
+	// ToolTimeout ends a tool call, after 2 minutes by default.
+	ToolTimeout time.Duration
+	// MaxResultBytes cuts a tool's result, at 32 KiB by default and [agent.MaxResultBytes] at most.
+	MaxResultBytes int
+	// NoAskUser withholds the built-in ask_user tool.
+	NoAskUser bool
+
+	Log zerolog.Logger
+}
+
+// Policy says whether a tool may run.
+type Policy string
+
+// The policies. A denied tool is not offered to the model.
+const (
+	Ask   Policy = "ask"
+	Allow Policy = "allow"
+	Deny  Policy = "deny"
+)
+
+// Agent is the chat agent. It keeps nothing about a session between turns.
+type Agent struct {
+	opts      Options
+	transport *http.Transport
+	servers   []*server
+
+	backoff        time.Duration // before the first retry
+	connectTimeout time.Duration
+}
+
+// New returns an agent. It connects to nothing until a turn runs.
+func New(opts Options) (*Agent, error) {
+	if u, err := url.Parse(opts.URL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, errors.New("the model's URL must start with http:// or https://")
+	}
+	if opts.Model == "" {
+		return nil, errors.New("the model needs a name")
+	}
+	opts.ContextTokens = cmp.Or(opts.ContextTokens, 32768)
+	opts.MaxSteps = cmp.Or(opts.MaxSteps, 50)
+	opts.StallTimeout = cmp.Or(opts.StallTimeout, 5*time.Minute)
+	opts.ToolTimeout = cmp.Or(opts.ToolTimeout, 2*time.Minute)
+	opts.MaxResultBytes = cmp.Or(opts.MaxResultBytes, 32<<10)
+
+	a := &Agent{opts: opts, backoff: 500 * time.Millisecond, connectTimeout: connectTimeout, transport: &http.Transport{
+		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute,
+	}}
+	a.servers = a.newServers(opts.ToolServers)
+	for _, s := range a.servers {
+		if s.URL == "" {
+			if err := s.spec().Check(); err != nil {
+				return nil, fmt.Errorf("tool server %q: %w", s.Name, err)
+			}
+		}
+	}
+	return a, nil
+}
+
+// Run asks the model and runs its tool calls, until it answers without one.
+func (a *Agent) Run(ctx context.Context, turn agent.Turn) error {
+	r, err := a.newRun(turn)
+	if err != nil {
+		return err
+	}
+	defer r.tools.close()
+	return r.loop(ctx)
+}
+
+// Resume goes on with a turn that was parked on a gate.
+func (a *Agent) Resume(ctx context.Context, turn agent.Turn) error {
+	r, err := a.newRun(turn)
+	if err != nil {
+		return err
+	}
+	defer r.tools.close()
+	if err := r.finishStep(ctx, true); err != nil {
+		return err
+	}
+	return r.loop(ctx)
+}
+
+// Close stops the tool servers. Call it after the last turn has ended.
+func (a *Agent) Close() error {
+	closeServers(a.servers)
+	a.transport.CloseIdleConnections()
+	return nil
+}

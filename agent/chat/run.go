@@ -1,0 +1,183 @@
+package chat
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/sashabaranov/go-openai"
+
+	"github.com/turnlog/turnlog/agent"
+)
+
+const maxCallIDBytes = 256
+
+// run is one turn's work.
+type run struct {
+	*Agent
+	turn  agent.Turn
+	tools *toolbox
+	memo  memo
+
+	budget  int             // tokens that a request may take
+	noticed map[string]bool // what the user has been told in this turn
+}
+
+func (a *Agent) newRun(turn agent.Turn) (*run, error) {
+	m, err := readMemo(turn)
+	if err != nil {
+		return nil, err
+	}
+	return &run{
+		Agent: a, turn: turn, tools: a.newToolbox(turn.SessionID()), memo: m,
+		budget: a.opts.ContextTokens / 4 * 3, noticed: map[string]bool{},
+	}, nil
+}
+
+func (r *run) loop(ctx context.Context) error {
+	if err := r.tools.load(ctx); err != nil {
+		return err
+	}
+	for {
+		req, err := r.build(omissions{})
+		if err != nil {
+			return err
+		}
+		if req.steps >= r.opts.MaxSteps {
+			return &agent.Failure{Kind: "tool_limit", Message: fmt.Sprintf("The model was still calling tools after %d steps.", r.opts.MaxSteps)}
+		}
+		answer, err := r.ask(ctx, req)
+		switch {
+		case err != nil:
+			return err
+		case len(answer.calls) == 0 && !answer.hasText && req.steps == 0:
+			return &agent.Failure{Kind: "empty_response", Message: "The model gave an empty answer."}
+		case len(answer.calls) == 0:
+			return nil
+		}
+		if err := r.addCalls(answer.calls); err != nil {
+			return err
+		}
+		if err := r.finishStep(ctx, false); err != nil {
+			return err
+		}
+	}
+}
+
+// addCalls puts the model's calls in the step. Those with bad arguments are finished
+// before any gate opens, so that a resumed turn cannot take them for sound.
+func (r *run) addCalls(calls []*toolCall) error {
+	ids := map[string]bool{}
+	for _, c := range calls {
+		if c.id == "" || len(c.id) > maxCallIDBytes || ids[c.id] {
+			c.id = rand.Text()[:9] // the one form that every server takes
+		}
+		ids[c.id] = true
+		input, sound := objectOf(c.arguments)
+		switch err := r.turn.Call(agent.ToolCall{ID: c.id, Name: plainName(c.name), Input: input}); {
+		case errors.Is(err, agent.ErrInputTooLarge):
+			r.turn.Finish(c.id, failed("The tool was not run: its arguments are too large."))
+		case errors.Is(err, agent.ErrTooManyCalls):
+			return errTooManyCalls
+		case err != nil:
+			return err
+		case !sound:
+			r.turn.Finish(c.id, failed("The tool was not run: its arguments were not a JSON object."))
+		}
+	}
+	return nil
+}
+
+// objectOf returns arguments if they are a JSON object, and otherwise {}. None at all are sound too.
+func objectOf(arguments []byte) (input json.RawMessage, sound bool) {
+	text := strings.TrimSpace(string(arguments))
+	if strings.HasPrefix(text, "{") && json.Valid(arguments) {
+		return arguments, true
+	}
+	return json.RawMessage("{}"), text == "" || text == "null"
+}
+
+// finishStep gives each call of the open step its result, and stores the step.
+// In a parked step, the first call that has yet to run is the one with the gate.
+func (r *run) finishStep(ctx context.Context, parked bool) error {
+	for _, call := range r.turn.Calls() {
+		if call.Finished {
+			continue
+		}
+		result := agent.OutcomeUnknown
+		if !call.Started {
+			var err error
+			if result, err = r.perform(ctx, call.ToolCall, parked); err != nil {
+				return err
+			}
+			parked = false
+		}
+		r.turn.Finish(call.ID, result)
+	}
+	return r.turn.EndStep()
+}
+
+// perform takes a call through its gate and runs it. A gate that it already has
+// is waited for first, whatever a restart has changed about the tools.
+func (r *run) perform(ctx context.Context, call agent.ToolCall, gated bool) (agent.Result, error) {
+	if call.Name == askUser.Function.Name && (gated || !r.opts.NoAskUser) {
+		return r.askUser(ctx, call)
+	}
+	if gated || r.tools.byName[call.Name].policy == Ask {
+		if allowed, err := r.turn.Permit(ctx, call.ID); !allowed {
+			return failed("The tool was not run: permission was denied."), err
+		}
+	}
+	if err := r.tools.load(ctx); err != nil {
+		return agent.Result{}, err
+	}
+	tool, ok := r.tools.byName[call.Name]
+	if !ok {
+		return failed("There is no such tool."), nil
+	}
+	conn, _, err := tool.server.connect(ctx)
+	if err != nil {
+		return failed("The tool was not run: its server is down."), ctx.Err()
+	}
+	if err := r.turn.Start(call.ID); err != nil {
+		return agent.Result{}, err
+	}
+	result := conn.call(ctx, tool.name, call.Input, r.opts.ToolTimeout)
+	result.Text = capped(result.Text, r.opts.MaxResultBytes)
+	return result, nil
+}
+
+var askUser = openai.Tool{Type: openai.ToolTypeFunction, Function: &openai.FunctionDefinition{
+	Name:        "ask_user",
+	Description: "Ask the user a question and wait for the answer. With choices, the answer is one of them.",
+	Parameters: json.RawMessage(`{"type":"object","required":["question"],"properties":{` +
+		`"question":{"type":"string"},"choices":{"type":"array","items":{"type":"string"}}}}`),
+}}
+
+func (r *run) askUser(ctx context.Context, call agent.ToolCall) (agent.Result, error) {
+	var input struct {
+		Question string
+		Choices  []string
+	}
+	if json.Unmarshal(call.Input, &input) != nil || strings.TrimSpace(input.Question) == "" {
+		return failed("ask_user needs a question, and its choices must be a list of strings."), nil
+	}
+	answer, err := r.turn.Ask(ctx, call.ID, input.Question, input.Choices)
+	if errors.Is(err, agent.ErrNoAnswer) || errors.Is(err, agent.ErrInputTooLarge) {
+		return failed(err.Error()), nil
+	}
+	return agent.Result{Text: answer}, err
+}
+
+func failed(text string) agent.Result { return agent.Result{Text: text, IsError: true} }
+
+// capped cuts text at limit bytes, between code points, and says so.
+func capped(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + fmt.Sprintf("\n[cut: the whole result has %d bytes]", len(text))
+}

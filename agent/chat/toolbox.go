@@ -1,0 +1,107 @@
+package chat
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"hash/crc32"
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/google/uuid"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/sashabaranov/go-openai"
+
+	"github.com/turnlog/turnlog/agent"
+)
+
+// toolbox is the tools of one turn.
+type toolbox struct {
+	servers []*server // the lent ones first, so that their names win
+	close   func()
+
+	byName  map[string]tool // by the model's name for it; nil until loaded
+	offered []openai.Tool
+}
+
+type tool struct {
+	server *server
+	name   string // the server's name for it
+	policy Policy
+}
+
+func (a *Agent) newToolbox(session uuid.UUID) *toolbox {
+	var specs []agent.ToolServer
+	var release func()
+	if a.opts.Lender != nil {
+		specs, release = a.opts.Lender(session)
+	}
+	lent := a.newServers(specs)
+	box := &toolbox{servers: slices.Concat(lent, a.servers), close: func() {
+		closeServers(lent)
+		if release != nil {
+			release()
+		}
+	}}
+	if !a.opts.NoAskUser {
+		box.offered = []openai.Tool{askUser}
+	}
+	return box
+}
+
+// load asks the servers for their tools, once.
+func (b *toolbox) load(ctx context.Context) error {
+	if b.byName != nil {
+		return nil
+	}
+	b.byName = map[string]tool{}
+	for _, s := range b.servers {
+		_, tools, err := s.connect(ctx)
+		if err != nil {
+			return &agent.Failure{Message: fmt.Sprintf("The tool server %q could not be started or reached.", s.Name), Cause: err}
+		}
+		for _, t := range tools {
+			b.add(s, t)
+		}
+	}
+	return nil
+}
+
+func (b *toolbox) add(s *server, t *mcp.Tool) {
+	name, policy := plainName(s.Name+"__"+t.Name), s.policy(t.Name)
+	if _, taken := b.byName[name]; taken || policy != Ask && policy != Allow {
+		return
+	}
+	b.byName[name] = tool{server: s, name: t.Name, policy: policy}
+
+	// Some model servers refuse a schema without these two keys.
+	schema := map[string]any{"type": "object", "properties": map[string]any{}}
+	if given, ok := t.InputSchema.(map[string]any); ok {
+		maps.Copy(schema, given)
+	}
+	b.offered = append(b.offered, openai.Tool{
+		Type: openai.ToolTypeFunction, Function: &openai.FunctionDefinition{Name: name, Description: t.Description, Parameters: schema},
+	})
+}
+
+func (s *server) policy(tool string) Policy {
+	policies, otherwise := s.agent.opts.Policies[s.Name], Ask
+	if s.Trusted {
+		otherwise = Allow
+	}
+	return cmp.Or(policies[tool], policies["*"], otherwise)
+}
+
+const maxNameBytes = 64
+
+var notInNames = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
+
+// plainName makes name one that model servers take. A checksum keeps changed names apart.
+func plainName(name string) string {
+	plain := notInNames.ReplaceAllString(name, "_")
+	if plain == name && name != "" && len(name) <= maxNameBytes {
+		return name
+	}
+	return fmt.Sprintf("%.*s_%08x", maxNameBytes-len("_12345678"), plain, crc32.ChecksumIEEE([]byte(name)))
+}
