@@ -1,6 +1,9 @@
 # "make run", "make build" and "make test" need only Go, and a C compiler for the race detector.
 # ARGS goes to the program or to "go test", as in: make e2e ARGS='-run Nginx -v'
 
+DIST ?= dist
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
 .PHONY: build run test lint e2e tools bench torture soak dist clean
 
 build:
@@ -13,9 +16,11 @@ test:
 	go test -race $(ARGS) ./...
 
 lint:
-	@files=$$(gofmt -l $$(go list -tags e2e -f '{{.Dir}}/*.go' ./...)); test -z "$$files" || { echo "needs gofmt: $$files"; exit 1; }
+	@files=$$(git ls-files -co --exclude-standard '*.go' | xargs gofmt -l); test -z "$$files" || { echo "needs gofmt: $$files"; exit 1; }
 	go vet -tags e2e ./...
 	golangci-lint run ./...
+	npm ci --ignore-scripts --no-audit --no-fund
+	npm run lint
 
 e2e: tools
 	go test -tags e2e -count=1 -timeout 25m $(ARGS) ./cmd/turnlog/e2e
@@ -31,6 +36,9 @@ torture:
 
 soak:
 	go run ./cmd/turnlog-soak $(ARGS)
+
+dist:
+	sh cmd/turnlog/dist.sh '$(DIST)' $(PLATFORMS)
 
 clean:
 	rm -rf bin dist .cache
