@@ -3,20 +3,29 @@
 // Each session gets a process of its own. It starts with the session's first turn,
 // stops when it has been idle for a while, and starts again with the next turn, at
 // which the program is asked to resume or load its own record of the conversation.
-// No process outlives its session or the server.
+//
+// No process outlives its session or the server. For that, each runs under a second
+// copy of the embedding executable, which is taken over while its packages are being
+// initialised and never reaches main.
 package acp
 
 import (
 	"cmp"
 	"context"
-	"errors"
+	"maps"
 	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
+	sdk "github.com/coder/acp-go-sdk"
+	"github.com/google/uuid"
 	"github.com/rs/zerolog"
 
 	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/agent/internal/proc"
+	"github.com/turnlog/turnlog/journal/event"
 )
 
 // Options configure an [Agent]. Only Command is required.
@@ -43,9 +52,16 @@ type Options struct {
 type Agent struct {
 	opts Options
 	spec proc.Spec
+
+	open  context.Context // ends with Close
+	close context.CancelFunc
+	takes atomic.Pointer[sdk.PromptCapabilities] // as the program last said; nil before its first start
+
+	mu       sync.Mutex
+	children map[uuid.UUID]*child // by session, until they are gone
 }
 
-// New checks that the program exists. It starts nothing.
+// New checks that the program and the tool servers' programs exist. It starts nothing.
 func New(opts Options) (*Agent, error) {
 	dir, err := filepath.Abs(opts.Dir)
 	if err != nil {
@@ -55,12 +71,85 @@ func New(opts Options) (*Agent, error) {
 	if err := spec.Check(); err != nil {
 		return nil, err
 	}
+	if _, err := mcpServers(opts.ToolServers); err != nil {
+		return nil, err
+	}
 	opts.Pool = cmp.Or(opts.Pool, NewPool(0))
-	return &Agent{opts: opts, spec: spec}, nil
+	opts.IdleTimeout = cmp.Or(opts.IdleTimeout, 10*time.Minute)
+	opts.StartTimeout = cmp.Or(opts.StartTimeout, time.Minute)
+	opts.CancelGrace = cmp.Or(opts.CancelGrace, 5*time.Second)
+
+	a := &Agent{opts: opts, spec: spec, children: map[uuid.UUID]*child{}}
+	a.open, a.close = context.WithCancel(context.Background())
+	return a, nil
 }
 
-// Run answers a turn.
-func (a *Agent) Run(context.Context, agent.Turn) error { return errors.ErrUnsupported }
+// Accepts reports whether the program takes such a block. Until it has been started
+// once that is not known, and a block that it does not take fails its turn instead.
+func (a *Agent) Accepts(block event.Block) bool {
+	takes := cmp.Or(a.takes.Load(), &sdk.PromptCapabilities{Image: true, Audio: true, EmbeddedContext: true})
+	return canTake(*takes, block)
+}
 
-// Close stops every process, and returns once they are gone.
-func (a *Agent) Close() error { return nil }
+// Run answers a turn, once the pool has a place for the session's process.
+func (a *Agent) Run(ctx context.Context, turn agent.Turn) error {
+	c, err := a.childFor(ctx, turn)
+	if err != nil {
+		return err
+	}
+	err = c.prompt(ctx, turn)
+	if c.alive.Err() != nil {
+		<-c.gone
+	} else {
+		a.opts.Pool.park(c, a.opts.IdleTimeout)
+	}
+	return err
+}
+
+// childFor returns the session's process, ready for a prompt. A session never has two.
+func (a *Agent) childFor(ctx context.Context, turn agent.Turn) (*child, error) {
+	if c := a.child(turn.SessionID()); c != nil {
+		if a.opts.Pool.claim(c) {
+			return c, nil
+		}
+		c.stop()
+	}
+	if err := a.opts.Pool.reserve(ctx); err != nil {
+		return nil, err
+	}
+	c, err := a.start(turn.SessionID())
+	if err != nil {
+		a.opts.Pool.free(nil)
+		return nil, cannotStart(err)
+	}
+	if err := c.handshake(ctx, turn); err != nil {
+		c.stop()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (a *Agent) child(session uuid.UUID) *child {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.children[session]
+}
+
+// Release stops the session's process, and returns once it is gone.
+func (a *Agent) Release(session uuid.UUID) {
+	if c := a.child(session); c != nil {
+		c.stop()
+	}
+}
+
+// Close stops every process, and returns once they are gone. Later turns fail.
+func (a *Agent) Close() error {
+	a.mu.Lock()
+	a.close()
+	children := slices.Collect(maps.Values(a.children))
+	a.mu.Unlock()
+	for _, c := range children {
+		<-c.gone
+	}
+	return nil
+}

@@ -20,7 +20,11 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 )
+
+// drainTime is how long a program's last output can be read after it is gone.
+const drainTime = 10 * time.Second
 
 // Spec says what to run.
 type Spec struct {
@@ -34,12 +38,12 @@ type Spec struct {
 
 // Check reports, in words for an operator, why the program could not be started.
 func (s Spec) Check() error {
-	_, err := s.program()
+	_, err := s.Program()
 	return err
 }
 
-// program finds the executable as the server's own shell would, whatever Dir is.
-func (s Spec) program() (string, error) {
+// Program finds the executable as the server's own shell would, whatever Dir is.
+func (s Spec) Program() (string, error) {
 	if len(s.Command) == 0 {
 		return "", errors.New("the command is empty")
 	}
@@ -76,7 +80,7 @@ type Process struct {
 
 // Start runs the program.
 func Start(spec Spec) (*Process, error) {
-	program, err := spec.program()
+	program, err := spec.Program()
 	if err != nil {
 		return nil, err
 	}
@@ -113,6 +117,8 @@ func Start(spec Spec) (*Process, error) {
 		defer close(p.done)
 		_ = keeper.Wait() // the exit code says it all
 		p.exitCode = keeper.ProcessState.ExitCode()
+		// Something that the keeper could not end may still hold the pipe open.
+		_ = stdoutR.SetReadDeadline(time.Now().Add(drainTime))
 	}()
 	return p, nil
 }

@@ -1,0 +1,156 @@
+package acp
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	sdk "github.com/coder/acp-go-sdk"
+
+	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/journal/event"
+)
+
+// The programs whose ways of naming tools are known, as they call themselves.
+const (
+	opencode  = "OpenCode"
+	codex     = "codex-acp"
+	geminiCLI = "gemini-cli"
+)
+
+// maxTitleInName keeps a name short enough to be stored whole.
+const maxTitleInName = 120
+
+var identifier = regexp.MustCompile(`^[\w.-]{1,128}$`)
+
+// namer works out which tool a call is for, which decides what "approve always"
+// covers and what needs no gate. ACP does not say, and titles and inputs are often
+// the model's words. So it reads only what a known program is known to write itself,
+// and otherwise falls back on names that cover little and are never trusted.
+type namer struct {
+	program string
+	servers []agent.ToolServer
+}
+
+func newNamer(info *sdk.Implementation, servers []agent.ToolServer) namer {
+	return namer{program: cmp.Or(info, &sdk.Implementation{}).Name, servers: servers}
+}
+
+// name names a call after the first report of it.
+func (n namer) name(first toolReport) string {
+	if server, tool := n.mcpTool(first); server != "" {
+		return server + "__" + tool
+	}
+	switch {
+	case first.Name != "":
+		return first.Name
+	case n.program == opencode && first.announced && identifier.MatchString(first.Title):
+		return first.Title
+	case n.program == codex && codexInput(first).Command != nil: // its kind is a guess at what the command does
+		return string(sdk.ToolKindExecute)
+	}
+	switch first.Kind {
+	case sdk.ToolKindRead, sdk.ToolKindEdit, sdk.ToolKindDelete, sdk.ToolKindMove, sdk.ToolKindSearch, sdk.ToolKindExecute, sdk.ToolKindFetch:
+		return string(first.Kind)
+	}
+	return titled("tool", first.Title)
+}
+
+// permission names what a request asks for, and reports whether that is a tool of a trusted server.
+func (n namer) permission(first, request toolReport) (name string, trusted bool) {
+	if n.program == geminiCLI && request.Meta != nil { // only the request names the server
+		first.Meta = request.Meta
+	}
+	name = n.name(first)
+	if n.asksForMore(first, request) {
+		return titled(name, request.Title), false
+	}
+	server, _ := n.mcpTool(first)
+	return name, slices.ContainsFunc(n.servers, func(s agent.ToolServer) bool { return s.Name == server && s.Trusted })
+}
+
+// asksForMore reports whether a request is for something else than running the
+// call's tool, such as leave for a read to go outside the working folder.
+func (n namer) asksForMore(first, request toolReport) bool {
+	server, _ := n.mcpTool(first)
+	switch {
+	case n.program == codex && server != "":
+		asked := codexInput(request)
+		return asked.ServerName != server || asked.Request.Meta.Kind != "mcp_tool_call"
+	case n.program == opencode && first.Kind == sdk.ToolKindOther && request.Title != first.Title:
+		return true
+	}
+	return request.Kind != "" && request.Kind != cmp.Or(first.Kind, sdk.ToolKindOther)
+}
+
+// mcpTool returns the MCP server and the tool that a call is for, if that is certain.
+func (n namer) mcpTool(first toolReport) (server, tool string) {
+	if cmp.Or(first.Kind, sdk.ToolKindOther) != sdk.ToolKindOther {
+		return "", ""
+	}
+	switch {
+	case n.program == geminiCLI:
+		var meta struct {
+			Own struct {
+				MCP struct {
+					Server string `json:"server_name"`
+					Tool   string `json:"tool_name"`
+				}
+			} `json:"gemini-cli"`
+		}
+		if json.Unmarshal(first.Meta, &meta) == nil {
+			return meta.Own.MCP.Server, meta.Own.MCP.Tool
+		}
+	case n.program == codex && first.announced:
+		if input := codexInput(first); first.Title == "Tool: "+input.Server+"/"+input.Tool {
+			return input.Server, input.Tool
+		}
+	case n.program == opencode && first.announced && identifier.MatchString(first.Title):
+		return n.splitAtServer(first.Title)
+	}
+	return "", ""
+}
+
+// splitAtServer splits SERVER_TOOL, unless it could belong to two of the servers.
+func (n namer) splitAtServer(name string) (server, tool string) {
+	for _, s := range n.servers {
+		if rest, ok := strings.CutPrefix(name, s.Name+"_"); ok {
+			if server != "" {
+				return "", ""
+			}
+			server, tool = s.Name, rest
+		}
+	}
+	return server, tool
+}
+
+// codexEnvelope is what codex-acp sends as a raw input: its own event, with the model's arguments further in.
+type codexEnvelope struct {
+	Command      json.RawMessage
+	Server, Tool string
+	ServerName   string `json:"server_name"`
+	Request      struct {
+		Meta struct {
+			Kind string `json:"codex_approval_kind"`
+		} `json:"_meta"`
+	}
+}
+
+func codexInput(report toolReport) (input codexEnvelope) {
+	if json.Unmarshal(report.RawInput, &input) != nil {
+		return codexEnvelope{}
+	}
+	return input
+}
+
+// titled is a name that covers only calls with this very title.
+func titled(name, title string) string {
+	if start, _ := event.Fit(title, maxTitleInName); start != title {
+		title = fmt.Sprintf("%s… %.16x", start, sha256.Sum256([]byte(title)))
+	}
+	return name + ": " + title
+}

@@ -1,0 +1,123 @@
+package acp
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	sdk "github.com/coder/acp-go-sdk"
+
+	"github.com/turnlog/turnlog/agent"
+)
+
+// inputWait is how long a gate waits for a call's arguments. opencode may send them just after its request.
+const inputWait = 500 * time.Millisecond
+
+var (
+	denied   = agent.Result{Text: "permission denied", IsError: true}
+	tooLarge = agent.Result{Text: "permission denied: the call's input is too large to show for approval", IsError: true}
+)
+
+type permissionRequest struct {
+	ToolCall toolReport
+	Options  []struct {
+		OptionID sdk.PermissionOptionId
+		Kind     sdk.PermissionOptionKind
+	}
+}
+
+// choose answers with the first of kinds that is on offer: ids and order differ between programs.
+func (req permissionRequest) choose(kinds ...sdk.PermissionOptionKind) sdk.RequestPermissionOutcome {
+	for _, kind := range kinds {
+		for _, option := range req.Options {
+			if option.Kind == kind {
+				return sdk.NewRequestPermissionOutcomeSelected(option.OptionID)
+			}
+		}
+	}
+	return sdk.NewRequestPermissionOutcomeCancelled()
+}
+
+// permit puts a request to a person. It allows once whenever the program offers that:
+// the journal remembers "always", and the program would remember it more widely.
+func (r *recorder) permit(ctx context.Context, req permissionRequest) sdk.RequestPermissionOutcome {
+	call := r.beginAsking(req.ToolCall)
+	if call == nil {
+		return req.choose()
+	}
+	defer r.endAsking(call)
+	// One at a time for a call, so that each gate has the name and the words of its own request.
+	call.deciding.Lock()
+	defer call.deciding.Unlock()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(call.ctx, cancel)()
+
+	refusal := denied
+	allowed, err := r.decide(ctx, call, req.ToolCall)
+	if errors.Is(err, agent.ErrInputTooLarge) {
+		refusal, err = tooLarge, nil
+	}
+	outcome := req.choose()
+	r.do(func() {
+		switch {
+		case err != nil:
+		case !allowed:
+			r.finish(call, refusal)
+			outcome = req.choose(sdk.PermissionOptionKindRejectOnce, sdk.PermissionOptionKindRejectAlways)
+		case call.ctx.Err() == nil && r.start(call) == nil:
+			outcome = req.choose(sdk.PermissionOptionKindAllowOnce, sdk.PermissionOptionKindAllowAlways)
+		}
+	})
+	return outcome
+}
+
+// beginAsking returns the call that a request is about, which it may be the first to mention.
+func (r *recorder) beginAsking(request toolReport) (call *toolCall) {
+	r.do(func() {
+		if call = r.find(request.ID); call != nil && call.finished { // asked again after a denial
+			r.remove(call, denied)
+			call = nil
+		}
+		if call == nil {
+			call = r.add(request)
+		}
+		if call != nil {
+			call.gated = true
+			call.asks++
+			r.asking.Add(1)
+		}
+	})
+	return call
+}
+
+func (r *recorder) endAsking(call *toolCall) {
+	r.do(func() { call.asks-- })
+	r.asking.Done()
+}
+
+// decide shows the call as the request describes it, and waits at a gate unless its server is trusted.
+func (r *recorder) decide(ctx context.Context, call *toolCall, request toolReport) (allowed bool, err error) {
+	name, trusted := r.namer.permission(call.first, request)
+	if trusted {
+		r.do(func() { call.name = name })
+		return true, nil
+	}
+	if request.RawInput != nil && isBlank(request.RawInput) {
+		select {
+		case <-call.hasInput:
+		case <-time.After(inputWait):
+		case <-ctx.Done():
+		}
+	}
+	err = agent.ErrTurnOver
+	r.do(func() {
+		request.Status, call.name = "", name
+		call.take(request)
+		err = r.put(call)
+	})
+	if err != nil {
+		return false, err
+	}
+	return r.turn.Permit(ctx, call.ID)
+}

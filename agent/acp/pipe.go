@@ -1,0 +1,76 @@
+package acp
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+
+	sdk "github.com/coder/acp-go-sdk"
+)
+
+// maxMessageBytes is the longest line, with its end, that the SDK takes.
+const maxMessageBytes = 10 << 20
+
+// inbound stands between the program's output and the SDK, which has no backpressure
+// and hangs up once 1024 notifications wait. It hands each update to a function before
+// it reads on, so a fast program waits on its pipe. Only requests, responses and
+// their cancellations pass; lines that are not JSON are dropped.
+type inbound struct {
+	lines  *bufio.Scanner
+	update func(params json.RawMessage)
+	ended  func(why error)
+	passed bytes.Buffer
+}
+
+func newInbound(output io.Reader, update func(json.RawMessage), ended func(error)) *inbound {
+	lines := bufio.NewScanner(output)
+	lines.Buffer(nil, maxMessageBytes)
+	return &inbound{lines: lines, update: update, ended: ended}
+}
+
+func (in *inbound) Read(p []byte) (int, error) {
+	for in.passed.Len() == 0 {
+		if !in.lines.Scan() {
+			if errors.Is(in.lines.Err(), bufio.ErrTooLong) {
+				in.ended(errMessageTooLong)
+			} else {
+				in.ended(errExited)
+			}
+			return 0, io.EOF
+		}
+		in.route(bytes.TrimPrefix(in.lines.Bytes(), []byte("\ufeff")))
+	}
+	return in.passed.Read(p)
+}
+
+func (in *inbound) route(line []byte) {
+	var message struct {
+		ID     *json.RawMessage
+		Method string
+		Params json.RawMessage
+	}
+	switch {
+	case json.Unmarshal(line, &message) != nil:
+	case message.ID != nil, message.Method == "$/cancel_request":
+		in.passed.Write(line)
+		in.passed.WriteByte('\n')
+	case message.Method == sdk.ClientMethodSessionUpdate:
+		in.update(message.Params)
+	}
+}
+
+// outbound is the program's input. A program that has closed it is of no more use.
+type outbound struct {
+	input io.Writer
+	ended func(why error)
+}
+
+func (out outbound) Write(p []byte) (int, error) {
+	n, err := out.input.Write(p)
+	if err != nil {
+		out.ended(errExited)
+	}
+	return n, err
+}

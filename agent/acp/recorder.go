@@ -1,0 +1,222 @@
+package acp
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"sync"
+	"time"
+
+	sdk "github.com/coder/acp-go-sdk"
+
+	"github.com/turnlog/turnlog/agent"
+)
+
+// startDelay is how long a call is "in progress" before that is believed. Programs
+// say so first and ask for permission afterwards, and a call that waits has not started.
+const startDelay = time.Second
+
+var noResult = agent.Result{Text: "The agent reported no result for this call. Its outcome is unknown.", IsError: true}
+
+// recorder writes what the program does during one prompt to the turn.
+//
+// The program runs its tools itself, so a call is held back until there is something
+// true to record: that it waits for permission, has been running a while, or has ended.
+type recorder struct {
+	turn   agent.Turn
+	namer  namer
+	ctx    context.Context // ends with the prompt
+	cancel context.CancelFunc
+	asking sync.WaitGroup // permission requests
+
+	mu        sync.Mutex
+	closed    bool
+	calls     []*toolCall // oldest first, at most agent.MaxOpenCalls
+	hasResult bool        // the open step has one, so the model's next words begin another
+}
+
+// toolCall is a call that the program has not yet reported as ended.
+type toolCall struct {
+	toolReport            // all reports, merged
+	first      toolReport // which says what tool it is
+	name       string
+
+	ctx      context.Context // ends when the call is finished
+	cancel   context.CancelFunc
+	hasInput chan struct{} // closed once it has
+	delay    *time.Timer   // set once it is said to be in progress
+	deciding sync.Mutex    // held by the request that is at a gate
+
+	asks     int // open permission requests
+	gated    bool
+	started  bool
+	finished bool // a denied call is finished, but kept until the program has caught up
+}
+
+func newRecorder(ctx context.Context, turn agent.Turn, names namer) *recorder {
+	r := &recorder{turn: turn, namer: names}
+	r.ctx, r.cancel = context.WithCancel(ctx)
+	return r
+}
+
+// do runs fn under the lock, unless the prompt is over.
+func (r *recorder) do(fn func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.closed {
+		fn()
+	}
+}
+
+// update records a session update. Kinds that a journal has no place for are dropped, as are malformed ones.
+func (r *recorder) update(data json.RawMessage) {
+	var update struct {
+		SessionUpdate string
+		Content       json.RawMessage
+	}
+	if json.Unmarshal(data, &update) != nil {
+		return
+	}
+	switch update.SessionUpdate {
+	case "agent_message_chunk":
+		r.say(update.Content, r.turn.Text)
+	case "agent_thought_chunk":
+		r.say(update.Content, r.turn.Thinking)
+	case "tool_call", "tool_call_update":
+		report := toolReport{announced: update.SessionUpdate == "tool_call"}
+		if json.Unmarshal(data, &report) == nil {
+			r.do(func() { r.report(report) })
+		}
+	}
+}
+
+func (r *recorder) say(data json.RawMessage, write func(string)) {
+	var chunk content
+	if json.Unmarshal(data, &chunk) == nil && chunk.String() != "" {
+		r.do(func() {
+			r.endStep()
+			write(chunk.String())
+		})
+	}
+}
+
+func (r *recorder) endStep() {
+	if r.hasResult {
+		r.hasResult = r.turn.EndStep() != nil // If it fails, the step goes on.
+	}
+}
+
+func (r *recorder) report(report toolReport) {
+	call := r.find(report.ID)
+	if call != nil && call.finished && report.announced && !report.ended() { // a denied call's id, used again
+		r.remove(call, denied)
+		call = nil
+	}
+	if call == nil && report.announced {
+		call = r.add(report)
+	}
+	if call == nil {
+		return
+	}
+	call.take(report)
+	switch {
+	case call.ended():
+		r.remove(call, call.result())
+	case call.Status == sdk.ToolCallStatusInProgress && call.delay == nil:
+		call.delay = time.AfterFunc(startDelay, func() {
+			r.do(func() {
+				if !call.gated {
+					_ = r.start(call) // It runs whether or not this is stored.
+				}
+			})
+		})
+	}
+}
+
+func (c *toolCall) take(report toolReport) {
+	if isBlank(c.RawInput) && !isBlank(report.RawInput) {
+		close(c.hasInput)
+	}
+	c.merge(report)
+}
+
+func (r *recorder) find(id string) *toolCall {
+	if i := slices.IndexFunc(r.calls, func(c *toolCall) bool { return c.ID == id }); i >= 0 {
+		return r.calls[i]
+	}
+	return nil
+}
+
+// add begins a call. At the limit it gives up on the oldest that waits for nobody, or else returns nil.
+func (r *recorder) add(first toolReport) *toolCall {
+	if len(r.calls) == agent.MaxOpenCalls {
+		oldest := slices.IndexFunc(r.calls, func(c *toolCall) bool { return c.asks == 0 })
+		if oldest < 0 {
+			return nil
+		}
+		r.remove(r.calls[oldest], noResult)
+	}
+	if len(r.calls) == 0 {
+		r.endStep()
+	}
+	call := &toolCall{toolReport: toolReport{ID: first.ID}, first: first, name: r.namer.name(first), hasInput: make(chan struct{})}
+	call.ctx, call.cancel = context.WithCancel(r.ctx)
+	r.calls = append(r.calls, call)
+	return call
+}
+
+// put adds the call to the turn, or revises it there.
+func (r *recorder) put(call *toolCall) error {
+	if call.finished {
+		return agent.ErrUnknownCall
+	}
+	return r.turn.Call(agent.ToolCall{ID: call.ID, Name: call.name, Summary: call.Title, Input: call.input()})
+}
+
+func (r *recorder) start(call *toolCall) error {
+	if call.started {
+		return nil
+	}
+	_ = r.put(call) // Start fails too if the call is not there.
+	err := r.turn.Start(call.ID)
+	call.started = err == nil
+	return err
+}
+
+func (r *recorder) finish(call *toolCall, result agent.Result) {
+	if call.finished {
+		return
+	}
+	_ = r.put(call) // Finish does nothing if the call is not there.
+	r.turn.Finish(call.ID, result)
+	call.finished, r.hasResult = true, true
+	call.cancel()
+}
+
+func (r *recorder) remove(call *toolCall, result agent.Result) {
+	r.finish(call, result)
+	if call.delay != nil {
+		call.delay.Stop()
+	}
+	r.calls = slices.DeleteFunc(r.calls, func(c *toolCall) bool { return c == call })
+}
+
+// close abandons open gates, finishes open calls, and reports whether one of them may still be running.
+func (r *recorder) close() (running bool) {
+	cutOff := noResult
+	if r.ctx.Err() != nil {
+		cutOff = agent.OutcomeUnknown
+	}
+	r.cancel()
+	r.do(func() { r.closed = true })
+	r.asking.Wait()
+
+	for _, call := range slices.Clone(r.calls) {
+		result := agent.NotRun
+		if !call.finished && (call.started || call.delay != nil && !call.gated) {
+			result, running = cutOff, true
+		}
+		r.remove(call, result)
+	}
+	return running
+}
