@@ -14,7 +14,7 @@ import (
 type request struct {
 	stream  Stream
 	records []Record
-	size    int // of its log entries
+	size    int // of its log entries, but for a gap
 
 	before, after Head
 	run           []byte // its log entries
@@ -39,7 +39,7 @@ func (j *Journal) Append(ctx context.Context, s Stream, records ...Record) (Head
 	}
 	req.done.Wait()
 	if req.err != nil {
-		return Head{}, req.err
+		return Head{}, advise(req.err)
 	}
 	return req.after, nil
 }
@@ -136,7 +136,7 @@ func (j *Journal) commit(group []*request) error {
 	j.logEnd = logEnd
 	for _, req := range group {
 		if req.err == nil {
-			j.publish(req.before, req.after, req.records, req.run)
+			j.publish(req.before, req.after, req.run)
 		}
 	}
 	if j.backlog >= j.tuning.fileAt {
@@ -167,10 +167,11 @@ func (j *Journal) stage(tx *bbolt.Tx, group []*request, stats *Commit) []byte {
 			continue
 		}
 		latest[req.stream] = req
+		start, prev := len(run), req.before.Tip
 		for _, r := range req.records {
-			run = appendEntry(run, req.stream, r)
+			run, prev = appendEntry(run, req.stream, prev, r), r.Seq
 		}
-		req.run = run[len(run)-req.size:]
+		req.run = run[start:]
 		stats.Records += len(req.records)
 	}
 	stats.Bytes = len(run)
@@ -178,13 +179,12 @@ func (j *Journal) stage(tx *bbolt.Tx, group []*request, stats *Commit) []byte {
 }
 
 // headForWrite is a stream's current head. The caller holds writeMu.
-func (j *Journal) headForWrite(tx *bbolt.Tx, s Stream) (h Head, err error) {
+func (j *Journal) headForWrite(tx *bbolt.Tx, s Stream) (Head, error) {
 	if t := j.tails[s]; t != nil {
-		return t.head, nil
+		return t.head, t.damage
 	}
 	if _, hidden := j.hidden[s]; hidden {
 		return Head{}, fmt.Errorf("%w: %s", ErrNotFound, s)
 	}
-	err = guard(func() (err error) { h, err = j.filedHead(tx, s); return err })
-	return h, err
+	return j.filedHead(tx, s)
 }

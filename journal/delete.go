@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 
 	"go.etcd.io/bbolt"
@@ -16,12 +17,18 @@ const (
 	beingImported
 )
 
+func mark(tx *bbolt.Tx, s Stream) error {
+	return tx.Bucket(purgeBucket).Put(s.key(), seal(nil, 0, s.key()))
+}
+
+func isMarked(tx *bbolt.Tx, s Stream) bool { return tx.Bucket(purgeBucket).Get(s.key()) != nil }
+
 // Delete removes a stream for good. It is gone when Delete returns; its rows are
 // cleared in the background, a few at a time, and after a crash at the next open.
 // The caller must not append to the stream again, as that would start it anew.
 func (j *Journal) Delete(s Stream) error {
 	if err := j.hide(s); err != nil {
-		return err
+		return advise(err)
 	}
 	j.watchers.notify(s)
 	j.filer.wake()
@@ -33,13 +40,13 @@ func (j *Journal) hide(s Stream) error {
 	defer j.writeMu.Unlock()
 	t := j.tails[s]
 	err := j.update(func(tx *bbolt.Tx) error {
-		if t == nil && tx.Bucket(headsBucket).Get(s.key()) == nil {
+		if t == nil && isGone(tx, s) {
 			return fmt.Errorf("%w: %s", ErrNotFound, s)
 		}
 		if err := dropHead(tx, s); err != nil {
 			return err
 		}
-		return tx.Bucket(purgeBucket).Put(s.key(), nil)
+		return mark(tx, s)
 	})
 	if err != nil {
 		return err
@@ -67,34 +74,34 @@ func (j *Journal) deletedStreams() []Stream {
 	return streams
 }
 
-// purge removes a deleted stream's rows, then its mark. The log must hold none
-// of its records any more, or replay would bring them back.
-func (j *Journal) purge(s Stream) error {
+// purge removes a deleted stream's rows. It removes its mark too if the log is
+// known to hold none of its records, which replay would otherwise bring back.
+func (j *Journal) purge(s Stream, logIsClear bool) error {
 	for {
 		select {
 		case <-j.filer.stop:
 			return nil
 		default:
 		}
-		if done, err := j.purgeSome(s); done || err != nil {
+		if done, err := j.purgeSome(s, logIsClear); done || err != nil {
 			return err
 		}
 	}
 }
 
-func (j *Journal) purgeSome(s Stream) (done bool, err error) {
+func (j *Journal) purgeSome(s Stream, logIsClear bool) (done bool, err error) {
 	j.writeMu.Lock()
 	defer j.writeMu.Unlock()
-	if why, hidden := j.hidden[s]; !hidden || why != beingDeleted {
+	if why, hidden := j.hidden[s]; !hidden || why != beingDeleted || j.keepRows {
 		return true, nil
 	}
 	err = j.update(func(tx *bbolt.Tx) (err error) {
-		if done, err = dropRows(tx, s, j.tuning.txBytes); done && err == nil {
+		if done, err = dropRows(tx, s, j.tuning.txBytes); done && logIsClear && err == nil {
 			err = tx.Bucket(purgeBucket).Delete(s.key())
 		}
 		return err
 	})
-	if done && err == nil {
+	if done && logIsClear && err == nil {
 		j.mu.Lock()
 		delete(j.hidden, s)
 		j.mu.Unlock()
@@ -105,23 +112,41 @@ func (j *Journal) purgeSome(s Stream) (done bool, err error) {
 // dropRows deletes about budget bytes of a stream's rows and their keys, and reports whether none are left.
 func dropRows(tx *bbolt.Tx, s Stream, budget int) (done bool, err error) {
 	rows, keys, prefix := tx.Bucket(rowsBucket), tx.Bucket(keysBucket), s.key()
-	var doomed [][]byte // Deleting under a cursor can make it skip keys.
+	var doomedRows, doomedKeys [][]byte // Deleting under a cursor can make it skip keys.
+	var sawDamage bool
 	c := rows.Cursor()
-	key, row := c.Seek(prefix)
-	for ; bytes.HasPrefix(key, prefix) && budget > 0; key, row = c.Next() {
-		doomed, budget = append(doomed, key), budget-len(key)-len(row)
-		if r, err := decodeRow(key, row); err == nil && r.Key != "" {
-			if name := (recordKey{s.Kind, r.Key}).bytes(); bytes.Equal(keys.Get(name), key) {
-				if err := keys.Delete(name); err != nil {
-					return false, err
-				}
+	key, value := c.Seek(prefix)
+	for ; bytes.HasPrefix(key, prefix) && budget > 0; key, value = c.Next() {
+		doomedRows, budget = append(doomedRows, key), budget-len(key)-len(value)
+		if r, err := decodeRow(key, value); err != nil {
+			sawDamage = true
+		} else if r.Key != "" {
+			doomedKeys = append(doomedKeys, recordKey{s.Kind, r.Key}.at(r.Time.UnixNano()))
+			budget -= streamCost
+		}
+	}
+	done = !bytes.HasPrefix(key, prefix)
+	if sawDamage { // A damaged row cannot tell its key.
+		c := keys.Cursor()
+		for name, rowKey := c.First(); name != nil; name, rowKey = c.Next() {
+			if bytes.HasPrefix(rowKey, prefix) {
+				doomedKeys = append(doomedKeys, name)
 			}
 		}
 	}
-	for _, key := range doomed {
-		if err := rows.Delete(key); err != nil {
-			return false, err
+	for _, key := range doomedRows {
+		if rows.Get(key) == nil { // or this would never end
+			return false, damaged("the rows of %s are out of order", s)
 		}
 	}
-	return !bytes.HasPrefix(key, prefix), nil
+	return done, errors.Join(deleteAll(rows, doomedRows), deleteAll(keys, doomedKeys))
+}
+
+func deleteAll(b *bbolt.Bucket, keys [][]byte) error {
+	for _, key := range keys {
+		if err := b.Delete(key); err != nil {
+			return err
+		}
+	}
+	return nil
 }

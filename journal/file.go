@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"slices"
 	"sync"
@@ -42,7 +43,7 @@ func (j *Journal) fileLoop() {
 		}
 		retry = nil
 		if err := j.tidy(); err != nil && j.Err() == nil {
-			j.opts.Log.Warn().Err(err).Msg("filing the journal failed, and will be tried again")
+			j.opts.Log.Warn().Err(advise(err)).Msg("filing the journal failed, and will be tried again")
 			retry = time.After(filingRetry)
 		}
 	}
@@ -66,19 +67,18 @@ func (j *Journal) awaitFiling() error {
 	return j.fileRound()
 }
 
-// tidy files the whole log, then removes the rows of the streams that were deleted before it began.
+// tidy files the whole log, then clears away the streams that were deleted before
+// it began. Their rows go even if filing fails, since that makes room on a full disk.
 func (j *Journal) tidy() error {
 	deleted := j.deletedStreams()
 	j.filer.roundMu.Lock()
-	err := j.fileRound()
+	filingErr := j.fileRound()
 	j.filer.roundMu.Unlock()
-	if err != nil {
-		return err
-	}
+	var purgeErr error
 	for _, s := range deleted {
-		err = errors.Join(err, j.purge(s))
+		purgeErr = cmp.Or(purgeErr, j.purge(s, filingErr == nil))
 	}
-	return err
+	return cmp.Or(filingErr, purgeErr)
 }
 
 // parcel is a tail as it stood when a round began.
@@ -89,20 +89,20 @@ type parcel struct {
 	stored  int // entries that are in the rows bucket
 }
 
+// fileHead leaves a damaged stream without a head, so that reads go to its rows and meet the damage.
+func (p *parcel) fileHead(tx *bbolt.Tx) error {
+	if p.tail.damage != nil {
+		return dropHead(tx, p.head.Stream)
+	}
+	return putHead(tx, p.head)
+}
+
 // fileRound moves what the log holds now into rows and heads, in transactions
 // small enough for commits to slip in between. A stream's head is stored with its
 // last row, so a crash in mid-round only leaves rows that replay will store again.
 // The caller holds roundMu.
 func (j *Journal) fileRound() error {
-	j.writeMu.Lock()
-	logEnd, clock := j.logEnd, j.clock
-	parcels := make([]parcel, 0, len(j.tails))
-	for _, t := range j.tails {
-		parcels = append(parcels, parcel{tail: t, head: t.head, entries: t.entries})
-	}
-	j.writeMu.Unlock()
-	slices.SortFunc(parcels, func(a, b parcel) int { return bytes.Compare(a.entries[0].key(), b.entries[0].key()) })
-
+	parcels, logEnd := j.parcels()
 	for len(parcels) > 0 {
 		done, err := j.fileSome(parcels)
 		if err != nil {
@@ -111,8 +111,21 @@ func (j *Journal) fileRound() error {
 		parcels = parcels[done:]
 	}
 	return j.exclusive(func(tx *bbolt.Tx) error {
-		return errors.Join(trimLog(tx, logEnd), setMetaNumber(tx, clockName, max(uint64(clock), metaNumber(tx, clockName))))
+		return errors.Join(trimLog(tx, logEnd), setMetaNumber(tx, clockName, uint64(j.clock)))
 	})
+}
+
+// parcels returns what the log holds now, in the order of its keys, and where it ends.
+func (j *Journal) parcels() ([]parcel, uint64) {
+	j.writeMu.Lock()
+	logEnd := j.logEnd
+	parcels := make([]parcel, 0, len(j.tails))
+	for _, t := range j.tails {
+		parcels = append(parcels, parcel{tail: t, head: t.head, entries: t.entries})
+	}
+	j.writeMu.Unlock()
+	slices.SortFunc(parcels, func(a, b parcel) int { return bytes.Compare(a.entries[0].key(), b.entries[0].key()) })
+	return parcels, logEnd
 }
 
 // fileSome files one transaction's worth, and returns how many parcels that finished.
@@ -138,7 +151,7 @@ func (j *Journal) fileSome(parcels []parcel) (done int, err error) {
 				p.stored++
 				budget -= len(e)
 			}
-			if err := putHead(tx, p.head); err != nil {
+			if err := p.fileHead(tx); err != nil {
 				return err
 			}
 			budget -= streamCost
@@ -157,24 +170,4 @@ func (j *Journal) fileSome(parcels []parcel) (done int, err error) {
 		}
 	}
 	return done, nil
-}
-
-// putRow stores a row, and indexes it if it has a key that no later record has.
-func putRow(tx *bbolt.Tx, rows *bbolt.Bucket, e entry) error {
-	if key := keyOfRow(e.row()); len(key) > 0 {
-		keys, name := tx.Bucket(keysBucket), recordKey{Kind(e[0]), string(key)}.bytes()
-		if holder := keys.Get(name); holder == nil || !isLater(holder, rows.Get(holder), e) {
-			if err := keys.Put(name, e.key()); err != nil {
-				return err
-			}
-		}
-	}
-	return rows.Put(e.key(), e.row())
-}
-
-// isLater reports whether a row is whole and was appended after e. Rounds go by stream, not by time.
-func isLater(key, row []byte, e entry) bool {
-	held, heldErr := decodeRow(key, row)
-	next, nextErr := decodeRow(e.key(), e.row())
-	return heldErr == nil && nextErr == nil && held.Time.After(next.Time)
 }

@@ -7,46 +7,42 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"go.etcd.io/bbolt"
 )
 
-// formatVersion is the layout in this file. Every later release must open it.
+// formatVersion is the layout in this file and row.go. Every later release must open it.
 const formatVersion = 1
 
 // The buckets. Numbers are big-endian, and a stream is its kind and its 16-byte id.
 var (
 	metaBucket  = []byte("meta")  // name -> number
-	logBucket   = []byte("log")   // number -> sealed piece of a run of log entries
-	rowsBucket  = []byte("rows")  // stream, seq -> sealed row
-	purgeBucket = []byte("purge") // stream -> nothing: its rows are to be removed
+	logBucket   = []byte("log")   // number -> piece of a run of entries; the bucket's sequence is the last number
+	rowsBucket  = []byte("rows")  // stream, seq -> row
+	purgeBucket = []byte("purge") // stream -> sealed nothing: its rows are to be removed
 
 	// Caches, which follow from the rows.
 	headsBucket      = []byte("heads")      // stream -> sealed head
 	recentBucket     = []byte("recent")     // kind, active, id -> nothing
 	unfinishedBucket = []byte("unfinished") // stream -> nothing
-	keysBucket       = []byte("keys")       // kind, Record.Key -> the key of its row
+	keysBucket       = []byte("keys")       // kind, length, Record.Key, time -> the key of its row
 
 	buckets = [][]byte{metaBucket, logBucket, rowsBucket, purgeBucket, headsBucket, recentBucket, unfinishedBucket, keysBucket}
 )
 
-// The names in the meta bucket. A missing one is 0.
+// The names in the meta bucket, which has them all. The format is a bare number; the others are sealed.
 var (
-	formatName = []byte("turnlog-format")
-	clockName  = []byte("clock") // no filed record is later, in Unix nanoseconds
-	floorName  = []byte("floor") // see nextSeq
-	copyName   = []byte("copy")  // 1 in a backup that no server has written to yet
+	formatName  = []byte("turnlog-format")
+	clockName   = []byte("clock")   // no filed record is later, in Unix nanoseconds
+	floorName   = []byte("floor")   // see nextSeq
+	copyName    = []byte("copy")    // 1 in a backup that no server has written to yet
+	trimmedName = []byte("trimmed") // the last piece that was removed from the log
 )
 
 const (
-	streamSize  = 1 + len(uuid.UUID{})
-	rowKeySize  = streamSize + 8
-	crcSize     = 4
-	rowPrefix   = 1 + 1 + 1 + 8 + 1 // codec, flags, tag, time, length of the key
-	headPrefix  = 4*8 + 1           // tip, last public, active, written, unfinished
-	entryPrefix = rowKeySize + 4    // a log entry: the row's key, its length, then the row
-
-	codecPlain  = 0
-	flagPrivate = 1 << 0
-	flagQuiet   = 1 << 1
+	streamSize = 1 + len(uuid.UUID{})
+	rowKeySize = streamSize + 8
+	crcSize    = 4
+	headPrefix = 4*8 + 1 // tip, last public, active, written, unfinished
 )
 
 var (
@@ -114,61 +110,6 @@ func flag(on bool, bit byte) byte {
 	return 0
 }
 
-// entry is a record as the log holds it: its row's key, the row's length, and the row.
-type entry []byte
-
-func (e entry) key() []byte { return e[:rowKeySize] }
-func (e entry) row() []byte { return e[entryPrefix:] }
-
-func entrySize(r Record) int { return entryPrefix + rowPrefix + len(r.Key) + len(r.Data) + crcSize }
-
-func appendEntry(buf []byte, s Stream, r Record) []byte {
-	start := len(buf)
-	buf = bigEndian.AppendUint64(s.appendKey(buf), r.Seq)
-	buf = bigEndian.AppendUint32(buf, uint32(entrySize(r)-entryPrefix))
-	buf = append(buf, codecPlain, flag(r.Private, flagPrivate)|flag(r.Quiet, flagQuiet), r.Tag)
-	buf = bigEndian.AppendUint64(buf, uint64(r.Time.UnixNano()))
-	buf = append(append(buf, byte(len(r.Key))), r.Key...)
-	buf = append(buf, r.Data...)
-	return seal(buf, start+entryPrefix, buf[start:start+rowKeySize])
-}
-
-// cutEntry splits the first entry off a run of them.
-func cutEntry(run []byte) (first entry, rest []byte, ok bool) {
-	if len(run) < entryPrefix {
-		return nil, nil, false
-	}
-	size := uint64(entryPrefix) + uint64(bigEndian.Uint32(run[rowKeySize:]))
-	if size > uint64(len(run)) {
-		return nil, nil, false
-	}
-	return run[:size:size], run[size:], true
-}
-
-// decodeRow checks and decodes a row. The record's Data points into it.
-func decodeRow(key, row []byte) (Record, error) {
-	if len(key) != rowKeySize {
-		return Record{}, fmt.Errorf("%w: a row has the malformed key %x", ErrDamaged, key)
-	}
-	body, ok := unseal(key, row)
-	if !ok || len(body) < rowPrefix || len(body) < rowPrefix+int(body[rowPrefix-1]) {
-		return Record{}, fmt.Errorf("%w: record %d of %s fails its checksum", ErrDamaged, seqOf(key), streamOf(key))
-	}
-	if body[0] != codecPlain {
-		return Record{}, fmt.Errorf("%w: record %d of %s has the unknown codec %d", ErrDamaged, seqOf(key), streamOf(key), body[0])
-	}
-	dataStart := rowPrefix + int(body[rowPrefix-1])
-	return Record{
-		Seq:     seqOf(key),
-		Private: body[1]&flagPrivate != 0,
-		Quiet:   body[1]&flagQuiet != 0,
-		Tag:     body[2],
-		Time:    timeAt(body[3:]),
-		Key:     string(body[rowPrefix:dataStart]),
-		Data:    body[dataStart:],
-	}, nil
-}
-
 func encodeHead(h Head) []byte {
 	buf := make([]byte, 0, 256)
 	for _, n := range [...]uint64{h.Tip, h.LastPublic, uint64(unixNano(h.Active)), uint64(h.written)} {
@@ -195,4 +136,33 @@ func decodeHead(key, value []byte) (h Head, snapshot []byte, ok bool) {
 		written:    int64(bigEndian.Uint64(body[24:])),
 		unfinished: body[32] == 1,
 	}, body[headPrefix:], true
+}
+
+func metaNumber(tx *bbolt.Tx, name []byte) (uint64, error) {
+	body, ok := unseal(name, tx.Bucket(metaBucket).Get(name))
+	if !ok || len(body) != 8 {
+		return 0, damaged("the number %q is missing or fails its checksum", name)
+	}
+	return bigEndian.Uint64(body), nil
+}
+
+func setMetaNumber(tx *bbolt.Tx, name []byte, n uint64) error {
+	return tx.Bucket(metaBucket).Put(name, seal(numberKey(n), 0, name))
+}
+
+// checkFormat tells a store that this build can read from any other bbolt file.
+func checkFormat(tx *bbolt.Tx) error {
+	var format []byte
+	if meta := tx.Bucket(metaBucket); meta != nil {
+		format = meta.Get(formatName)
+	}
+	switch {
+	case format == nil && (tx.Bucket(rowsBucket) == nil || tx.Bucket(purgeBucket) == nil):
+		return ErrForeignFile
+	case len(format) != 8 || bigEndian.Uint64(format) == 0:
+		return damaged("its format number is unreadable")
+	case bigEndian.Uint64(format) > formatVersion:
+		return fmt.Errorf("%w: it has format %d, and this build reads up to %d", ErrNewerFormat, bigEndian.Uint64(format), formatVersion)
+	}
+	return nil
 }

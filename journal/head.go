@@ -11,13 +11,13 @@ import (
 // after returns h with records, which are numbered and timed, added.
 func (h Head) after(records []Record) (Head, error) {
 	for _, r := range records {
-		h.Tip, h.written = r.Seq, r.Time.UnixNano()
+		if h.Tip == 0 || (!r.Private && !r.Quiet) {
+			h.Active = r.Time
+		}
 		if !r.Private {
 			h.LastPublic = r.Seq
 		}
-		if !r.Private && !r.Quiet {
-			h.Active = r.Time
-		}
+		h.Tip, h.written = r.Seq, r.Time.UnixNano()
 	}
 	if h.Summary == nil {
 		return h, nil
@@ -28,6 +28,18 @@ func (h Head) after(records []Record) (Head, error) {
 	}
 	h.Summary, h.unfinished = summary, summary.Unfinished()
 	return h, nil
+}
+
+// with is after for a stored row, which has to link to h's tip and was folded once before.
+func (h Head) with(r row) (Head, error) {
+	if r.prev != h.Tip {
+		return Head{}, missing(h.Stream, r.prev)
+	}
+	next, err := h.after([]Record{r.Record})
+	if err != nil {
+		return Head{}, damaged("record %d of %s cannot be folded again (%v)", r.Seq, h.Stream, err)
+	}
+	return next, nil
 }
 
 // nextSeq is the number of the stream's next record. The floor is the time, in
@@ -56,26 +68,48 @@ func (j *Journal) emptyHead(s Stream) (h Head, err error) {
 	return h, err
 }
 
-// filedHead reads a stream's head from disk. Its Tip is 0 if there is none.
+// storedHead reads a stream's head from its cache, if that is whole. It leaves the Summary to the caller.
+func storedHead(tx *bbolt.Tx, s Stream) (h Head, snapshot []byte, ok bool) {
+	_ = guard(func() error {
+		key := s.key()
+		h, snapshot, ok = decodeHead(key, tx.Bucket(headsBucket).Get(key))
+		return nil
+	})
+	return h, snapshot, ok
+}
+
+// isFiled reports whether a stream exists on disk. Its rows decide: its head is only a cache.
+func isFiled(tx *bbolt.Tx, s Stream) bool {
+	prefix := s.key()
+	key, _ := tx.Bucket(rowsBucket).Cursor().Seek(prefix)
+	return bytes.HasPrefix(key, prefix) && !isMarked(tx, s)
+}
+
+// filedHead is a stream's head as the disk has it. Its Tip is 0 if there is none.
 func (j *Journal) filedHead(tx *bbolt.Tx, s Stream) (Head, error) {
-	key := s.key()
-	value := tx.Bucket(headsBucket).Get(key)
-	if value == nil {
-		return j.emptyHead(s)
-	}
-	h, snapshot, ok := decodeHead(key, value)
-	if !ok {
-		return Head{}, fmt.Errorf("%w: the head of %s fails its checksum", ErrDamaged, s)
-	}
+	h, snapshot, ok := storedHead(tx, s)
 	fold := j.opts.Folds[s.Kind]
-	if fold == nil {
+	if ok && fold == nil {
 		return h, nil
 	}
-	if summary, err := fold(snapshot); err == nil && len(snapshot) > 0 {
-		h.Summary = summary
-		return h, nil
+	if len(snapshot) > 0 {
+		if summary, err := fold(snapshot); err == nil {
+			h.Summary = summary
+			return h, nil
+		}
 	}
-	return j.refold(tx, s, h.Tip)
+	err := guard(func() (err error) {
+		switch {
+		case ok:
+			h, err = j.refold(tx, s, h.Tip)
+		case isFiled(tx, s):
+			h, err = j.refold(tx, s, lastRow)
+		default:
+			h, err = j.emptyHead(s)
+		}
+		return err
+	})
+	return h, err
 }
 
 // refold computes a stream's head from its rows up to tip.
@@ -85,7 +119,7 @@ func (j *Journal) refold(tx *bbolt.Tx, s Stream, tip uint64) (Head, error) {
 		return Head{}, foldErr
 	}
 	_, err := scanRows(tx, s, 1, tip, func(r Record) bool {
-		h, foldErr = h.after([]Record{r})
+		h, foldErr = h.with(row{r, h.Tip})
 		return foldErr == nil
 	})
 	if err != nil {

@@ -50,10 +50,14 @@ func (j *Journal) reserve(s Stream) error {
 	j.writeMu.Lock()
 	defer j.writeMu.Unlock()
 	err := j.update(func(tx *bbolt.Tx) error {
-		if _, hidden := j.hidden[s]; hidden || j.tails[s] != nil || tx.Bucket(headsBucket).Get(s.key()) != nil {
+		why, hidden := j.hidden[s]
+		if hidden && why == beingDeleted {
+			return fmt.Errorf("%w: %s is still being deleted", ErrBusy, s)
+		}
+		if hidden || j.tails[s] != nil || !isGone(tx, s) {
 			return fmt.Errorf("%w: %s", ErrExists, s)
 		}
-		return tx.Bucket(purgeBucket).Put(s.key(), nil)
+		return mark(tx, s)
 	})
 	if err == nil {
 		j.mu.Lock()
@@ -84,11 +88,12 @@ func (j *Journal) importRows(s Stream, records iter.Seq2[Record, error]) (Head, 
 		if _, err := sizeOf([]Record{r}); err != nil {
 			return Head{}, err
 		}
+		run = appendEntry(run, s, h.Tip, r)
 		if h, err = h.after([]Record{r}); err != nil {
 			return Head{}, err
 		}
-		if run = appendEntry(run, s, r); len(run) >= j.tuning.txBytes {
-			if err := j.putRun(run); err != nil {
+		if len(run) >= j.tuning.txBytes {
+			if err := j.importRun(run); err != nil {
 				return Head{}, err
 			}
 			run = nil
@@ -97,22 +102,14 @@ func (j *Journal) importRows(s Stream, records iter.Seq2[Record, error]) (Head, 
 	if h.Tip == 0 {
 		return Head{}, fmt.Errorf("%w: there is none", ErrInvalid)
 	}
-	return h, j.putRun(run)
+	return h, j.importRun(run)
 }
 
-func (j *Journal) putRun(run []byte) error {
+func (j *Journal) importRun(run []byte) error {
 	if err := j.Room(); err != nil {
 		return err
 	}
-	return j.exclusive(func(tx *bbolt.Tx) error {
-		rows := packed(tx, rowsBucket)
-		for e, rest, ok := cutEntry(run); ok; e, rest, ok = cutEntry(rest) {
-			if err := putRow(tx, rows, e); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return j.exclusive(func(tx *bbolt.Tx) error { return putRun(tx, run) })
 }
 
 // reveal gives an imported stream its head, which is the moment it starts to exist.

@@ -13,6 +13,7 @@ package journal
 import (
 	"container/list"
 	"errors"
+	"os"
 	"sync"
 	"time"
 
@@ -65,7 +66,7 @@ type Head struct {
 	Stream     Stream
 	Tip        uint64    // the last record
 	LastPublic uint64    // the last record that is not private
-	Active     time.Time // when the last record that is neither private nor quiet was stored
+	Active     time.Time // when the stream began, or last got a record that is neither private nor quiet
 	Summary    Summary   // nil if the stream's kind has no fold
 
 	written    int64 // when the last record was stored, in Unix nanoseconds
@@ -76,7 +77,7 @@ type Head struct {
 // that readers can share it.
 type Summary interface {
 	// Next returns the summary after records, whose Data it must not keep.
-	// An error refuses their append.
+	// An error refuses their append. The result must not depend on how records are grouped.
 	Next(records []Record) (Summary, error)
 	// Unfinished puts the stream in [Journal.Unfinished].
 	Unfinished() bool
@@ -109,6 +110,7 @@ type Options struct {
 // Journal is an open store. It is safe for concurrent use.
 type Journal struct {
 	db     *bbolt.DB
+	lock   *os.File // the folder
 	opts   Options
 	tuning tuning
 
@@ -119,10 +121,11 @@ type Journal struct {
 	// writeMu is held from the start of a write transaction until memory agrees
 	// with it. The fields under mu change only with both held, so either is
 	// enough to read them.
-	writeMu sync.Mutex
-	logEnd  uint64 // the key of the last piece of the log
-	clock   int64  // the last Record.Time handed out
-	floor   uint64 // see nextSeq
+	writeMu  sync.Mutex
+	logEnd   uint64 // the key of the last piece of the log
+	clock    int64  // the last Record.Time handed out
+	floor    uint64 // see nextSeq
+	keepRows bool   // while a backup reads them, also those of deleted streams
 
 	mu         sync.RWMutex
 	tails      map[Stream]*tail
@@ -133,9 +136,10 @@ type Journal struct {
 	backlog    int               // bytes of unfiled rows
 	failure    error             // set once, when writing stops for good
 
-	watchers watchers
-	filer    filer
-	workers  sync.WaitGroup // the committer and the filer
+	backupTurn chan struct{} // holds a token while a backup is being built
+	watchers   watchers
+	filer      filer
+	workers    sync.WaitGroup // the committer and the filer
 }
 
 // tuning holds the sizes that tests shrink.
@@ -163,7 +167,8 @@ func (j *Journal) Stats() (stats Stats, err error) {
 	j.mu.RUnlock()
 	err = j.view(func(tx *bbolt.Tx) error {
 		stats.FileBytes = tx.Size()
-		stats.UsedBytes = tx.Size() - int64(j.db.Stats().FreeAlloc)
+		pages := j.db.Stats() // Its FreeAlloc is not set before the first commit.
+		stats.UsedBytes = tx.Size() - int64(pages.FreePageN+pages.PendingPageN)*int64(j.db.Info().PageSize)
 		return nil
 	})
 	return stats, err

@@ -10,7 +10,7 @@ import (
 )
 
 // Recent returns a page of a kind's streams, the latest active first, and whether more follow.
-// A stream whose head is damaged is left out, so that it costs only itself.
+// A stream that is too damaged to have a head is left out, so that it costs only itself.
 func (j *Journal) Recent(kind Kind, skip, limit int) (page []Head, more bool, err error) {
 	wanted := skip + limit + 1
 	if wanted < 0 {
@@ -118,7 +118,9 @@ func (j *Journal) heads(streams []Stream) ([]Head, error) {
 	j.mu.RLock()
 	for _, s := range streams {
 		if t := j.tails[s]; t != nil {
-			heads = append(heads, t.head)
+			if t.damage == nil {
+				heads = append(heads, t.head)
+			}
 		} else if _, hidden := j.hidden[s]; !hidden {
 			filed = append(filed, s)
 		}
@@ -130,7 +132,7 @@ func (j *Journal) heads(streams []Stream) ([]Head, error) {
 			h, err := j.filedHead(tx, s)
 			switch {
 			case errors.Is(err, ErrDamaged):
-				j.opts.Log.Error().Err(err).Msg("a damaged stream is left out of a list")
+				j.opts.Log.Error().Err(advise(err)).Msg("a damaged stream is left out of a list")
 			case err != nil:
 				return err
 			case h.Tip > 0:
@@ -140,7 +142,7 @@ func (j *Journal) heads(streams []Stream) ([]Head, error) {
 		return nil
 	})
 	slices.SortStableFunc(heads, func(a, b Head) int { return b.Active.Compare(a.Active) })
-	return heads, err
+	return heads, advise(err)
 }
 
 func isRecentKey(key []byte, kind Kind) bool { return len(key) == rowKeySize && Kind(key[0]) == kind }

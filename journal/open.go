@@ -1,156 +1,117 @@
 package journal
 
 import (
+	"cmp"
 	"container/list"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"time"
 
 	"go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/turnlog/turnlog/journal/internal/pages"
 )
 
-// FileName is the store's name inside its folder.
-const FileName = "journal.db"
-
-// Errors of [Open], beside [ErrDamaged]. Each message says what to do next.
+// Errors of [Open], beside [ErrDamaged]. They come in a message that says what to do next.
 var (
 	ErrLocked      = errors.New("the store is in use by another process")
 	ErrForeignFile = errors.New("the file is not a Turnlog store")
 	ErrNewerFormat = errors.New("the store was written by a newer Turnlog")
+
+	errEmpty = damaged("the file is empty")
 )
 
-const lockWait = 500 * time.Millisecond
-
 // Open opens the store in dir, and creates both if they are missing, unless it is to be read-only.
-func Open(dir string, opts Options) (*Journal, error) { return open(dir, opts, defaultTuning) }
+// A store can be open once for writing, or any number of times for reading.
+func Open(dir string, opts Options) (*Journal, error) {
+	j, err := open(dir, opts, defaultTuning)
+	return j, explain(dir, err)
+}
 
 func open(dir string, opts Options, tuning tuning) (*Journal, error) {
-	path := filepath.Join(dir, FileName)
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) && !opts.ReadOnly {
-		if err := create(path); err != nil {
-			return nil, fmt.Errorf("creating the store: %w", err)
+	mode := besideReaders
+	if !opts.ReadOnly {
+		mode = alone
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return nil, err
 		}
 	}
-	db, err := openBolt(path, opts.ReadOnly)
+	lock, err := lockFolder(dir, mode)
 	if err != nil {
 		return nil, err
 	}
+	if opts.ReadOnly {
+		err = checkPages(dir, nil)
+	} else {
+		err = prepare(dir)
+	}
+	var db *bbolt.DB
+	if err == nil {
+		db, err = openBolt(dir, opts.ReadOnly)
+	}
+	if err != nil {
+		_ = lock.Close()
+		return nil, err
+	}
+	j := newJournal(db, lock, opts, tuning)
+	if err := j.start(); err != nil {
+		return nil, errors.Join(err, db.Close(), lock.Close())
+	}
+	return j, nil
+}
+
+func newJournal(db *bbolt.DB, lock *os.File, opts Options, tuning tuning) *Journal {
 	j := &Journal{
-		db: db, opts: opts, tuning: tuning,
+		db: db, lock: lock, opts: opts, tuning: tuning,
 		requests:   make(chan *request, tuning.queueLength),
 		tails:      map[Stream]*tail{},
 		recent:     map[Kind]*list.List{},
 		keys:       map[recordKey]place{},
 		unfinished: map[Stream]struct{}{},
 		hidden:     map[Stream]hiding{},
+		backupTurn: make(chan struct{}, 1),
 		watchers:   watchers{byStream: map[Stream]map[*func(Stream)]struct{}{}},
 		filer:      filer{due: make(chan struct{}, 1), stop: make(chan struct{})},
 	}
-	if err := j.start(); err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
+	if opts.ReadOnly {
+		j.failure = ErrReadOnly
 	}
-	return j, nil
+	return j
 }
 
-// create makes an empty store under another name first, since a power cut while bbolt sets up a file can ruin it.
-func create(path string) error {
-	dir := filepath.Dir(path)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+// prepare makes sure that dir has a store which bbolt can safely open for writing.
+func prepare(dir string) error {
+	if err := removeDraft(dir); err != nil {
 		return err
 	}
-	temp, err := os.CreateTemp(dir, FileName+".new-*")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(temp.Name()) }()
-	if err := temp.Close(); err != nil {
-		return err
-	}
-	db, err := bbolt.Open(temp.Name(), 0o600, nil)
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(db.Update(createBuckets), db.Close()); err != nil {
-		return err
-	}
-	// A link, unlike a rename, cannot replace the store of a server that was quicker.
-	if err := os.Link(temp.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return errors.Join(syncDir(dir), syncDir(filepath.Dir(dir)))
-}
-
-func createBuckets(tx *bbolt.Tx) error {
-	for _, name := range buckets {
-		if _, err := tx.CreateBucket(name); err != nil {
+	if _, err := os.Lstat(filepath.Join(dir, FileName)); errors.Is(err, fs.ErrNotExist) {
+		// Under another name first, since a power cut while bbolt sets up a file can ruin it.
+		if err := install(dir, func(b *builder) error { return b.setNumbers(numbers{}) }); err != nil {
 			return err
 		}
+		_ = syncDir(filepath.Dir(dir)) // which need not be readable
+		return nil
 	}
-	return setMetaNumber(tx, formatName, formatVersion)
-}
-
-func syncDir(dir string) error {
-	f, err := os.Open(dir)
+	if err := checkPages(dir, nil); err != nil {
+		return err
+	}
+	// The format comes before the pages: another program's may be laid out otherwise.
+	db, err := openBolt(dir, true)
 	if err != nil {
 		return err
 	}
-	return errors.Join(f.Sync(), f.Close())
-}
-
-func openBolt(path string, readOnly bool) (db *bbolt.DB, err error) {
-	opts := &bbolt.Options{
-		Timeout:  lockWait,
-		ReadOnly: readOnly,
-		// A stored freelist is written whole by every commit. Close stores it once.
-		NoFreelistSync: true,
-		FreelistType:   bbolt.FreelistMapType,
-	}
-	if runtime.GOOS != "windows" { // where this would size the file
-		opts.InitialMmapSize = 1 << 30 // Growing the map waits for every reader.
-	}
-	err = guard(func() (err error) { db, err = bbolt.Open(path, 0o600, opts); return err })
-	switch {
-	case errors.Is(err, bolterrors.ErrTimeout):
-		return nil, fmt.Errorf("%s: %w; stop that one, or use another folder", path, ErrLocked)
-	case err != nil:
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return db, nil
-}
-
-func checkFormat(tx *bbolt.Tx) error {
-	if tx.Bucket(metaBucket) == nil || metaNumber(tx, formatName) == 0 {
-		return fmt.Errorf("%w; use another folder", ErrForeignFile)
-	}
-	if format := metaNumber(tx, formatName); format > formatVersion {
-		return fmt.Errorf("%w: it has format %d, and this build reads up to %d; upgrade Turnlog", ErrNewerFormat, format, formatVersion)
-	}
-	return nil
+	return errors.Join(checkPages(dir, (*pages.File).CheckForWriting), db.Close())
 }
 
 // start loads the store into memory and, unless it is read-only, starts its writers.
 func (j *Journal) start() error {
-	var isCopy bool
-	err := j.view(func(tx *bbolt.Tx) error {
-		if err := checkFormat(tx); err != nil {
-			return err
-		}
-		isCopy = metaNumber(tx, copyName) != 0
-		return j.load(tx)
-	})
-	if err != nil {
-		return err
+	stored, problems := j.load()
+	if len(problems) > 0 || j.opts.ReadOnly {
+		return cmp.Or(problems...)
 	}
-	if j.opts.ReadOnly {
-		j.failure = ErrReadOnly
-		return nil
-	}
-	if isCopy {
+	if stored.copy != 0 {
 		if err := j.raiseFloor(); err != nil {
 			return err
 		}
@@ -163,16 +124,46 @@ func (j *Journal) start() error {
 	return nil
 }
 
-func (j *Journal) load(tx *bbolt.Tx) error {
-	j.clock, j.floor = int64(metaNumber(tx, clockName)), metaNumber(tx, floorName)
-	err := errors.Join(
-		tx.Bucket(purgeBucket).ForEach(func(key, _ []byte) error { j.hidden[streamOf(key)] = beingDeleted; return nil }),
-		tx.Bucket(unfinishedBucket).ForEach(func(key, _ []byte) error { j.markUnfinished(streamOf(key), true); return nil }),
-	)
-	if err != nil {
-		return err
+// numbers are those of the meta bucket that a copy of a store inherits.
+type numbers struct{ clock, floor, copy uint64 }
+
+// load reads what is kept in memory. It goes on past damage, and returns any that is not just one stream's.
+func (j *Journal) load() (stored numbers, problems []error) {
+	number := func(name []byte, n *uint64) func(*bbolt.Tx) error {
+		return func(tx *bbolt.Tx) (err error) { *n, err = metaNumber(tx, name); return err }
 	}
-	return j.replayLog(tx)
+	for _, step := range []func(*bbolt.Tx) error{
+		number(clockName, &stored.clock), number(floorName, &stored.floor), number(copyName, &stored.copy),
+		j.loadMarks, j.loadUnfinished, j.replayLog,
+	} {
+		if err := j.view(step); err != nil {
+			problems = append(problems, err)
+		}
+	}
+	j.clock, j.floor = max(j.clock, int64(stored.clock)), stored.floor
+	return stored, problems
+}
+
+func (j *Journal) loadMarks(tx *bbolt.Tx) (err error) {
+	c := tx.Bucket(purgeBucket).Cursor()
+	for key, value := c.First(); key != nil; key, value = c.Next() {
+		if _, ok := unseal(key, value); ok && len(key) == streamSize {
+			j.hidden[streamOf(key)] = beingDeleted
+		} else {
+			err = damaged("the mark of a deleted stream fails its checksum")
+		}
+	}
+	return err
+}
+
+func (j *Journal) loadUnfinished(tx *bbolt.Tx) error {
+	return tx.Bucket(unfinishedBucket).ForEach(func(key, _ []byte) error {
+		if len(key) != streamSize {
+			return damaged("the index of unfinished streams has a malformed entry")
+		}
+		j.markUnfinished(streamOf(key), true)
+		return nil
+	})
 }
 
 // raiseFloor turns a backup into a store of its own; see nextSeq.
@@ -183,7 +174,7 @@ func (j *Journal) raiseFloor() error {
 		return errors.Join(
 			setMetaNumber(tx, floorName, j.floor),
 			setMetaNumber(tx, clockName, uint64(j.clock)),
-			tx.Bucket(metaBucket).Delete(copyName),
+			setMetaNumber(tx, copyName, 0),
 		)
 	})
 }
@@ -217,5 +208,5 @@ func (j *Journal) Close() error {
 	j.mu.Lock()
 	j.failure = ErrClosed
 	j.mu.Unlock()
-	return errors.Join(err, j.db.Close())
+	return errors.Join(advise(err), j.db.Close(), j.lock.Close())
 }

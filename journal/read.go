@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sort"
 
@@ -13,7 +14,7 @@ import (
 // Head returns where a stream stands, or [ErrNotFound].
 func (j *Journal) Head(s Stream) (Head, error) {
 	t, err := j.snapshot(s)
-	return t.head, err
+	return t.head, advise(err)
 }
 
 // snapshot returns a stream as it stands. Memory is asked first: a tail is
@@ -25,6 +26,9 @@ func (j *Journal) snapshot(s Stream) (t tail, err error) {
 		t = *live
 	}
 	j.mu.RUnlock()
+	if t.damage != nil {
+		return tail{}, t.damage
+	}
 	if t.head.Tip == 0 && !hidden {
 		err = j.view(func(tx *bbolt.Tx) (err error) { t.head, err = j.filedHead(tx, s); return err })
 		t.filed = t.head.Tip
@@ -42,10 +46,14 @@ func (j *Journal) snapshot(s Stream) (t tail, err error) {
 // transaction, so it must be quick, and must not use the journal or the network.
 func (j *Journal) Scan(s Stream, from uint64, visit func(Record) bool) (Head, error) {
 	t, err := j.snapshot(s)
-	if err != nil {
-		return Head{}, err
+	if err == nil {
+		err = j.scan(&t, from, visit)
 	}
-	more := true
+	return t.head, advise(err)
+}
+
+func (j *Journal) scan(t *tail, from uint64, visit func(Record) bool) (err error) {
+	s, more := t.head.Stream, true
 	if from = max(from, 1); from <= t.filed {
 		err = j.viewRows(s, func(tx *bbolt.Tx) (err error) { more, err = scanRows(tx, s, from, t.filed, visit); return err })
 	}
@@ -53,26 +61,26 @@ func (j *Journal) Scan(s Stream, from uint64, visit func(Record) bool) (Head, er
 		if !more || err != nil {
 			break
 		}
-		more, err = visitRow(e.key(), e.row(), visit)
+		more, err = visitEntry(e, visit)
 	}
-	return t.head, err
+	return err
 }
 
 // ScanBack is [Journal.Scan] from the last record below before, downwards.
 func (j *Journal) ScanBack(s Stream, before uint64, visit func(Record) bool) (Head, error) {
 	t, err := j.snapshot(s)
 	if err != nil {
-		return Head{}, err
+		return Head{}, advise(err)
 	}
 	for _, e := range slices.Backward(t.entries[:t.search(before)]) {
-		if more, err := visitRow(e.key(), e.row(), visit); !more {
-			return t.head, err
+		if more, err := visitEntry(e, visit); !more {
+			return t.head, advise(err)
 		}
 	}
 	if t.filed > 0 && before > 1 {
-		err = j.viewRows(s, func(tx *bbolt.Tx) error { return scanRowsBack(tx, s, min(before, t.filed+1), visit) })
+		err = j.viewRows(s, func(tx *bbolt.Tx) error { return scanRowsBack(tx, s, before, t.filed, visit) })
 	}
-	return t.head, err
+	return t.head, advise(err)
 }
 
 // Get returns a copy of one record, or [ErrNotFound].
@@ -89,33 +97,6 @@ func (j *Journal) Get(s Stream, seq uint64) (found Record, err error) {
 	return found, err
 }
 
-// Find returns the latest record with the given Key among the streams of a kind,
-// or [ErrNotFound]. Once that record's stream is deleted, an earlier one may or may not be found.
-func (j *Journal) Find(kind Kind, key string) (Stream, Record, error) {
-	name := recordKey{kind, key}
-	j.mu.RLock()
-	at, found := j.keys[name]
-	j.mu.RUnlock()
-	if !found {
-		err := j.view(func(tx *bbolt.Tx) error {
-			rowKey := tx.Bucket(keysBucket).Get(name.bytes())
-			if len(rowKey) != rowKeySize {
-				return ErrNotFound
-			}
-			at = place{streamOf(rowKey), seqOf(rowKey)}
-			return nil
-		})
-		if err != nil {
-			return Stream{}, Record{}, err
-		}
-	}
-	r, err := j.Get(at.stream, at.seq)
-	if err == nil && r.Key != key {
-		return Stream{}, Record{}, ErrNotFound
-	}
-	return at.stream, r, err
-}
-
 // search is the index of the first entry at or after seq.
 func (t *tail) search(seq uint64) int {
 	return sort.Search(len(t.entries), func(i int) bool { return seqOf(t.entries[i].key()) >= seq })
@@ -125,59 +106,72 @@ func (t *tail) search(seq uint64) int {
 func (j *Journal) viewRows(s Stream, fn func(*bbolt.Tx) error) error {
 	return j.view(func(tx *bbolt.Tx) error {
 		err := fn(tx)
-		if errors.Is(err, ErrDamaged) && tx.Bucket(headsBucket).Get(s.key()) == nil {
+		if errors.Is(err, ErrDamaged) && isGone(tx, s) {
 			return fmt.Errorf("%w: %s", ErrNotFound, s)
 		}
 		return err
 	})
 }
 
-func visitRow(key, row []byte, visit func(Record) bool) (more bool, err error) {
-	r, err := decodeRow(key, row)
-	return err == nil && visit(r), err
+func isGone(tx *bbolt.Tx, s Stream) bool {
+	return tx.Bucket(headsBucket).Get(s.key()) == nil && !isFiled(tx, s)
 }
+
+func visitEntry(e entry, visit func(Record) bool) (more bool, err error) {
+	r, err := decodeRow(e.key(), e.row())
+	return err == nil && visit(r.Record), err
+}
+
+func missing(s Stream, seq uint64) error { return damaged("record %d of %s is missing", seq, s) }
+
+// lastRow stands for the tip of a stream whose head is lost.
+const lastRow = math.MaxUint64
 
 // scanRows visits the filed rows from from to tip, and reports whether visit wants more.
 func scanRows(tx *bbolt.Tx, s Stream, from, tip uint64, visit func(Record) bool) (more bool, err error) {
 	c, start := tx.Bucket(rowsBucket).Cursor(), s.rowKey(from)
-	key, row := c.Seek(start)
-	if !bytes.Equal(key, start) { // A hole in the numbers, unless a damaged key misled the search.
-		key, row = seekBefore(c, start)
-		if err := checkNeighbour(s, key, row); err != nil {
+	for key, value := c.Seek(start); bytes.HasPrefix(key, start[:streamSize]); key, value = c.Next() {
+		r, err := decodeRow(key, value)
+		if err != nil {
 			return false, err
 		}
-		key, row = c.Seek(start)
-	}
-	for ; bytes.HasPrefix(key, start[:streamSize]); key, row = c.Next() {
-		if more, err := visitRow(key, row, visit); !more || seqOf(key) == tip {
-			return more, err
+		if r.prev >= from || r.Seq < from || r.Seq > tip {
+			return false, missing(s, max(from, r.prev))
 		}
+		if more := visit(r.Record); !more || r.Seq == tip {
+			return more, nil
+		}
+		from = r.Seq + 1
 	}
-	return false, fmt.Errorf("%w: the rows of %s end before record %d", ErrDamaged, s, tip)
+	if tip == lastRow {
+		return true, nil
+	}
+	return false, missing(s, tip)
 }
 
-// scanRowsBack visits the filed rows below before, downwards.
-func scanRowsBack(tx *bbolt.Tx, s Stream, before uint64, visit func(Record) bool) error {
+// scanRowsBack visits the filed rows below before and up to tip, downwards.
+func scanRowsBack(tx *bbolt.Tx, s Stream, before, tip uint64, visit func(Record) bool) error {
 	c, prefix := tx.Bucket(rowsBucket).Cursor(), s.key()
-	key, row := seekBefore(c, s.rowKey(before))
-	for ; bytes.HasPrefix(key, prefix); key, row = c.Prev() {
-		if more, err := visitRow(key, row, visit); !more || seqOf(key) == 1 {
+	// The numbers may have a hole at before. The first row past it knows where it starts.
+	key, value := c.Seek(s.rowKey(min(before, tip)))
+	for wanted := uint64(lastRow); wanted != 0; key, value = c.Prev() {
+		if !bytes.HasPrefix(key, prefix) {
+			return missing(s, min(wanted, tip))
+		}
+		r, err := decodeRow(key, value)
+		if err != nil {
 			return err
 		}
-	}
-	if tx.Bucket(headsBucket).Get(prefix) == nil {
-		return fmt.Errorf("%w: %s", ErrNotFound, s)
-	}
-	return checkNeighbour(s, key, row)
-}
-
-// checkNeighbour fails if the row where a stream's numbers skip is damaged: it may be the missing one, under a changed key.
-func checkNeighbour(s Stream, key, row []byte) error {
-	if key == nil {
-		return nil
-	}
-	if _, err := decodeRow(key, row); err != nil {
-		return fmt.Errorf("reading %s: %w", s, err)
+		if isFirst := wanted == lastRow; r.Seq != wanted && (!isFirst || r.Seq < min(before, tip) || r.Seq > tip) {
+			return missing(s, min(wanted, tip))
+		}
+		if r.prev >= before {
+			return missing(s, r.prev)
+		}
+		if r.Seq < before && !visit(r.Record) {
+			return nil
+		}
+		wanted = r.prev
 	}
 	return nil
 }

@@ -11,25 +11,12 @@ type tail struct {
 	filed   uint64        // the tip of the head on disk
 	entries []entry       // never changed in place, so readers can keep the slice
 	recent  *list.Element // in Journal.recent, or nil
-}
-
-// recordKey is a Record.Key among the streams of one kind.
-type recordKey struct {
-	kind Kind
-	key  string
-}
-
-func (k recordKey) bytes() []byte { return append([]byte{byte(k.kind)}, k.key...) }
-
-// place is where a record is.
-type place struct {
-	stream Stream
-	seq    uint64
+	damage  error         // if replay could not fold the stream; head is then blank
 }
 
 // publish makes committed records visible. run holds their entries, and before
 // and after are the stream's heads around them. The caller holds both locks.
-func (j *Journal) publish(before, after Head, records []Record, run []byte) {
+func (j *Journal) publish(before, after Head, run []byte) {
 	s := after.Stream
 	t := j.tails[s]
 	if t == nil {
@@ -38,14 +25,15 @@ func (j *Journal) publish(before, after Head, records []Record, run []byte) {
 	}
 	t.head = after
 	j.backlog += len(run)
-	for _, r := range records {
-		size := entrySize(r)
-		t.entries, run = append(t.entries, run[:size:size]), run[size:]
-		if r.Key != "" {
-			j.keys[recordKey{s.Kind, r.Key}] = place{s, r.Seq}
+	for len(run) > 0 {
+		var e entry
+		e, run = splitEntry(run)
+		t.entries = append(t.entries, e)
+		if name, at := keyOf(e.key(), e.row()); name.key != "" {
+			j.keys[name] = at
 		}
 	}
-	if !after.Active.Equal(before.Active) || before.Tip == 0 {
+	if !after.Active.Equal(before.Active) {
 		j.touch(t)
 	}
 	if after.unfinished != before.unfinished {
@@ -79,8 +67,8 @@ func (j *Journal) release(t *tail, n int) {
 	for _, e := range t.entries[:n] {
 		j.backlog -= len(e)
 		t.filed = seqOf(e.key())
-		if key := (recordKey{s.Kind, string(keyOfRow(e.row()))}); key.key != "" && j.keys[key] == (place{s, t.filed}) {
-			delete(j.keys, key)
+		if name, at := keyOf(e.key(), e.row()); name.key != "" && j.keys[name] == at {
+			delete(j.keys, name)
 		}
 	}
 	if t.entries = slices.Clone(t.entries[n:]); len(t.entries) > 0 {
@@ -91,6 +79,3 @@ func (j *Journal) release(t *tail, n int) {
 		j.recent[s.Kind].Remove(t.recent)
 	}
 }
-
-// keyOfRow is the Record.Key in a row that is known to be whole.
-func keyOfRow(row []byte) []byte { return row[rowPrefix : rowPrefix+int(row[rowPrefix-1])] }

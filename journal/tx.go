@@ -11,12 +11,24 @@ import (
 	bolterrors "go.etcd.io/bbolt/errors"
 )
 
+func damaged(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrDamaged, fmt.Sprintf(format, args...))
+}
+
+// advise adds the next step to damage that is met in an open store.
+func advise(err error) error {
+	if errors.Is(err, ErrDamaged) {
+		return fmt.Errorf("%w; stop the server and run `turnlog verify` to see what is affected", err)
+	}
+	return err
+}
+
 // guard runs fn, and turns the panic or fault with which bbolt meets a damaged page into an error.
 func guard(fn func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%w: reading a page: %v", ErrDamaged, cause)
+			err = damaged("a page cannot be read (%v)", cause)
 		}
 	}()
 	return fn()
@@ -39,21 +51,22 @@ func (j *Journal) update(fn func(*bbolt.Tx) error) error {
 	if j.failure != nil {
 		return j.failure
 	}
-	var committing int
-	err := guard(func() error {
-		return j.db.Update(func(tx *bbolt.Tx) error {
-			err := fn(tx)
-			if err == nil {
-				committing = tx.ID()
-			}
-			return err
-		})
-	})
-	switch {
-	case err == nil || committing == 0:
+	// Not db.Update: after a panic it walks every page on a goroutine that no guard covers.
+	tx, err := j.db.Begin(true)
+	if err != nil {
 		return err
+	}
+	defer func() { _ = tx.Rollback() }() // which does nothing once Commit has returned
+	if err := guard(func() error { return fn(tx) }); err != nil {
+		return err
+	}
+	committing := tx.ID()
+	err = guard(tx.Commit)
+	switch {
+	case err == nil:
+		return nil
 	case isDiskFull(err) && !j.isVisible(committing):
-		return fmt.Errorf("%w: %w", ErrFull, err)
+		return orFull(err)
 	}
 	return j.fail(err)
 }
@@ -80,10 +93,18 @@ func (j *Journal) isVisible(txID int) bool {
 	return current >= txID
 }
 
+// orFull marks the error of a full disk as [ErrFull].
+func orFull(err error) error {
+	if err != nil && isDiskFull(err) {
+		return fmt.Errorf("%w: %w", ErrFull, err)
+	}
+	return err
+}
+
 // isDiskFull goes by the message, because bbolt does not wrap the errors of growing its file.
 func isDiskFull(err error) bool {
 	for _, errno := range []syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG} {
-		if strings.HasSuffix(err.Error(), errno.Error()) {
+		if strings.Contains(err.Error(), errno.Error()) {
 			return true
 		}
 	}
@@ -95,17 +116,6 @@ func packed(tx *bbolt.Tx, name []byte) *bbolt.Bucket {
 	b := tx.Bucket(name)
 	b.FillPercent = 1
 	return b
-}
-
-func metaNumber(tx *bbolt.Tx, name []byte) uint64 {
-	if value := tx.Bucket(metaBucket).Get(name); len(value) == 8 {
-		return bigEndian.Uint64(value)
-	}
-	return 0
-}
-
-func setMetaNumber(tx *bbolt.Tx, name []byte, n uint64) error {
-	return tx.Bucket(metaBucket).Put(name, numberKey(n))
 }
 
 // seekBefore moves c to the last key below key.

@@ -1,16 +1,168 @@
 package journal
 
-import "go.etcd.io/bbolt"
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
 
-// Verify checks the store in dir, which must not be open for writing.
+	"go.etcd.io/bbolt"
+
+	"github.com/turnlog/turnlog/journal/internal/pages"
+)
+
+// Verify checks the store in dir, which must not be open for writing: its pages, every
+// record's checksum and order, and every cache against a fresh fold. It changes nothing.
+//
+// What it finds is [ErrDamaged], joined: a line for each damaged stream and for each other problem.
 func Verify(dir string, opts Options) error {
-	opts.ReadOnly = true
-	j, err := Open(dir, opts)
+	in, err := inspect(dir, opts, besideReaders)
+	if err != nil {
+		return explain(dir, err)
+	}
+	if checkPages(dir, nil) == nil { // or inspect has said why not
+		in.note(checkPages(dir, (*pages.File).Check))
+	}
+	streams, err := in.inventory()
+	in.note(err)
+	excused := map[Stream]bool{} // from the checks of the indexes
+	for s := range in.hidden {
+		excused[s] = true
+	}
+	for i := range streams {
+		t := &streams[i]
+		if err := in.verifyStream(t); err != nil {
+			in.note(blame(t.head.Stream, err))
+			excused[t.head.Stream] = true
+		}
+	}
+	for _, index := range indexes {
+		in.note(in.view(func(tx *bbolt.Tx) error { return index.verify(tx, excused) }))
+	}
+	in.note(in.Close())
+	return errors.Join(in.problems...)
+}
+
+// blame makes sure that an error names the stream that it is about.
+func blame(s Stream, err error) error {
+	if strings.Contains(err.Error(), s.String()) {
+		return err
+	}
+	return fmt.Errorf("%w, in reading %s", err, s)
+}
+
+func staleCache(format string, args ...any) error {
+	return damaged(format+" (a cache, which `turnlog compact` makes afresh)", args...)
+}
+
+// verifyStream checks a stream's records, and that the caches hold what follows from them.
+func (j *Journal) verifyStream(t *tail) error {
+	s := t.head.Stream
+	fresh, err := j.reread(t, func([]byte) error { return nil })
 	if err != nil {
 		return err
 	}
-	defer j.Close()
 	return j.view(func(tx *bbolt.Tx) error {
-		return tx.Bucket(rowsBucket).ForEach(func(key, row []byte) error { _, err := decodeRow(key, row); return err })
+		if err := verifyRows(tx, s, fresh.Tip); err != nil {
+			return err
+		}
+		stored, snapshot, ok := storedHead(tx, s)
+		if !ok {
+			if len(t.entries) > 0 && tx.Bucket(headsBucket).Get(s.key()) == nil {
+				return nil // It has not been filed yet.
+			}
+			return staleCache("the head of %s is missing or fails its checksum", s)
+		}
+		if stored.Tip != fresh.Tip {
+			if fresh, err = j.refold(tx, s, stored.Tip); err != nil {
+				return err
+			}
+		}
+		if !j.agrees(stored, snapshot, fresh) {
+			return staleCache("the head of %s differs from a fresh fold", s)
+		}
+		if !has(tx, recentBucket, s.recentKey(stored.Active)) || has(tx, unfinishedBucket, s.key()) != stored.unfinished {
+			return staleCache("an index is wrong about %s", s)
+		}
+		return nil
 	})
+}
+
+// verifyRows checks that no row lies past the tip, and that each one with a key is indexed.
+func verifyRows(tx *bbolt.Tx, s Stream, tip uint64) error {
+	c, prefix := tx.Bucket(rowsBucket).Cursor(), s.key()
+	for key, value := c.Seek(prefix); bytes.HasPrefix(key, prefix); key, value = c.Next() {
+		if len(key) != rowKeySize || seqOf(key) > tip {
+			return damaged("%s has a row past its last record", s)
+		}
+		// Of one append's records with the same key, the last is indexed.
+		if name, at := keyOf(key, value); name.key != "" && bytes.Compare(tx.Bucket(keysBucket).Get(name.at(at.nanos)), key) < 0 {
+			return staleCache("the key of record %d of %s is not in its index", at.seq, s)
+		}
+	}
+	return nil
+}
+
+// agrees compares a stored head with a fresh one. A snapshot that its fold refuses is never used, so it cannot be wrong.
+func (j *Journal) agrees(stored Head, snapshot []byte, fresh Head) bool {
+	if stored.LastPublic != fresh.LastPublic || !stored.Active.Equal(fresh.Active) || stored.written != fresh.written {
+		return false
+	}
+	if fresh.Summary == nil || len(snapshot) == 0 {
+		return true
+	}
+	if _, err := j.opts.Folds[fresh.Stream.Kind](snapshot); err != nil {
+		return true
+	}
+	return stored.unfinished == fresh.unfinished && bytes.Equal(snapshot, fresh.Summary.Snapshot())
+}
+
+func has(tx *bbolt.Tx, bucket, key []byte) bool {
+	found, _ := tx.Bucket(bucket).Cursor().Seek(key)
+	return bytes.Equal(found, key)
+}
+
+// index is a cache, seen from its entries.
+type index struct {
+	bucket []byte
+	// follows returns the stream that an entry is about, and whether the entry follows from that stream.
+	follows func(tx *bbolt.Tx, key, value []byte) (Stream, bool)
+}
+
+var indexes = []index{
+	{headsBucket, func(_ *bbolt.Tx, key, value []byte) (Stream, bool) {
+		_, _, ok := decodeHead(key, value)
+		return streamOf(key), ok
+	}},
+	{recentBucket, func(tx *bbolt.Tx, key, _ []byte) (Stream, bool) {
+		h, _, ok := storedHead(tx, streamOfRecent(key))
+		return streamOfRecent(key), ok && bytes.Equal(key, h.Stream.recentKey(h.Active))
+	}},
+	{unfinishedBucket, func(tx *bbolt.Tx, key, _ []byte) (Stream, bool) {
+		h, _, ok := storedHead(tx, streamOf(key))
+		return streamOf(key), ok && h.unfinished
+	}},
+	{keysBucket, func(tx *bbolt.Tx, key, rowKey []byte) (Stream, bool) {
+		name, at := keyOf(rowKey, tx.Bucket(rowsBucket).Get(rowKey))
+		return streamOf(rowKey), bytes.Equal(key, name.at(at.nanos))
+	}},
+}
+
+// verify checks that the index holds nothing but what follows from the streams.
+func (x index) verify(tx *bbolt.Tx, excused map[Stream]bool) error {
+	strays := 0
+	err := tx.Bucket(x.bucket).ForEach(func(key, value []byte) error {
+		var s Stream
+		var ok bool
+		_ = guard(func() error { s, ok = x.follows(tx, key, value); return nil }) // A malformed entry is a stray.
+		if !ok && !excused[s] {
+			strays++
+		}
+		return nil
+	})
+	if strays > 0 {
+		return cmp.Or(err, staleCache("the bucket %q has entries that follow from no record: %d", x.bucket, strays))
+	}
+	return err
 }

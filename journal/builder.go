@@ -1,0 +1,113 @@
+package journal
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"go.etcd.io/bbolt"
+)
+
+// builderTxBytes bounds the memory that building a store takes.
+const builderTxBytes = 4 << 20
+
+// builder writes a new store, with an empty log.
+type builder struct {
+	file    *os.File
+	db      *bbolt.DB
+	tx      *bbolt.Tx
+	pending int // bytes in tx
+}
+
+// build makes a store of the empty file f, which stays open. It does not sync.
+func build(f *os.File, fill func(*builder) error) (size int64, err error) {
+	db, err := bbolt.Open(f.Name(), 0o600, &bbolt.Options{NoSync: true, NoGrowSync: true, InitialMmapSize: 1 << 30})
+	if err != nil {
+		return 0, orFull(err)
+	}
+	b := &builder{file: f, db: db}
+	if err = b.begin(); err == nil {
+		if err = b.setUp(); err == nil {
+			err = fill(b)
+		}
+		if err == nil {
+			err = b.tx.Commit()
+		}
+		_ = b.tx.Rollback()
+	}
+	if err == nil {
+		err = db.View(func(tx *bbolt.Tx) error { size = tx.Size(); return f.Truncate(size) })
+	}
+	return size, orFull(errors.Join(err, db.Close()))
+}
+
+func (b *builder) begin() error {
+	tx, err := b.db.Begin(true)
+	if err == nil {
+		b.tx, b.pending = tx, 0
+	}
+	return err
+}
+
+func (b *builder) setUp() error {
+	for _, name := range buckets {
+		if _, err := b.tx.CreateBucket(name); err != nil {
+			return err
+		}
+	}
+	return errors.Join(b.tx.Bucket(metaBucket).Put(formatName, numberKey(formatVersion)), setMetaNumber(b.tx, trimmedName, 0))
+}
+
+func (b *builder) setNumbers(n numbers) error {
+	return errors.Join(
+		setMetaNumber(b.tx, clockName, n.clock),
+		setMetaNumber(b.tx, floorName, n.floor),
+		setMetaNumber(b.tx, copyName, n.copy),
+	)
+}
+
+// putRun keeps run.
+func (b *builder) putRun(run []byte) error {
+	if b.pending >= builderTxBytes {
+		if err := b.tx.Commit(); err != nil {
+			return err
+		}
+		if err := b.begin(); err != nil {
+			return err
+		}
+	}
+	b.pending += len(run) + streamCost // A transaction slows down with the number of keys that it adds out of order.
+	return putRun(b.tx, run)
+}
+
+func (b *builder) putHead(h Head) error {
+	packed(b.tx, headsBucket)
+	return putHead(b.tx, h)
+}
+
+// install builds a store and puts it in place of dir's, whole or not at all. The caller has the folder to itself.
+func install(dir string, fill func(*builder) error) error {
+	f, err := os.OpenFile(filepath.Join(dir, draftName), os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return orFull(err)
+	}
+	defer f.Close()
+	if _, err = build(f, fill); err == nil {
+		err = orFull(f.Sync())
+	}
+	if err == nil {
+		err = os.Rename(f.Name(), filepath.Join(dir, FileName))
+	}
+	if err != nil {
+		return errors.Join(err, removeDraft(dir))
+	}
+	return syncDir(dir)
+}
+
+func removeDraft(dir string) error {
+	if err := os.Remove(filepath.Join(dir, draftName)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,96 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+// CompactOptions configure [Compact]. The zero value is safe.
+type CompactOptions struct {
+	// Progress is called after each stream.
+	Progress func(done, total int)
+	// Salvage, if set, makes Compact go on past damage, and is told of each piece.
+	// Damaged streams are then left out, and the old file is kept as journal.db.damaged-TIME.
+	Salvage func(damage error)
+}
+
+// Compact rewrites the store in dir, which must not be open, without its free pages
+// and with its caches made afresh. It needs room for the copy. Until that is whole
+// and on disk the store is untouched, so it is safe to stop at any moment.
+func Compact(ctx context.Context, dir string, opts Options, how CompactOptions) error {
+	in, err := inspect(dir, opts, alone)
+	if err != nil {
+		if how.Salvage != nil && errors.Is(err, ErrDamaged) {
+			return fmt.Errorf("%s: %w; nothing can be salvaged, so put a backup in its place", filepath.Join(dir, FileName), err)
+		}
+		return explain(dir, err)
+	}
+	c := compaction{inspection: in, CompactOptions: how, path: filepath.Join(dir, FileName)}
+	err = install(dir, func(b *builder) error { return c.fill(ctx, b) })
+	return errors.Join(explain(dir, err), in.Close())
+}
+
+type compaction struct {
+	*inspection
+	CompactOptions
+	path     string
+	salvaged bool // some damage was passed over
+}
+
+func (c *compaction) fill(ctx context.Context, b *builder) error {
+	streams, err := c.inventory()
+	c.note(err)
+	for _, problem := range c.problems {
+		if err := c.passOver(problem); err != nil {
+			return err
+		}
+		c.numbers.copy = 1 // Records may be lost unnoticed, and their numbers must not come again.
+	}
+	for i := range streams {
+		if err := c.copyIfWhole(ctx, b, &streams[i]); err != nil {
+			return err
+		}
+		if c.Progress != nil {
+			c.Progress(i+1, len(streams))
+		}
+	}
+	c.numbers.clock = uint64(c.clock)
+	if err := errors.Join(b.setNumbers(c.numbers), inheritOwner(b.file, c.path)); err != nil || !c.salvaged {
+		return err
+	}
+	return os.Link(c.path, c.path+".damaged-"+time.Now().UTC().Format("20060102T150405.000"))
+}
+
+func (c *compaction) copyIfWhole(ctx context.Context, b *builder, t *tail) error {
+	if c.Salvage != nil {
+		if _, err := c.reread(t, func([]byte) error { return ctx.Err() }); err != nil {
+			return c.passOver(blame(t.head.Stream, err))
+		}
+	}
+	return c.copyStream(ctx, b, t)
+}
+
+// passOver returns err, unless it is damage and that is to be passed over.
+func (c *compaction) passOver(err error) error {
+	if c.Salvage == nil || !errors.Is(err, ErrDamaged) {
+		return err
+	}
+	c.salvaged = true
+	c.Salvage(err)
+	return nil
+}
+
+// inheritOwner keeps a store that root compacts usable by the server's account.
+func inheritOwner(f *os.File, from string) error {
+	info, err := os.Stat(from)
+	if err != nil || os.Geteuid() != 0 {
+		return err
+	}
+	owner := info.Sys().(*syscall.Stat_t)
+	return f.Chown(int(owner.Uid), int(owner.Gid))
+}

@@ -1,0 +1,130 @@
+// Package pages checks the structure of a bbolt file by reading its bytes.
+//
+// bbolt trusts its pages. When it rebuilds its freelist it meets a damaged one on
+// a goroutine of its own, where the panic cannot be recovered; its Check does the
+// same. It also passes over a damaged header in silence, and so over the last commit.
+package pages
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"io"
+	"math"
+)
+
+// ErrForeign is the error for a file that shows no sign of being bbolt's.
+var ErrForeign = errors.New("not a bbolt file")
+
+// Version 2 of bbolt's format, which is in the byte order of the machine.
+const (
+	magic      = 0xED0CDAED
+	version    = 2
+	noFreelist = math.MaxUint64
+
+	pageHeaderSize = 16 // id, type, count of elements, count of overflow pages
+	metaSize       = 64
+	minPageSize    = 1 << 10
+	maxPageSize    = 64 << 10
+
+	branchPage   = 0x01
+	leafPage     = 0x02
+	freelistPage = 0x10
+)
+
+var native = binary.NativeEndian
+
+// meta is one of the two headers, which commits overwrite in turn.
+type meta struct {
+	pageSize int64
+	root     uint64
+	freelist uint64
+	count    uint64 // of pages
+	commit   uint64
+}
+
+// File is a bbolt file with whole headers and its full length. Nobody may write to it meanwhile.
+type File struct {
+	meta
+	r io.ReaderAt
+}
+
+// Open checks a file's headers and length.
+func Open(r io.ReaderAt, size int64) (*File, error) {
+	first, firstErr := readMeta(r, 0)
+	second, secondErr := meta{}, ErrForeign
+	for offset := int64(minPageSize); offset <= maxPageSize && errors.Is(secondErr, ErrForeign); offset *= 2 {
+		if firstErr != nil || offset == first.pageSize {
+			second, secondErr = readMeta(r, offset)
+		}
+	}
+	f := &File{first, r}
+	if second.commit > first.commit {
+		f.meta = second
+	}
+	switch {
+	case errors.Is(firstErr, ErrForeign) && errors.Is(secondErr, ErrForeign):
+		return nil, ErrForeign
+	case f.pageSize > 0 && f.count > uint64(size/f.pageSize):
+		return nil, fmt.Errorf("the file is truncated: it has %d of %d bytes", size, f.count*uint64(f.pageSize))
+	case firstErr != nil || secondErr != nil:
+		return nil, errors.New("a header fails its checksum, so the last commit may be lost")
+	}
+	return f, nil
+}
+
+func readMeta(r io.ReaderAt, offset int64) (meta, error) {
+	var page [pageHeaderSize + metaSize]byte
+	body := page[pageHeaderSize:]
+	if _, err := r.ReadAt(page[:], offset); err != nil && !errors.Is(err, io.EOF) {
+		return meta{}, err
+	}
+	if native.Uint32(body) != magic {
+		return meta{}, ErrForeign
+	}
+	m := meta{
+		pageSize: int64(native.Uint32(body[8:])),
+		root:     native.Uint64(body[16:]),
+		freelist: native.Uint64(body[32:]),
+		count:    native.Uint64(body[40:]),
+		commit:   native.Uint64(body[48:]),
+	}
+	sum := fnv.New64a()
+	sum.Write(body[:metaSize-8])
+	if sum.Sum64() != native.Uint64(body[metaSize-8:]) || native.Uint32(body[4:]) != version || m.pageSize < minPageSize {
+		return meta{}, errors.New("the header is damaged")
+	}
+	return m, nil
+}
+
+// CheckForWriting checks what bbolt reads when it opens the file for writing:
+// the freelist if one is stored, which is quick, and otherwise every page.
+func (f *File) CheckForWriting() error {
+	if f.freelist == noFreelist {
+		return f.Check()
+	}
+	return f.newWalk().freelistPages()
+}
+
+// Check checks that the pages form ordered trees, and that each is in one tree or else free.
+func (f *File) Check() error {
+	// On a cold disk, one pass in order is many times faster than the walk's jumps.
+	inOrder := io.NewSectionReader(f.r, 0, int64(f.count)*f.pageSize)
+	if _, err := io.Copy(io.Discard, inOrder); err != nil {
+		return err
+	}
+	w := f.newWalk()
+	if err := w.tree(f.root, span{holdsBuckets: true}); err != nil || f.freelist == noFreelist {
+		return err
+	}
+	if err := w.freelistPages(); err != nil {
+		return err
+	}
+	for id, claimed := range w.claimed {
+		if !claimed {
+			return fmt.Errorf("page %d is neither in use nor free", id)
+		}
+	}
+	return nil
+}

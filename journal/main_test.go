@@ -1,0 +1,185 @@
+package journal
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	goflag "flag"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/google/uuid"
+	"go.uber.org/goleak"
+)
+
+func TestMain(m *testing.M) {
+	_ = goflag.Set("rapid.seed", "1") // The command line, which is parsed later, wins.
+	_ = goflag.Set("rapid.nofailfile", "true")
+	goleak.VerifyTestMain(m)
+}
+
+// The kinds in tests: one with a fold and one without.
+const (
+	folded Kind = 'f'
+	plain  Kind = 'p'
+)
+
+// Tags that mean something to a digest.
+const (
+	tagOpen = iota + 1
+	tagClose
+	tagRefused
+)
+
+// digest is a summary that depends on every record and on their order.
+type digest struct {
+	sum  uint32
+	open bool
+}
+
+func (d digest) Next(records []Record) (Summary, error) {
+	for _, r := range records {
+		switch r.Tag {
+		case tagRefused:
+			return nil, errors.New("refused")
+		case tagOpen, tagClose:
+			d.open = r.Tag == tagOpen
+		}
+		d.sum = crc32.Update(d.sum+uint32(r.Seq), castagnoli, r.Data)
+	}
+	return d, nil
+}
+
+func (d digest) Unfinished() bool { return d.open }
+func (d digest) Snapshot() []byte { return bigEndian.AppendUint32([]byte{flag(d.open, 1)}, d.sum) }
+
+func foldDigest(snapshot []byte) (Summary, error) {
+	switch len(snapshot) {
+	case 0:
+		return digest{}, nil
+	case 5:
+		return digest{bigEndian.Uint32(snapshot[1:]), snapshot[0] == 1}, nil
+	}
+	return nil, errors.New("not a digest")
+}
+
+var testOptions = Options{Folds: map[Kind]Fold{folded: foldDigest}}
+
+var (
+	// eager files all the time, in tiny steps.
+	eager = tuning{queueLength: 8, commitBytes: 4 << 10, fileAt: 2 << 10, stallAt: 32 << 10, txBytes: 6 << 10}
+	// lazy files only when it is told to, or after a delete.
+	lazy = tuning{queueLength: 8, commitBytes: 4 << 10, fileAt: 1 << 30, stallAt: 1 << 30, txBytes: 300}
+)
+
+// failer is what testing.T and rapid.T share.
+type failer interface {
+	Helper()
+	Fatalf(string, ...any)
+}
+
+func must(t failer, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+}
+
+func wantErr(t failer, err, want error) {
+	t.Helper()
+	if !errors.Is(err, want) {
+		t.Fatalf("got the error %v, want %v", err, want)
+	}
+}
+
+func stream(n int) Stream { return Stream{folded, uuid.NewSHA1(uuid.Nil, fmt.Append(nil, n))} }
+
+func text(format string, args ...any) Record { return Record{Data: fmt.Appendf(nil, format, args...)} }
+
+// openAt opens a store until the test ends.
+func openAt(t *testing.T, dir string, opts Options, tuning tuning) *Journal {
+	t.Helper()
+	j, err := open(dir, opts, tuning)
+	must(t, err)
+	t.Cleanup(func() { _ = j.Close() })
+	return j
+}
+
+// openNew opens a new store, which is verified when the test ends.
+func openNew(t *testing.T, opts Options, tuning tuning) *Journal {
+	t.Helper()
+	dir := t.TempDir()
+	t.Cleanup(func() { must(t, Verify(dir, testOptions)) })
+	return openAt(t, dir, opts, tuning)
+}
+
+func put(t failer, j *Journal, s Stream, records ...Record) Head {
+	t.Helper()
+	h, err := j.Append(context.Background(), s, records...)
+	must(t, err)
+	return h
+}
+
+func readAll(j *Journal, s Stream) (records []Record, err error) {
+	_, err = j.Scan(s, 1, func(r Record) bool { records = append(records, kept(r)); return true })
+	return records, err
+}
+
+func kept(r Record) Record {
+	r.Data = append([]byte{}, r.Data...)
+	return r
+}
+
+func sameRecord(a, b Record) bool {
+	return a.Seq == b.Seq && a.Time.Equal(b.Time) && a.Tag == b.Tag && a.Private == b.Private && a.Quiet == b.Quiet &&
+		a.Key == b.Key && bytes.Equal(a.Data, b.Data)
+}
+
+// image is the file as a kill would leave it now.
+func image(t failer, j *Journal) []byte {
+	t.Helper()
+	j.writeMu.Lock()
+	defer j.writeMu.Unlock()
+	stats, err := j.Stats()
+	must(t, err)
+	f, err := os.Open(j.db.Path())
+	must(t, err)
+	defer f.Close()
+	content := make([]byte, stats.FileBytes)
+	_, err = io.ReadFull(f, content)
+	must(t, err)
+	return content
+}
+
+func writeStore(t failer, dir string, content []byte) string {
+	t.Helper()
+	must(t, os.WriteFile(filepath.Join(dir, FileName), content, 0o600))
+	return dir
+}
+
+func backupOf(t failer, j *Journal) []byte {
+	t.Helper()
+	file, size, err := j.Backup(context.Background())
+	must(t, err)
+	defer file.Close()
+	content, err := io.ReadAll(file)
+	must(t, err)
+	if int64(len(content)) != size {
+		t.Fatalf("the backup has %d bytes, and says %d", len(content), size)
+	}
+	return content
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
