@@ -1,0 +1,123 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/alecthomas/kong"
+)
+
+// Flags are the flags that choose agents. Embedded in a command, they also let the
+// config file's [serve] table set any flag of that command.
+type Flags struct {
+	Config            string        `group:"Agents" placeholder:"FILE" help:"Read agents and settings from this TOML file."`
+	ACP               string        `group:"Agents" name:"acp" placeholder:"COMMAND" help:"Run this ACP agent, such as 'opencode acp'."`
+	ModelURL          string        `group:"Agents" name:"model-url" placeholder:"URL" help:"Chat with a model at this OpenAI-compatible API. Its key is read from TURNLOG_MODEL_KEY."`
+	Model             string        `group:"Agents" placeholder:"NAME" help:"The model to ask for at --model-url."`
+	MaxAgentProcesses int           `group:"Agents" default:"8" placeholder:"N" help:"Run at most this many ACP agents; further turns wait (${default})."`
+	AgentIdleTimeout  time.Duration `group:"Agents" default:"10m" placeholder:"DURATION" help:"Stop an ACP agent that has been idle this long (${default})."`
+
+	specs    []spec // from the file
+	serve    *table
+	fromFile []*kong.Flag
+}
+
+// BeforeResolve is called by kong. It reads the file, whose settings yield to flags and variables.
+func (f *Flags) BeforeResolve(ctx *kong.Context) error {
+	flags := slices.Clone(ctx.Selected().Flags)
+	config := slices.IndexFunc(flags, func(flag *kong.Flag) bool { return flag.Name == "config" })
+	path, _ := ctx.FlagValue(flags[config]).(string)
+	if path == "" {
+		return nil
+	}
+	top, err := readFile(path)
+	if err != nil {
+		return err
+	}
+	f.specs, f.serve = readAgents(top), top.table("serve")
+	top.refuseOthers()
+
+	settings := map[*kong.Flag]any{}
+	for _, flag := range slices.Delete(flags, config, config+1) {
+		settings[flag] = readSetting(f.serve, flag)
+	}
+	f.serve.refuseOthers()
+	ctx.AddResolver(kong.ResolverFunc(func(_ *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {
+		if settings[flag] == nil || slices.ContainsFunc(flag.Envs, isSet) {
+			return nil, nil
+		}
+		f.fromFile = append(f.fromFile, flag)
+		return settings[flag], nil
+	}))
+	return top.file.err()
+}
+
+func isSet(variable string) bool { return os.Getenv(variable) != "" }
+
+func keyOf(flag *kong.Flag) string { return strings.ReplaceAll(flag.Name, "-", "_") }
+
+// readSetting returns a flag's value in a form that kong parses, or nil.
+func readSetting(t *table, flag *kong.Flag) any {
+	key := keyOf(flag)
+	value, ok := get[any](t, key, "")
+	if !ok {
+		return nil
+	}
+	_, isList := stringsOf(value)
+	text, isText := value.(string)
+	switch kind := flag.Target.Kind(); {
+	case kind == reflect.String && !isText:
+		t.fail(key, "must be a string in quotes")
+	case kind == reflect.Slice && !isText && !isList:
+		t.fail(key, "must be a list of strings")
+	case kind != reflect.Slice && !isText:
+		value = fmt.Sprint(value) // As a number, a duration would pass for nanoseconds.
+	case text != "" && (flag.PlaceHolder == "FILE" || flag.PlaceHolder == "DIR"):
+		value = t.file.resolve(text)
+	}
+	scan := kong.Scan().PushTyped(value, kong.FlagValueToken)
+	if err := flag.Mapper.Decode(&kong.DecodeContext{Value: flag.Value, Scan: scan}, reflect.New(flag.Target.Type()).Elem()); err != nil {
+		t.fail(key, "%v", err)
+	}
+	return value
+}
+
+// BeforeApply is called by kong. It runs the command's checks early, to give
+// the line of a value that came from the file.
+func (f *Flags) BeforeApply(ctx *kong.Context) error {
+	if _, err := ctx.Apply(); err != nil {
+		return err
+	}
+	err := cmp.Or(ctx.Validate(), f.check())
+	if err == nil {
+		return nil
+	}
+	for _, flag := range f.fromFile {
+		if slices.Contains(strings.Fields(err.Error()), "--"+flag.Name) {
+			f.serve.fail(keyOf(flag), "%s", strings.TrimPrefix(err.Error(), ctx.Selected().Name+": "))
+			return f.serve.file.err()
+		}
+	}
+	return err
+}
+
+func (f *Flags) check() error {
+	switch {
+	case (f.ModelURL == "") != (f.Model == ""):
+		return errors.New("--model-url and --model must be used together")
+	case f.MaxAgentProcesses < 1:
+		return errors.New("--max-agent-processes must be 1 or more")
+	case f.AgentIdleTimeout <= 0:
+		return errors.New("--agent-idle-timeout must be above zero")
+	}
+	if _, err := splitWords(f.ACP); err != nil {
+		return fmt.Errorf("--acp %w", err)
+	}
+	return nil
+}
