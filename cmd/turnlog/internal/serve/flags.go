@@ -3,6 +3,8 @@ package serve
 import (
 	"errors"
 	"time"
+
+	"github.com/turnlog/turnlog/cmd/turnlog/internal/config"
 )
 
 // Command is "turnlog serve".
@@ -20,6 +22,8 @@ type Command struct {
 	Data          string        `group:"Store" default:"data" type:"path" placeholder:"DIR" help:"Keep the store in this folder (${default})."`
 	Retention     time.Duration `group:"Store" placeholder:"DURATION" help:"Delete sessions that have been idle this long, such as 720h."`
 	MaxStoreBytes int64         `group:"Store" placeholder:"N" help:"Refuse new work once the store uses this much."`
+
+	AgentFlags config.Flags `embed:""`
 
 	GateTimeout time.Duration `group:"Sessions" placeholder:"DURATION" help:"Deny a gate that has waited this long."`
 	AutoRestore bool          `group:"Sessions" help:"Restore stored sessions on demand, and run waiting input at start."`

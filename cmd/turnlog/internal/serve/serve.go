@@ -9,6 +9,8 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/agent/acp"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/reader"
@@ -28,6 +30,8 @@ type server struct {
 	reader   *reader.Reader
 	hub      *sse.Hub
 	agents   []registry.Agent
+	pool     *acp.Pool
+	lender   agent.ToolLender   // may be nil; set before the agents are opened
 	registry *registry.Registry // nil if read-only
 
 	closers []func() error
