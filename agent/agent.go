@@ -147,8 +147,8 @@ var (
 	OutcomeUnknown = Result{Text: "The tool was started and then cut off. Its outcome is unknown.", IsError: true}
 )
 
-// Failure is an error whose Kind and Message go to clients in TurnFailed.
-// Its Cause goes to the log alone.
+// Failure is an error whose Kind and Message go to clients in TurnFailed, or whose
+// Message is TurnInterrupted's detail. Its Cause goes to the log alone.
 type Failure struct {
 	Kind    string // "unknown" if empty
 	Message string // a sentence that helps, with no path, credential or provider text

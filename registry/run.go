@@ -124,6 +124,9 @@ func (t *turn) endEvent(runErr error, last *event.Message) event.Event {
 	switch {
 	case t.stopped != "":
 		e.Type, e.Reason = event.TurnInterrupted, t.stopped
+		if _, explained := errors.AsType[*agent.Failure](runErr); explained {
+			e.Detail = safeFailure(runErr).Message
+		}
 	case runErr != nil:
 		e.Type, e.Err = event.TurnFailed, safeFailure(runErr)
 	default:

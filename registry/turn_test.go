@@ -88,7 +88,7 @@ func TestQueueIsBoundedAndCanBeCleared(t *testing.T) {
 
 func TestInterruptReturnsWhileASlowAgentStops(t *testing.T) {
 	release := make(chan struct{})
-	r := newRig(t, agent.Func(func(context.Context, agent.Turn) error { <-release; return nil }))
+	r := newRig(t, agent.Func(func(context.Context, agent.Turn) error { <-release; return &agent.Failure{Message: "It was killed."} }))
 	id := r.create("go")
 	if stopped, err := r.Interrupt(background, id, false); !stopped || err != nil {
 		t.Errorf("Interrupt = %v, %v", stopped, err)
@@ -96,6 +96,9 @@ func TestInterruptReturnsWhileASlowAgentStops(t *testing.T) {
 	close(release)
 	r.finished(id)
 	r.wantStory(id, begin, "TurnInterrupted:user", end)
+	if got := r.events(id, event.TurnInterrupted)[0].Detail; got != "It was killed." {
+		t.Errorf("the detail is %q", got)
+	}
 }
 
 func TestRefusedInputStoresNothing(t *testing.T) {
