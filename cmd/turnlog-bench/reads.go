@@ -1,0 +1,104 @@
+package main
+
+import (
+	"encoding/json"
+	"net/http"
+	"time"
+
+	"github.com/turnlog/turnlog/cmd/internal/harness"
+)
+
+func (s store) longPath() string { return "/v1/sessions/" + s.long.String() }
+
+// latencyOf is a probe of one client's median latency.
+func (b *bench) latencyOf(name string, op func(int) error) probe {
+	return probe{name, "ms", func() (float64, error) {
+		l, err := drive(1, b.seconds(1), op)
+		return l.percentile(50), err
+	}}
+}
+
+func (b *bench) reads() error {
+	const (
+		ceiling     = "HTTP ceiling, beside the reads"
+		page        = "pages of 1,000 events"
+		xrange      = "Redis XRANGE of 1,000"
+		backfill    = "SSE backfill"
+		status      = "status"
+		smallStatus = "status, 1% of the events"
+		list        = "list of 100"
+		smallList   = "list of 100, 1% of the sessions"
+		lists       = "lists of 100"
+	)
+	if err := b.seeded(); err != nil {
+		return err
+	}
+	large, err := b.serve(b.large)
+	if err != nil {
+		return err
+	}
+	small, err := b.serve(b.small)
+	if err != nil {
+		return err
+	}
+	pagePath := b.large.longPath() + "/journal?limit=1000"
+	rangeRate, err := b.redisPages(large, pagePath)
+	if err != nil {
+		return err
+	}
+
+	err = b.interleave(
+		b.ceiling(ceiling, large),
+		probe{page, "/s", rateOf(1, b.seconds(2), getter(large, pagePath))},
+		probe{xrange, "/s", rangeRate},
+		probe{backfill, "events/s", func() (float64, error) { return b.backfillRate(large) }},
+		b.latencyOf(status, getter(large, b.large.longPath()+"/status")),
+		b.latencyOf(smallStatus, getter(small, b.small.longPath()+"/status")),
+		b.latencyOf(list, getter(large, "/v1/sessions")),
+		b.latencyOf(smallList, getter(small, "/v1/sessions")),
+		probe{lists, "/s", rateOf(1, b.seconds(1), getter(large, "/v1/sessions"))},
+	)
+	if err != nil {
+		return err
+	}
+	b.atLeast(b.ratio(page, xrange), 1)
+	b.atLeast(b.ratio(page, ceiling), 0.02)
+	b.atLeast(b.figure(backfill), 500_000)
+	b.atMost(b.figure(status), 1)
+	b.atMost(b.ratio(status, smallStatus), 2)
+	b.atMost(b.figure(list), 1)
+	b.atMost(b.ratio(list, smallList), 2)
+	b.atLeast(b.ratio(lists, ceiling), 0.05)
+	return nil
+}
+
+// redisPages gives Redis the events of a page, and returns a measure of reading them back.
+func (b *bench) redisPages(server *harness.Server, pagePath string) (func() (float64, error), error) {
+	redis, err := b.startRedis()
+	if redis == nil {
+		return nil, err
+	}
+	var page struct {
+		Events []struct{ Event json.RawMessage }
+	}
+	if err := server.Call(http.MethodGet, pagePath, nil, &page); err != nil {
+		return nil, err
+	}
+	for _, entry := range page.Events {
+		if err := redis.fill("page", 1, entry.Event); err != nil {
+			return nil, err
+		}
+	}
+	command := redisCommand("XRANGE", "page", "-", "+", "COUNT", "1000")
+	return rateOf(1, b.seconds(2), func(int) error { return redis.conn.do(command, 1) }), nil
+}
+
+func (b *bench) backfillRate(server *harness.Server) (float64, error) {
+	start := time.Now()
+	events, err := b.subscribe(server, b.large.longPath()+"/events?from_journal_seq=0")
+	if err != nil {
+		return 0, err
+	}
+	frames, err := events.until(caughtUp)
+	return float64(frames) / time.Since(start).Seconds(), err
+}
