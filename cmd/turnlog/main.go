@@ -9,6 +9,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/turnlog/turnlog/cmd/turnlog/internal/cli"
 	"github.com/turnlog/turnlog/cmd/turnlog/internal/serve"
 )
 
@@ -16,6 +17,7 @@ import (
 // ends at SIGINT or SIGTERM. An error with an ExitCode method sets the exit code.
 type commands struct {
 	Serve serve.Command `cmd:"" help:"Run the server."`
+	cli.Commands
 
 	Version kong.VersionFlag `env:"-" help:"Print the version."`
 }

@@ -13,6 +13,12 @@ import (
 // maxFrameBytes has room for the largest event that a server can store.
 const maxFrameBytes = journal.MaxDataBytes + 1<<10
 
+// The SSE library drops comments, so this one is turned into an event.
+const (
+	caughtUpComment = ": " + CaughtUp + "\n\n"
+	caughtUpEvent   = "event: " + CaughtUp + "\n\n"
+)
+
 // wholeFrames passes on complete frames only, one to a Read. Left to itself, the SSE
 // library delivers a frame that was cut short, and would resume after its id.
 type wholeFrames struct {
@@ -30,8 +36,8 @@ func (w *wholeFrames) Read(p []byte) (n int, err error) {
 		if w.unread, err = w.next(); err != nil {
 			return 0, err
 		}
-		if string(w.unread) == ": "+CaughtUp+"\n\n" { // The library drops comments.
-			w.unread = []byte("event: " + CaughtUp + "\n\n")
+		if string(w.unread) == caughtUpComment {
+			w.unread = []byte(caughtUpEvent)
 		}
 	}
 	n = copy(p, w.unread)

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"fmt"
+	"iter"
 	"net/http"
 
 	"github.com/google/uuid"
@@ -84,13 +85,18 @@ func (c *Client) Journal(ctx context.Context, session uuid.UUID, from uint64, li
 	return get[Page](ctx, c, sessionPath(session, "/journal?from_journal_seq=%d&limit=%d", from, limit))
 }
 
-// History is [Client.Journal] backwards: the events below the number before, or the last ones for 0.
+// History is [Client.Journal] backwards: the events below the number before, or the last ones for 0, newest first.
 func (c *Client) History(ctx context.Context, session uuid.UUID, before uint64, limit int) (Page, error) {
 	path := sessionPath(session, "/history?limit=%d", limit)
 	if before != 0 {
 		path += fmt.Sprintf("&before_journal_seq=%d", before)
 	}
-	return get[Page](ctx, c, path)
+	reply, err := get[struct {
+		Page
+		Before uint64 `json:"next_before_journal_seq"`
+	}](ctx, c, path)
+	reply.Next = reply.Before
+	return reply.Page, err
 }
 
 // Gates returns the open gates of all sessions, oldest first.
@@ -101,6 +107,13 @@ func (c *Client) Gates(ctx context.Context) ([]reader.OpenGate, error) {
 
 // Queue returns a session's waiting input, in the order in which it will run.
 func (c *Client) Queue(ctx context.Context, session uuid.UUID) ([]reader.WaitingInput, error) {
-	reply, err := get[struct{ Queue []reader.WaitingInput }](ctx, c, sessionPath(session, "/queue"))
-	return reply.Queue, err
+	reply, err := get[struct{ Inputs []reader.WaitingInput }](ctx, c, sessionPath(session, "/queue"))
+	return reply.Inputs, err
+}
+
+// Changes follows the list: a frame "changed" holds an [Overview], and "deleted" a session_id.
+// None is replayed, so read the list at each [CaughtUp], which starts every connection.
+func (c *Client) Changes(ctx context.Context, opts StreamOptions) iter.Seq2[Frame, error] {
+	opts.noReplay = true
+	return c.Follow(ctx, "/v1/changes", opts)
 }

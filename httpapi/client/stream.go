@@ -36,14 +36,17 @@ type Frame struct {
 type StreamOptions struct {
 	// Silence is how long a connection may bring nothing, not even a heartbeat, before it counts as lost; 45 s.
 	Silence time.Duration
+
+	noReplay bool // so each connection is caught up at once
 }
 
 // Follow yields the frames of any stream route, and resumes after the last id
 // whenever the connection breaks. It ends with an error: ctx's, a refusal that will
 // not pass (the session was deleted), or the failure to reach the server at all.
 func (c *Client) Follow(ctx context.Context, path string, opts StreamOptions) iter.Seq2[Frame, error] {
+	opts.Silence = cmp.Or(opts.Silence, 45*time.Second)
 	return func(yield func(Frame, error) bool) {
-		s := &stream{client: c, path: path, silence: cmp.Or(opts.Silence, 45*time.Second), yield: yield}
+		s := &stream{client: c, path: path, opts: opts, yield: yield}
 		if err := s.run(ctx); !s.left {
 			yield(Frame{}, err)
 		}
@@ -51,10 +54,10 @@ func (c *Client) Follow(ctx context.Context, path string, opts StreamOptions) it
 }
 
 type stream struct {
-	client  *Client
-	path    string
-	silence time.Duration
-	yield   func(Frame, error) bool
+	client *Client
+	path   string
+	opts   StreamOptions
+	yield  func(Frame, error) bool
 
 	lastID   string
 	failures int  // connections since the last frame
@@ -90,7 +93,7 @@ func (s *stream) emit(f Frame) bool {
 func (s *stream) connect(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(s.client.traced(ctx))
 	defer cancel()
-	watchdog := time.AfterFunc(s.silence, cancel)
+	watchdog := time.AfterFunc(s.opts.Silence, cancel)
 	defer watchdog.Stop()
 
 	source := r3labs.NewClient(s.client.base+s.path, r3labs.ClientMaxBufferSize(2*maxFrameBytes))
@@ -105,7 +108,10 @@ func (s *stream) connect(ctx context.Context) error {
 		if err := checkStream(resp); err != nil {
 			return err
 		}
-		resp.Body = newWholeFrames(watched{resp.Body, watchdog, s.silence})
+		frames := newWholeFrames(watched{resp.Body, watchdog, s.opts.Silence})
+		if resp.Body = frames; s.opts.noReplay {
+			frames.unread = []byte(caughtUpEvent)
+		}
 		return nil
 	}
 

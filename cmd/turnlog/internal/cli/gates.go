@@ -1,0 +1,162 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/turnlog/turnlog/journal/event"
+	"github.com/turnlog/turnlog/reader"
+)
+
+type gatesCommand struct {
+	scripted
+	Session *string `arg:"" optional:"" help:"Only this session's gates: its id, or the start of it."`
+}
+
+func (gatesCommand) Help() string {
+	return `Gates of stored sessions are listed too, oldest first.
+
+Examples:
+
+  turnlog gates
+  turnlog gates --json | jq -r .gate.id`
+}
+
+func (c *gatesCommand) Run(ctx context.Context) error {
+	return c.run(ctx, func(s server) error {
+		gates, err := s.Gates(ctx)
+		if err != nil {
+			return err
+		}
+		if c.Session != nil {
+			session, err := s.find(ctx, *c.Session)
+			if err != nil {
+				return err
+			}
+			gates = slices.DeleteFunc(gates, func(g reader.OpenGate) bool { return g.SessionID != session })
+		}
+		if c.JSON {
+			return printEachJSON(gates)
+		}
+		if len(gates) == 0 {
+			hint("No gate is open.")
+			return nil
+		}
+		paragraphs := make([]string, len(gates))
+		for i, g := range gates {
+			paragraphs[i] = fmt.Sprintf("Session %s (%s), %s: %s\n%s\n%s",
+				short(g.SessionID), SafeLine(g.Agent), ago(g.OpenedAt), SafeLine(g.Title), question(&g.Gate), howToAnswer(&g.Gate))
+		}
+		return printLine(strings.Join(paragraphs, "\n\n"))
+	})
+}
+
+type answerCommand struct {
+	scripted
+	ID     string   `arg:"" help:"The id of a gate, or of a session with one open gate, or the start of either."`
+	Answer []string `arg:"" help:"For a permission: approve, always or deny. For a question: the answer."`
+}
+
+func (answerCommand) Help() string {
+	return `'always' also approves that tool for the rest of the session.
+
+Examples:
+
+  turnlog answer 7be1 approve
+  turnlog answer 7be1 blue`
+}
+
+func (c *answerCommand) Run(ctx context.Context) error {
+	return c.run(ctx, func(s server) error {
+		gates, err := s.Gates(ctx)
+		if err != nil {
+			return err
+		}
+		open, err := pickGate(gates, c.ID)
+		if err != nil {
+			return err
+		}
+		response, err := respond(&open.Gate, strings.Join(c.Answer, " "))
+		if err != nil {
+			return err
+		}
+		if err := s.resolve(ctx, open.SessionID, open.Gate.ID, response); err != nil {
+			return err
+		}
+		return c.report(map[string]any{"session_id": open.SessionID, "gate_id": open.Gate.ID, "action": response.Action},
+			fmt.Sprintf("Answered. 'turnlog tail %s' shows how it goes on.", short(open.SessionID)))
+	})
+}
+
+func pickGate(gates []reader.OpenGate, prefix string) (reader.OpenGate, error) {
+	var ids []uuid.UUID
+	for _, g := range gates {
+		ids = append(ids, g.Gate.ID, g.SessionID)
+	}
+	id, err := Match("open gate or waiting session", prefix, ids)
+	if err != nil {
+		return reader.OpenGate{}, err
+	}
+	gates = slices.DeleteFunc(gates, func(g reader.OpenGate) bool { return g.Gate.ID != id && g.SessionID != id })
+	if len(gates) > 1 {
+		return reader.OpenGate{}, fmt.Errorf("the session has %d open gates: give the id of one from 'turnlog gates %s'", len(gates), short(id))
+	}
+	return gates[0], nil
+}
+
+// question is a gate's whole prompt: nobody should approve what they could not read.
+func question(gate *event.Gate) string {
+	return SafeLine(gate.Prompt.Title) + "\n" + indented("  | ", gate.Prompt.Body)
+}
+
+func howToAnswer(gate *event.Gate) string {
+	answers := "TEXT"
+	if choices := choicesOf(gate); len(choices) > 0 {
+		answers = SafeLine(strings.Join(choices, " | "))
+	}
+	return fmt.Sprintf("  turnlog answer %s %s", short(gate.ID), answers)
+}
+
+// choicesOf is empty for a question that takes any text.
+func choicesOf(gate *event.Gate) (choices []string) {
+	if gate.Kind == event.PermissionGate {
+		return []string{"approve", "always", "deny"}
+	}
+	if schema := gate.Prompt.Schema; schema != nil && len(schema.Fields) > 0 {
+		for _, option := range schema.Fields[0].Options {
+			choices = append(choices, option.Value)
+		}
+	}
+	return choices
+}
+
+// actionByWord has no "a", which could mean approve or always.
+var actionByWord = map[string]string{
+	"approve": event.ActionApprove, "yes": event.ActionApprove, "y": event.ActionApprove,
+	"deny": event.ActionDeny, "no": event.ActionDeny, "n": event.ActionDeny,
+	"always": event.ActionApproveAlways, strings.ToLower(event.ActionApproveAlways): event.ActionApproveAlways,
+}
+
+// respond turns what a person typed into a gate's response.
+func respond(gate *event.Gate, typed string) (event.GateResponse, error) {
+	typed = strings.TrimSpace(typed)
+	if gate.Kind == event.PermissionGate {
+		if action := actionByWord[strings.ToLower(typed)]; action != "" {
+			return event.GateResponse{Action: action}, nil
+		}
+		return event.GateResponse{}, errors.New("answer approve (y), always or deny (n)")
+	}
+	if choices := choicesOf(gate); len(choices) > 0 && !slices.Contains(choices, typed) {
+		alike := slices.DeleteFunc(slices.Clone(choices), func(choice string) bool { return !strings.EqualFold(SafeLine(choice), typed) })
+		if len(alike) != 1 {
+			return event.GateResponse{}, fmt.Errorf("answer one of: %s", strings.Join(choices, " | "))
+		}
+		typed = alike[0]
+	}
+	return event.GateResponse{Action: event.ActionAnswer, Values: map[string]any{"answer": typed}}, nil
+}

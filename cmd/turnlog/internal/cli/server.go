@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/turnlog/turnlog/httpapi/client"
+	"github.com/turnlog/turnlog/journal/event"
+)
+
+const (
+	listPage    = 1000
+	historyPage = 32
+	notFound    = "session_not_found"
+)
+
+// server is a client with the steps that subcommands share.
+type server struct{ *client.Client }
+
+// run does a subcommand's work, and explains its error.
+func (r Remote) run(ctx context.Context, work func(server) error) error {
+	c, err := r.Client()
+	if err != nil {
+		return err
+	}
+	if err = work(server{c}); err != nil && ctx.Err() != nil {
+		return exitError{exitSignal, "stopped by a signal; what the server has taken goes on"}
+	}
+	return r.Explain(err)
+}
+
+// runOn is run for the session that prefix names.
+func (r Remote) runOn(ctx context.Context, prefix string, work func(server, uuid.UUID) error) error {
+	return r.run(ctx, func(s server) error {
+		session, err := s.find(ctx, prefix)
+		if err != nil {
+			return err
+		}
+		return work(s, session)
+	})
+}
+
+// find returns the session whose id starts with prefix. A whole id is not looked up.
+func (s server) find(ctx context.Context, prefix string) (uuid.UUID, error) {
+	if id, err := uuid.Parse(strings.TrimSpace(prefix)); err == nil && id != uuid.Nil {
+		return id, nil
+	}
+	var ids []uuid.UUID
+	readPage := func(skip int) (done bool, err error) {
+		page, err := s.List(ctx, skip, listPage)
+		for _, row := range page.Sessions {
+			ids = append(ids, row.SessionID)
+		}
+		return page.Done, err
+	}
+	var done bool
+	var err error
+	for skip := 0; !done && err == nil; skip += listPage {
+		done, err = readPage(skip)
+	}
+	if err == nil && len(ids) > listPage { // A session that was active meanwhile has moved to the top.
+		_, err = readPage(0)
+	}
+	if err != nil {
+		return uuid.Nil, err
+	}
+	return Match("session", prefix, ids)
+}
+
+// restoring runs a request that needs the session live, and restores it if it is not.
+func (s server) restoring(ctx context.Context, session uuid.UUID, request func() error) error {
+	if err := request(); client.Code(err) != notFound {
+		return err
+	}
+	if err := s.Restore(ctx, session); err != nil {
+		return err
+	}
+	return request()
+}
+
+// say sends text to a session, or to a new one with the named agent if session is [uuid.Nil].
+func (s server) say(ctx context.Context, session uuid.UUID, agent, text string, opts ...client.RequestOption) (client.Receipt, error) {
+	blocks := []event.Block{event.Text(text)}
+	if session == uuid.Nil {
+		return s.Create(ctx, agent, blocks, opts...)
+	}
+	receipt := client.Receipt{SessionID: session}
+	err := s.restoring(ctx, session, func() (err error) {
+		receipt.CommandID, err = s.Input(ctx, session, blocks, opts...)
+		return err
+	})
+	return receipt, err
+}
+
+// resolve answers a gate of a session, live or stored.
+func (s server) resolve(ctx context.Context, session, gate uuid.UUID, response event.GateResponse) error {
+	return s.restoring(ctx, session, func() error { return s.Answer(ctx, session, gate, response) })
+}
+
+// agent returns the server's agent of that name, or its default for "".
+func (s server) agent(ctx context.Context, name string) (string, error) {
+	agents, err := s.Agents(ctx)
+	if err != nil {
+		return "", err
+	}
+	var names []string
+	for _, a := range agents {
+		if name == "" || name == a.Name {
+			return a.Name, nil
+		}
+		names = append(names, a.Name)
+	}
+	if len(names) == 0 {
+		return "", errors.New("the server is read-only, and runs no agent")
+	}
+	return "", fmt.Errorf("the server has no agent %q; it has %s", name, strings.Join(names, ", "))
+}
+
+// searchBack returns the number of the latest event for which found holds, or 0.
+func (s server) searchBack(ctx context.Context, session uuid.UUID, found func(*event.Event) bool) (uint64, error) {
+	for page := (client.Page{}); !page.Done; {
+		var err error
+		if page, err = s.History(ctx, session, page.Next, historyPage); err != nil {
+			return 0, err
+		}
+		for _, entry := range page.Events {
+			var e event.Event
+			if err := json.Unmarshal(entry.Event, &e); err != nil {
+				return 0, err
+			}
+			if found(&e) {
+				return entry.JournalSeq, nil
+			}
+		}
+	}
+	return 0, nil
+}
+
+// lastTurns returns the number at which a session's last n turns start, or 0 if it has fewer.
+func (s server) lastTurns(ctx context.Context, session uuid.UUID, n uint) (uint64, error) {
+	return s.searchBack(ctx, session, func(e *event.Event) bool {
+		if e.Type == event.TurnStarted {
+			n--
+		}
+		return n == 0
+	})
+}

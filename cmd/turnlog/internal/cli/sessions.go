@@ -1,0 +1,230 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strconv"
+
+	"github.com/google/uuid"
+
+	"github.com/turnlog/turnlog/httpapi/client"
+	"github.com/turnlog/turnlog/journal/event"
+	"github.com/turnlog/turnlog/reader"
+)
+
+type lsCommand struct {
+	scripted
+	Limit uint `short:"n" default:"50" help:"List at most this many; 0 lists all."`
+}
+
+func (lsCommand) Help() string {
+	return `Examples:
+
+  turnlog ls
+  turnlog ls -n 0 --json | jq -r 'select(.state == "failed") | .session_id'`
+}
+
+func (c *lsCommand) Run(ctx context.Context) error {
+	return c.run(ctx, func(s server) error {
+		sessions, done, err := c.read(ctx, s)
+		if err != nil {
+			return err
+		}
+		if !done {
+			defer hint("There are more; -n 0 lists all.")
+		}
+		if c.JSON {
+			return printEachJSON(sessions)
+		}
+		if len(sessions) == 0 {
+			hint("No sessions yet. 'turnlog chat' starts one.")
+			return nil
+		}
+		rows := [][]string{{"ID", "STATE", "AGENT", "ACTIVE", "TITLE"}}
+		for _, o := range sessions {
+			state := string(o.State)
+			if o.WaitingInputs > 0 {
+				state += fmt.Sprintf(" +%d waiting", o.WaitingInputs)
+			}
+			rows = append(rows, []string{short(o.SessionID), state, o.Agent, ago(o.LastActiveAt), o.Title})
+		}
+		return printTable(rows)
+	})
+}
+
+func (c *lsCommand) read(ctx context.Context, s server) (sessions []client.Overview, done bool, err error) {
+	for !done && (c.Limit == 0 || uint(len(sessions)) < c.Limit) {
+		limit := uint(listPage)
+		if c.Limit != 0 {
+			limit = min(limit, c.Limit-uint(len(sessions)))
+		}
+		page, err := s.Overview(ctx, len(sessions), int(limit))
+		if err != nil {
+			return nil, false, err
+		}
+		sessions, done = append(sessions, page.Sessions...), page.Done
+	}
+	return sessions, done, nil
+}
+
+type statusCommand struct {
+	scripted
+	sessionArg
+}
+
+func (statusCommand) Help() string {
+	return `Examples:
+
+  turnlog status 3f2a
+  turnlog status 3f2a --json | jq -r .state`
+}
+
+func (c *statusCommand) Run(ctx context.Context) error {
+	return c.runOn(ctx, c.Session, func(s server, session uuid.UUID) error {
+		status, err := s.Status(ctx, session)
+		if err != nil {
+			return err
+		}
+		if c.JSON {
+			return PrintJSON(status)
+		}
+		queue, err := s.Queue(ctx, session)
+		if err != nil {
+			return err
+		}
+		return printStatus(status, queue)
+	})
+}
+
+func printStatus(status reader.Status, queue []reader.WaitingInput) error {
+	rows := [][]string{
+		{"Session", status.SessionID.String()},
+		{"State", string(status.State)},
+		{"Active", ago(status.UpdatedAt)},
+		{"Last event", strconv.FormatUint(status.LastJournalSeq, 10)},
+	}
+	if status.LastTurn != nil {
+		var ended event.Event
+		if err := json.Unmarshal(status.LastTurn.Event, &ended); err != nil {
+			return err
+		}
+		summary := "done: " + event.TextOf(ended.Blocks())
+		if err := mishap(&ended); err != nil {
+			summary = err.Error()
+		}
+		rows = append(rows, []string{"Last turn", preview(summary)})
+	}
+	if status.WaitingGateID != uuid.Nil {
+		rows = append(rows, []string{"Gate", fmt.Sprintf("%s; 'turnlog gates %s' shows it", short(status.WaitingGateID), short(status.SessionID))})
+	}
+	for _, input := range queue {
+		rows = append(rows, []string{"Waiting", preview(describe(input.Blocks))})
+	}
+	return printTable(rows)
+}
+
+type interruptCommand struct {
+	scripted
+	sessionArg
+	ClearQueue bool `env:"-" help:"Also cancel the waiting input, which otherwise runs next."`
+}
+
+func (interruptCommand) Help() string {
+	return `The text written so far is kept. It is no error if no turn is running.
+
+Examples:
+
+  turnlog interrupt 3f2a
+  turnlog interrupt 3f2a --clear-queue`
+}
+
+func (c *interruptCommand) Run(ctx context.Context) error {
+	return c.runOn(ctx, c.Session, func(s server, session uuid.UUID) error {
+		interrupted, err := s.interrupt(ctx, session, c.ClearQueue)
+		if err != nil {
+			return err
+		}
+		sentence := "No turn was running."
+		if interrupted {
+			sentence = "Interrupted."
+		}
+		return c.report(map[string]bool{"interrupted": interrupted}, sentence)
+	})
+}
+
+// interrupt restores a stored session only for a turn that is parked at a gate: a restore would start its waiting input.
+func (s server) interrupt(ctx context.Context, session uuid.UUID, clearQueue bool) (bool, error) {
+	if interrupted, err := s.Interrupt(ctx, session, clearQueue); client.Code(err) != notFound {
+		return interrupted, err
+	}
+	status, err := s.Status(ctx, session)
+	if err != nil {
+		return false, err
+	}
+	if status.State == reader.WaitingOnGate {
+		if err := s.Restore(ctx, session); err != nil {
+			return false, err
+		}
+		return s.Interrupt(ctx, session, clearQueue)
+	}
+	if !clearQueue {
+		return false, nil
+	}
+	queue, err := s.Queue(ctx, session)
+	for i := 0; i < len(queue) && err == nil; i++ {
+		err = s.Withdraw(ctx, session, queue[i].CommandID)
+	}
+	return false, err
+}
+
+type rmCommand struct {
+	scripted
+	Sessions []string `arg:"" name:"session" help:"Sessions' ids, or the starts of them."`
+}
+
+func (rmCommand) Help() string {
+	return `A running turn is stopped. Nothing is deleted unless every id names one session.
+
+Examples:
+
+  turnlog rm 3f2a 91c0
+  turnlog export 3f2a > kept.jsonl && turnlog rm 3f2a`
+}
+
+func (c *rmCommand) Run(ctx context.Context) error {
+	return c.run(ctx, func(s server) error {
+		sessions, err := c.findAll(ctx, s)
+		if err != nil {
+			return err
+		}
+		for _, session := range sessions {
+			if err := s.Delete(ctx, session); err != nil {
+				return err
+			}
+			if err := c.report(client.Receipt{SessionID: session}, "Deleted "+session.String()); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (c *rmCommand) findAll(ctx context.Context, s server) (sessions []uuid.UUID, err error) {
+	seen := map[uuid.UUID]bool{}
+	for _, prefix := range c.Sessions {
+		session, err := s.find(ctx, prefix)
+		if err == nil {
+			_, err = s.Status(ctx, session)
+		}
+		if client.Code(err) == notFound {
+			return nil, fmt.Errorf("no session has the id %s", session)
+		} else if err != nil {
+			return nil, err
+		}
+		if !seen[session] {
+			sessions, seen[session] = append(sessions, session), true
+		}
+	}
+	return sessions, nil
+}

@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"context"
+	"os"
+
+	"github.com/google/uuid"
+
+	"github.com/turnlog/turnlog/httpapi/client"
+	"github.com/turnlog/turnlog/journal/event"
+	"github.com/turnlog/turnlog/reader"
+)
+
+type tailCommand struct {
+	scripted
+	sessionArg
+	Turns  uint    `short:"n" default:"3" help:"Start this many turns back; 0 starts at the beginning."`
+	From   *uint64 `env:"-" placeholder:"SEQ" help:"Start at this event's number instead."`
+	Follow bool    `short:"f" default:"true" negatable:"" help:"Go on until Ctrl-C, instead of ending at the last stored event."`
+}
+
+func (tailCommand) Help() string {
+	return `It goes on through a lost connection or a restart, and repeats nothing.
+With --json it prints each stored event, as {"journal_seq":…,"event":…}.
+
+Examples:
+
+  turnlog tail 3f2a
+  turnlog tail 3f2a -n 0 --no-follow
+  turnlog tail 3f2a --from 120 --json`
+}
+
+func (c *tailCommand) Run(ctx context.Context) error {
+	return c.runOn(ctx, c.Session, func(s server, session uuid.UUID) error {
+		from, err := c.start(ctx, s, session)
+		if err != nil {
+			return err
+		}
+		out := newPen(os.Stdout)
+		defer out.endLine()
+		show := c.printer(newTranscript(out, out))
+		for u, err := range s.Events(ctx, session, from, client.StreamOptions{}) {
+			if c.Follow && ctx.Err() != nil {
+				return nil // That is how following ends.
+			}
+			if err == nil {
+				err = show(u)
+			}
+			if err != nil || (u.Name == client.CaughtUp && !c.Follow) {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (c *tailCommand) start(ctx context.Context, s server, session uuid.UUID) (uint64, error) {
+	switch {
+	case c.From != nil:
+		return *c.From, nil
+	case c.Turns == 0:
+		return 0, nil
+	}
+	return s.lastTurns(ctx, session, c.Turns)
+}
+
+func (c *tailCommand) printer(t *transcript) func(client.Update) error {
+	if c.JSON {
+		return func(u client.Update) error {
+			if u.Event == nil {
+				return nil
+			}
+			return PrintJSON(reader.Entry{JournalSeq: u.Seq, Event: u.Data})
+		}
+	}
+	live := false
+	return func(u client.Update) error {
+		if u.Name == client.Lost && !isTerminal(os.Stdout) { // A file gets the conversation alone.
+			hint("[connection lost; reconnecting]")
+			return nil
+		}
+		t.show(u)
+		switch live = live || u.Name == client.CaughtUp; {
+		case u.Event == nil:
+		case u.Event.Type == event.TurnStarted:
+			t.input(u.Event.Blocks())
+		case u.Event.Type == event.GateOpened && live:
+			t.note(faint, howToAnswer(u.Event.Gate))
+		case endsTurn(u.Event):
+			t.showEnd(u.Event)
+		}
+		return t.answer.err
+	}
+}
