@@ -1,0 +1,97 @@
+package relay
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/turnlog/turnlog/journal"
+	"github.com/turnlog/turnlog/journal/event"
+	"github.com/turnlog/turnlog/relay/internal/rules"
+)
+
+// tagSummary marks the records that change a summary, so that the journal's committer decodes no others.
+const tagSummary = 1
+
+// summary is what the list, retention and start-up need, without loading the relay.
+type summary struct {
+	Title     string       `json:"title"`
+	Roles     []string     `json:"roles"`
+	Moderator bool         `json:"moderator"`
+	Hosted    bool         `json:"hosted" jsonschema:"It was created with a hosted seat."`
+	Status    rules.Status `json:"status"`
+	CreatedAt time.Time    `json:"created_at"`
+}
+
+// Fold is the [journal.Fold] of [event.RelayStream].
+func Fold(snapshot []byte) (journal.Summary, error) {
+	var s summary
+	if len(snapshot) == 0 {
+		return s, nil
+	}
+	err := json.Unmarshal(snapshot, &s)
+	return s, err
+}
+
+func (s summary) Next(records []journal.Record) (journal.Summary, error) {
+	for _, r := range records {
+		if r.Tag != tagSummary {
+			continue
+		}
+		e, err := decode(r)
+		if err != nil {
+			return nil, err
+		}
+		switch e.Type {
+		case rules.RelayCreated:
+			s = summary{Title: e.Title, Roles: e.Roles, Moderator: e.Moderator, Status: rules.Setup, CreatedAt: e.CreatedAt}
+		case rules.RoleJoined:
+			s.Hosted = s.Hosted || e.Agent != ""
+		case rules.StatusChanged:
+			s.Status = e.Status
+		}
+	}
+	return s, nil
+}
+
+// Unfinished holds while a seat may have to be woken.
+func (s summary) Unfinished() bool {
+	return s.Hosted && (s.Status == rules.Active || s.Status == rules.Handoff)
+}
+
+func (s summary) Snapshot() []byte {
+	data, _ := json.Marshal(s) // Its fields came from JSON.
+	return data
+}
+
+// The keys by which records are found without their relay's id.
+func createKey(requestID string) string   { return "create:" + requestID }
+func sessionKey(session uuid.UUID) string { return "seat:" + session.String() }
+
+func encode(e rules.Event) (r journal.Record, err error) {
+	r.Private = e.Type.Private()
+	if e.Type == rules.RelayCreated || e.Type == rules.RoleJoined || e.Type == rules.StatusChanged {
+		r.Tag = tagSummary
+	}
+	switch {
+	case e.Type == rules.RelayCreated && e.RequestID != "":
+		r.Key = createKey(e.RequestID)
+	case e.Type == rules.SeatStarted:
+		r.Key = sessionKey(e.SessionID)
+	}
+	r.Data, err = event.Marshal(e)
+	return r, err
+}
+
+func decode(r journal.Record) (e rules.Event, err error) {
+	if err := json.Unmarshal(r.Data, &e); err != nil {
+		return e, fmt.Errorf("relay event %d: %w", r.Seq, err)
+	}
+	if e.V != rules.Format {
+		return e, fmt.Errorf("relay event %d has format %d, and this build reads %d", r.Seq, e.V, rules.Format)
+	}
+	e.Seq = r.Seq
+	return e, nil
+}
