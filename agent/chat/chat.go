@@ -74,8 +74,8 @@ type Agent struct {
 	transport *http.Transport
 	servers   []*server
 
-	backoff        time.Duration // before the first retry
-	connectTimeout time.Duration
+	backoff      time.Duration // before the first retry
+	probeTimeout time.Duration // for a server in doubt to show that it lives
 }
 
 // New returns an agent. It connects to nothing until a turn runs.
@@ -92,7 +92,7 @@ func New(opts Options) (*Agent, error) {
 	opts.ToolTimeout = cmp.Or(opts.ToolTimeout, 2*time.Minute)
 	opts.MaxResultBytes = cmp.Or(opts.MaxResultBytes, 32<<10)
 
-	a := &Agent{opts: opts, backoff: 500 * time.Millisecond, connectTimeout: connectTimeout, transport: &http.Transport{
+	a := &Agent{opts: opts, backoff: 500 * time.Millisecond, probeTimeout: 30 * time.Second, transport: &http.Transport{
 		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute,
 	}}
 	a.servers = a.newServers(opts.ToolServers)

@@ -66,7 +66,7 @@ func (s *server) connect(ctx context.Context) (*connection, []*mcp.Tool, error) 
 		defer func() { <-s.lock }()
 	case <-ctx.Done():
 		return nil, nil, ctx.Err()
-	case <-time.After(2 * s.agent.connectTimeout):
+	case <-time.After(2 * connectTimeout):
 		return nil, nil, context.DeadlineExceeded
 	}
 	if s.closed {
@@ -84,6 +84,7 @@ func (s *server) connect(ctx context.Context) (*connection, []*mcp.Tool, error) 
 			s.disconnect()
 			return nil, nil, withoutURL(err)
 		}
+		s.warnOfIdlePolicies()
 	}
 	return s.conn, s.tools, nil
 }
@@ -100,7 +101,7 @@ func (s *server) healthy(ctx context.Context) bool {
 			return true
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, s.agent.connectTimeout)
+	ctx, cancel := context.WithTimeout(ctx, s.agent.probeTimeout)
 	defer cancel()
 	if err := s.list(ctx); err != nil {
 		s.conn.doubt.Store(true)
@@ -110,7 +111,7 @@ func (s *server) healthy(ctx context.Context) bool {
 }
 
 func (s *server) dial(ctx context.Context) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, s.agent.connectTimeout)
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	conn := &connection{}
 	s.conn = conn
@@ -146,6 +147,15 @@ func (s *server) list(ctx context.Context) error {
 		s.tools = tools
 	}
 	return err
+}
+
+// warnOfIdlePolicies points at misspelt names, which leave the real tool under the server's policy.
+func (s *server) warnOfIdlePolicies() {
+	for name := range s.agent.opts.Policies[s.Name] {
+		if name != "*" && !slices.ContainsFunc(s.tools, func(t *mcp.Tool) bool { return t.Name == name }) {
+			s.agent.opts.Log.Warn().Str("tool_server", s.Name).Str("tool", name).Msg("a policy names a tool that its server does not have")
+		}
+	}
 }
 
 func (s *server) disconnect() {
