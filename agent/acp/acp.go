@@ -12,6 +12,7 @@ package acp
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -93,6 +94,14 @@ func (a *Agent) Accepts(block event.Block) bool {
 
 // Run answers a turn, once the pool has a place for the session's process.
 func (a *Agent) Run(ctx context.Context, turn agent.Turn) error {
+	err := a.run(ctx, turn)
+	if ctx.Err() != nil && !errors.Is(err, errIgnoredCancel) {
+		return ctx.Err() // whatever else went wrong followed from the interrupt
+	}
+	return err
+}
+
+func (a *Agent) run(ctx context.Context, turn agent.Turn) error {
 	c, err := a.childFor(ctx, turn)
 	if err != nil {
 		return err

@@ -36,7 +36,7 @@ func promptBlocks(takes sdk.PromptCapabilities, input []event.Block) ([]sdk.Cont
 	for i, block := range input {
 		switch {
 		case !canTake(takes, block):
-			return nil, failure(kindInput, fmt.Sprintf("The agent cannot take this input's %s block.", block.Type))
+			return nil, failure(fmt.Sprintf("The agent cannot take this input's %s block.", block.Type))
 		case block.Type == event.ImageBlock:
 			prompt[i] = sdk.ImageBlock(base64.StdEncoding.EncodeToString(block.Source.Data), block.MediaType)
 		case block.Type == event.AudioBlock:

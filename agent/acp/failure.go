@@ -10,17 +10,6 @@ import (
 	"github.com/turnlog/turnlog/agent"
 )
 
-// The kinds of failure, as clients see them in TurnFailed.
-const (
-	kindStart   = "agent_start"
-	kindLogin   = "agent_login"
-	kindCrashed = "agent_crashed"
-	kindError   = "agent_error"
-	kindInput   = "unsupported_input"
-	kindLimit   = "agent_limit"
-	kindRefused = "agent_refused"
-)
-
 // JSON-RPC error codes that ACP gives a meaning.
 const (
 	codeAuthRequired       = -32000
@@ -31,19 +20,19 @@ const (
 var errExited = errors.New("the program closed its pipe")
 
 var (
-	errStopped        = failure(kindCrashed, "The agent was stopped.")
-	errStartTimeout   = failure(kindStart, "The agent did not start in time. Check that its command starts it in ACP mode; the next input tries again.")
-	errVersion        = failure(kindStart, "The agent does not speak version 1 of the Agent Client Protocol. Install a release that does.")
-	errNoHTTPTools    = failure(kindStart, "The agent cannot use MCP servers over HTTP, and this session has one.")
-	errLogin          = failure(kindLogin, "The agent needs a login or an API key. Log in with the agent's own command, as the user that runs the server, then send the input again.")
-	errIgnoredCancel  = failure(kindCrashed, "The agent ignored the interrupt and was stopped. The next input starts it again.")
-	errMessageTooLong = failure(kindCrashed, "The agent sent a message of over 10 MiB and was stopped. The next input starts it again.")
+	errStopped        = failure("The agent was stopped.")
+	errStartTimeout   = failure("The agent did not start in time. Check that its command starts it in ACP mode; the next input tries again.")
+	errVersion        = failure("The agent does not speak version 1 of the Agent Client Protocol. Install a release that does.")
+	errNoHTTPTools    = failure("The agent cannot use MCP servers over HTTP, and this session has one.")
+	errLogin          = failure("The agent needs a login or an API key. Log in with the agent's own command, as the user that runs the server, then send the input again.")
+	errIgnoredCancel  = failure("The agent ignored the interrupt and was stopped. The next input starts it again.")
+	errMessageTooLong = failure("The agent sent a message of over 10 MiB and was stopped. The next input starts it again.")
 )
 
-func failure(kind, message string) error { return &agent.Failure{Kind: kind, Message: message} }
+func failure(message string) error { return &agent.Failure{Message: message} }
 
 func cannotStart(cause error) error {
-	return &agent.Failure{Kind: kindStart, Message: "The agent's program could not be started. The server's log has the cause.", Cause: cause}
+	return &agent.Failure{Message: "The agent's program could not be started. The server's log has the cause.", Cause: cause}
 }
 
 // explain turns a request's error into words for the user. Of the program's own error
@@ -66,7 +55,7 @@ func (c *child) explain(method string, err error) error {
 	if method != sdk.AgentMethodSessionPrompt {
 		advice = "Check its configuration, or see its own log."
 	}
-	return failure(kindError, fmt.Sprintf("The agent answered %s with error %d. %s", method, code, advice))
+	return failure(fmt.Sprintf("The agent answered %s with error %d. %s", method, code, advice))
 }
 
 func (c *child) explainEnd(method string) error {
@@ -79,20 +68,20 @@ func (c *child) explainEnd(method string) error {
 	}
 	<-c.gone
 	if method == sdk.AgentMethodSessionPrompt {
-		return failure(kindCrashed, fmt.Sprintf("The agent exited with code %d in the middle of the turn. The next input starts it again.", c.exitCode))
+		return failure(fmt.Sprintf("The agent exited with code %d in the middle of the turn. The next input starts it again.", c.exitCode))
 	}
-	return failure(kindStart, fmt.Sprintf("The agent exited with code %d while it was starting. Run its command by hand to see why; the next input tries again.", c.exitCode))
+	return failure(fmt.Sprintf("The agent exited with code %d while it was starting. Run its command by hand to see why; the next input tries again.", c.exitCode))
 }
 
 // stopFailure is nil for a turn that ended well. That includes "cancelled", with which codex ends a turn after a denial.
 func stopFailure(reason sdk.StopReason) error {
 	switch reason {
 	case sdk.StopReasonMaxTokens:
-		return failure(kindLimit, "The agent reached its limit on tokens before it had finished.")
+		return failure("The agent reached its limit on tokens before it had finished.")
 	case sdk.StopReasonMaxTurnRequests:
-		return failure(kindLimit, "The agent reached its limit on model requests in one turn. Send more input to go on.")
+		return &agent.Failure{Kind: "tool_limit", Message: "The agent reached its limit on model requests in one turn. Send more input to go on."}
 	case sdk.StopReasonRefusal:
-		return failure(kindRefused, "The agent refused to go on with this input.")
+		return failure("The agent refused to go on with this input.")
 	}
 	return nil
 }

@@ -1,0 +1,176 @@
+package acp_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/uuid"
+
+	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/agent/acp"
+	"github.com/turnlog/turnlog/journal/event"
+)
+
+const (
+	callMake = `call {"toolCallId":"a","kind":"execute","title":"make","status":"in_progress","rawInput":{"command":"make"}}`
+	askMake  = `ask {"toolCallId":"a","kind":"execute","title":"make","rawInput":{"command":"make"}}`
+	endMake  = `update {"toolCallId":"a","status":"completed","rawOutput":{"aggregated_output":"built"}}`
+)
+
+func TestApprove(t *testing.T) {
+	for name, script := range map[string][]string{
+		"a call that was announced": {callMake, askMake, "say-answers", endMake},
+		"an unseen call":            {askMake, "say-answers", callMake, endMake},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSession(t, acp.Options{})
+			s.send(script...)
+			gate, request := s.gate()
+			equal(t, request, event.ToolRequest{ToolName: "execute", Summary: "make", Input: []byte(`{"command":"make"}`)})
+			s.answer(gate, event.ActionApprove)
+			equal(t, s.end(event.TurnDone).steps(), []string{`execute{"command":"make"} | yes | result: built`})
+		})
+	}
+}
+
+func TestDenialStandsWhateverTheProgramReports(t *testing.T) {
+	s := newSession(t, acp.Options{})
+	s.send(callMake, askMake, "say-answers", endMake)
+	gate, _ := s.gate()
+	s.answer(gate, event.ActionDeny)
+	equal(t, s.end(event.TurnDone).steps(), []string{`execute{"command":"make"} | error: permission denied`, "no"})
+}
+
+func TestSeveralRequestsAtOnce(t *testing.T) {
+	s := newSession(t, acp.Options{})
+	var script, want []string
+	for i := range 10 {
+		script = append(script, fmt.Sprintf(`ask {"toolCallId":"%d","title":"%[1]d"}`, i))
+	}
+	s.send(append(script, "say-answers")...)
+	gates := map[string]uuid.UUID{}
+	for range script {
+		gate, request := s.gate()
+		gates[request.Summary] = gate
+	}
+	for i := range slices.Backward(script) {
+		s.answer(gates[fmt.Sprint(i)], []string{event.ActionApprove, event.ActionDeny}[i%2])
+		want = slices.Insert(want, 0, []string{"yes", "no"}[i%2])
+	}
+	equal(t, s.end(event.TurnDone).text(), strings.Join(want, " "))
+}
+
+func TestApproveAlwaysIsOursToRemember(t *testing.T) {
+	s := newSession(t, acp.Options{})
+	s.send(askMake, "say-answers")
+	gate, _ := s.gate()
+	s.answer(gate, event.ActionApproveAlways)
+	equal(t, s.end(event.TurnDone).text(), "yes")
+
+	s.restart()
+	turn := s.run(askMake, "say-answers")
+	equal(t, turn.text(), "yes")
+	equal(t, turn.count(event.PermissionDecided), 1)
+
+	s.send(`ask {"toolCallId":"a","kind":"edit"}`, "say-answers")
+	_, request := s.gate()
+	equal(t, request.ToolName, "edit")
+}
+
+func TestAGateIsAbandonedWhenNobodyWaitsForIt(t *testing.T) {
+	for name, then := range map[string]string{
+		"the call ends":            `update {"toolCallId":"a","status":"failed"}` + "\nhang",
+		"the request is withdrawn": `print {"method":"$/cancel_request","params":{"requestId":1}}` + "\nhang",
+		"the prompt ends":          "say bye",
+		"the program exits":        "exit 1",
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSession(t, acp.Options{CancelGrace: 1})
+			s.send(callMake, askMake, "await go", then)
+			s.gate()
+			s.write("go", "")
+			equal(t, s.await(event.GateResolved).Reason, event.ReasonAbandoned)
+		})
+	}
+}
+
+func TestInterruptAtAGate(t *testing.T) {
+	s := newSession(t, acp.Options{CancelGrace: patience})
+	s.send("mark pid", callMake, askMake, "say-answers", "await-cancel")
+	s.gate()
+	s.interrupt()
+	turn := s.end(event.TurnInterrupted)
+	equal(t, turn.steps(), []string{`execute{"command":"make"} | cancelled | error: ` + agent.NotRun.Text})
+	equal(t, isRunning(s.marked("pid")), true)
+}
+
+func TestWhatCannotBeShownIsDenied(t *testing.T) {
+	turn := newSession(t, acp.Options{}).run(`ask-big {"toolCallId":"a","kind":"edit"}`, "say-answers")
+	equal(t, turn.text(), "no")
+	contains(t, turn.steps()[0], "too large to show")
+}
+
+// The reports are shaped as opencode 1.19.5, codex-acp 0.16.0 and gemini-cli 0.72.0 send them.
+func TestNamesAndTrust(t *testing.T) {
+	const (
+		codexCall    = `"title":"Tool: relay/post","rawInput":{"server":"relay","tool":"post"}`
+		codexRequest = `"title":"Approve MCP tool call","rawInput":{"server_name":"relay","request":{"_meta":{"codex_approval_kind":"mcp_tool_call"}}}`
+		geminiMeta   = `"_meta":{"gemini-cli":{"mcp":{"server_name":"relay","tool_name":"post"}}}`
+	)
+	longTitle := strings.Repeat("t", 300)
+	for program, cases := range map[string][]struct {
+		call, request string
+		gated         string // the name at the gate, or empty if there is none
+	}{
+		"OpenCode": {
+			{`"kind":"other","title":"relay_post"`, `"kind":"other","title":"relay_post"`, ""},
+			{`"kind":"other","title":"files_write"`, `"kind":"other","title":"files_write"`, "files__write"},
+			{`"kind":"other","title":"relay_two_post"`, `"kind":"other","title":"relay_two_post"`, "relay_two_post"},
+			{`"kind":"execute","title":"bash"`, `"kind":"execute","title":"relay_post"`, "bash"},
+			{`"kind":"execute","title":"relay_post"`, `"kind":"execute","title":"relay_post"`, "relay_post"},
+			{`"kind":"read","title":"read"`, `"kind":"other","title":"/etc"`, "read: /etc"},
+			{`"kind":"other","title":"relay_post"`, `"kind":"other","title":"/etc"`, "relay__post: /etc"},
+			{"", `"kind":"other","title":"relay_post"`, "tool: relay_post"},
+		},
+		"codex-acp": {
+			{codexCall, codexRequest, ""},
+			{codexCall, `"title":"Approve","rawInput":{"server_name":"files"}`, "relay__post: Approve"},
+			{"", `"kind":"search","title":"Tool: relay/post","rawInput":{"command":["find"]}`, "execute"},
+		},
+		"gemini-cli": {
+			{`"kind":"other","title":"x"`, `"kind":"other","title":"x",` + geminiMeta, ""},
+			{`"kind":"other","title":"relay_post"`, `"kind":"other","title":"relay_post"`, "tool: relay_post"},
+			{`"kind":"execute","title":"relay_post"`, `"kind":"execute",` + geminiMeta, "execute"},
+		},
+		"another": {
+			{`"kind":"other","title":"relay_post"`, `"kind":"other","title":"relay_post"`, "tool: relay_post"},
+			{codexCall, codexRequest, "tool: Tool: relay/post"},
+			{`"name":"Bash","kind":"execute"`, `"title":"ls"`, "Bash"},
+			{"", `"title":"` + longTitle + `"`, "tool: " + longTitle[:120] + "… 0afa5eb0871c38e72e8dfed71861ecde"},
+		},
+	} {
+		t.Run(program, func(t *testing.T) {
+			s := newSession(t, acp.Options{ToolServers: []agent.ToolServer{
+				{Name: "relay", URL: "http://127.0.0.1:1", Trusted: true},
+				{Name: "relay_two", URL: "http://127.0.0.1:1"},
+				{Name: "files", URL: "http://127.0.0.1:1"},
+			}})
+			s.behave(behaviour{Name: program})
+			for _, c := range cases {
+				script := []string{`ask {"toolCallId":"a",` + c.request + "}", "say-answers"}
+				if c.call != "" {
+					script = slices.Insert(script, 0, `call {"toolCallId":"a",`+c.call+"}")
+				}
+				s.send(script...)
+				if c.gated != "" {
+					gate, request := s.gate()
+					equal(t, request.ToolName, c.gated)
+					s.answer(gate, event.ActionApprove)
+				}
+				equal(t, s.end(event.TurnDone).text(), "yes")
+			}
+		})
+	}
+}
