@@ -11,6 +11,7 @@ import (
 
 	"github.com/turnlog/turnlog/cmd/turnlog/internal/cli"
 	"github.com/turnlog/turnlog/cmd/turnlog/internal/serve"
+	"github.com/turnlog/turnlog/cmd/turnlog/internal/storecmd"
 )
 
 // commands is the command line. A command's Run may take a [context.Context], which
@@ -18,6 +19,10 @@ import (
 type commands struct {
 	Serve serve.Command `cmd:"" help:"Run the server."`
 	cli.Commands
+
+	Backup  storecmd.Backup  `cmd:"" help:"Copy a running server's store to a file."`
+	Verify  storecmd.Verify  `cmd:"" help:"Check a store for damage."`
+	Compact storecmd.Compact `cmd:"" help:"Give a store's free space back to the disk."`
 
 	Version kong.VersionFlag `env:"-" help:"Print the version."`
 }

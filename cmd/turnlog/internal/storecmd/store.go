@@ -1,0 +1,68 @@
+// Package storecmd holds the subcommands that look after a store: verify, compact and backup.
+package storecmd
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/turnlog/turnlog/journal"
+	"github.com/turnlog/turnlog/journal/event"
+	"github.com/turnlog/turnlog/reader"
+)
+
+// Folds returns the folds of every kind of stream in a server's store.
+func Folds() map[journal.Kind]journal.Fold {
+	return map[journal.Kind]journal.Fold{event.SessionStream: reader.Fold}
+}
+
+func options() journal.Options { return journal.Options{Folds: Folds()} }
+
+// Folder is the flag that finds a store.
+type Folder struct {
+	Data string `default:"data" type:"path" placeholder:"DIR" help:"The store's folder (${default}). No server may be writing to it."`
+}
+
+func (f Folder) path() string { return filepath.Join(f.Data, journal.FileName) }
+
+// size is 0 if there is no store, which the journal then explains.
+func (f Folder) size() int64 {
+	info, err := os.Stat(f.path())
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}
+
+func mebibytes(n int64) string { return fmt.Sprintf("%.1f MiB", float64(n)/(1<<20)) }
+
+// progress reports on standard error: in place on a terminal, and a line a second elsewhere.
+type progress struct {
+	last    time.Time
+	inPlace bool
+}
+
+func newProgress() *progress { return &progress{inPlace: term.IsTerminal(int(os.Stderr.Fd()))} }
+
+const clearLine = "\r\x1b[K"
+
+func (p *progress) show(format string, args ...any) {
+	pause, layout := time.Second, format+"\n"
+	if p.inPlace {
+		pause, layout = pause/10, clearLine+format
+	}
+	if time.Since(p.last) >= pause {
+		p.last = time.Now()
+		fmt.Fprintf(os.Stderr, layout, args...)
+	}
+}
+
+// clear makes way for other output.
+func (p *progress) clear() {
+	if p.last = (time.Time{}); p.inPlace {
+		fmt.Fprint(os.Stderr, clearLine)
+	}
+}
