@@ -91,8 +91,12 @@ func (d *Draft) Completed(tip uint64, result event.Message) {
 
 func (d *Draft) addText(tip uint64, s shape, text string) {
 	for text != "" {
-		piece, _ := event.Fit(text, maxFrameText)
-		d.add(tip, s, inside(piece))
+		piece, size := event.Fit(text, maxFrameText)
+		if size == len(piece) { // Nothing needs escaping.
+			d.add(tip, s, []byte(piece))
+		} else {
+			d.add(tip, s, inside(piece))
+		}
 		text = text[len(piece):]
 	}
 }
