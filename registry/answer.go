@@ -31,7 +31,7 @@ func (r *Registry) Answer(ctx context.Context, id, gateID uuid.UUID, response ev
 
 func (s *session) answer(ctx context.Context, gateID uuid.UUID, response event.GateResponse, caller string, c claim) error {
 	g := s.turn.findGate(gateID)
-	if g == nil {
+	if g == nil || g.timeLeft() <= 0 { // It may have run out while the session was stored; its denial is on the way.
 		return GateError{Kind: GateNotFound}
 	}
 	resolution, err := g.accept(response)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -31,6 +32,14 @@ type gate struct {
 
 func newGate(opened *event.Event) *gate {
 	return &gate{Gate: *opened.Gate, toolName: opened.ToolName, openedAt: opened.CreatedAt, resolved: make(chan struct{})}
+}
+
+// timeLeft counts from the gate's opening, also across a restart.
+func (g *gate) timeLeft() time.Duration {
+	if g.ResponsePolicy == nil {
+		return math.MaxInt64
+	}
+	return g.ResponsePolicy.Timeout - time.Since(g.openedAt)
 }
 
 func (t *turn) isGated(c *call) bool {
@@ -117,14 +126,10 @@ var errAbandoned = errors.New("the gate was abandoned")
 
 // await waits until g is resolved, and resolves it itself when it times out or the agent stops waiting.
 func (t *turn) await(ctx context.Context, g *gate) (event.Event, error) {
-	var timeout <-chan time.Time
-	if g.ResponsePolicy != nil {
-		timeout = time.After(time.Until(g.openedAt.Add(g.ResponsePolicy.Timeout)))
-	}
 	var err error
 	select {
 	case <-g.resolved:
-	case <-timeout:
+	case <-time.After(g.timeLeft()):
 		err = t.resolveIfOpen(g, event.Event{
 			Reason: event.ReasonAnswered, Action: event.ActionDeny, Source: &event.Source{Kind: "policy", Reason: "timeout"},
 		})

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/uuid"
@@ -93,6 +94,21 @@ func TestGateTimesOut(t *testing.T) {
 			t.Errorf("%s was resolved with %s by %+v", input, got.Action, got.Source)
 		}
 	}
+}
+
+func TestGateThatRanOutWhileStoredCannotBeApproved(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, demo.Agent{}, func(r *rig) { r.opts.GateTimeout, r.opts.AutoRestore = time.Hour, true })
+		id := r.create("/tool")
+		gate := r.gate(id)
+		r.restart()
+		time.Sleep(2 * time.Hour)
+		if err := r.answer(id, gate, event.ActionApprove); gateKind(err) != registry.GateNotFound {
+			t.Errorf("Approve gave %v", err)
+		}
+		r.finished(id)
+		r.wantSaid(id, event.RoleTool, "permission denied")
+	})
 }
 
 func TestInterruptResolvesGatesBeforeTheEnd(t *testing.T) {
