@@ -73,7 +73,7 @@ func (s *Service) identify(r *http.Request, mayBeOwner bool) (caller, error) {
 			return caller{role: rules.Owner, Grant: grant}, nil
 		}
 	case header == "":
-		return caller{role: rules.Owner}, nil
+		return caller{role: rules.Owner, Grant: Grant{Write: true, Delete: true}}, nil
 	}
 	return caller{}, s.addresses.allow(s.addressOf(r))
 }
@@ -127,8 +127,10 @@ func (c caller) may(op *operation) error {
 		return nil
 	case c.role == "":
 		return unauthorized()
-	case c.ReadOnly && !op.readOnly:
+	case c.role == rules.Owner && !op.readOnly && !c.Write:
 		return rules.Refuse(rules.Forbidden, "These credentials can only read.")
+	case c.role == rules.Owner && op.method == http.MethodDelete && !c.Delete:
+		return rules.Refuse(rules.Forbidden, "These credentials cannot delete.")
 	}
 	return op.audience.Check(c.role)
 }

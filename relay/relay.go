@@ -48,10 +48,11 @@ type Options struct {
 	Log       zerolog.Logger
 }
 
-// Grant is what the owner's credentials allow.
+// Grant is what the owner's credentials allow, beside reading.
 type Grant struct {
-	ReadOnly bool
-	Revoked  <-chan struct{} // if set, its closing ends the request's stream or long poll
+	Write   bool
+	Delete  bool
+	Revoked <-chan struct{} // if set, its closing ends the request's stream or long poll
 }
 
 // Service serves every relay of a journal. It leaves the checks of Host and
