@@ -10,6 +10,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/turnlog/turnlog/cmd/turnlog/internal/cli"
+	"github.com/turnlog/turnlog/cmd/turnlog/internal/relaycmd"
 	"github.com/turnlog/turnlog/cmd/turnlog/internal/serve"
 	"github.com/turnlog/turnlog/cmd/turnlog/internal/storecmd"
 )
@@ -19,6 +20,7 @@ import (
 type commands struct {
 	Serve serve.Command `cmd:"" help:"Run the server."`
 	cli.Commands
+	Relay relaycmd.Command `cmd:"" help:"Let two agents agree on a plan, and watch them."`
 
 	Backup  storecmd.Backup  `cmd:"" help:"Copy a running server's store to a file."`
 	Verify  storecmd.Verify  `cmd:"" help:"Check a store for damage."`

@@ -12,11 +12,12 @@ import (
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/reader"
+	"github.com/turnlog/turnlog/relay"
 )
 
 // Folds returns the folds of every kind of stream in a server's store.
 func Folds() map[journal.Kind]journal.Fold {
-	return map[journal.Kind]journal.Fold{event.SessionStream: reader.Fold}
+	return map[journal.Kind]journal.Fold{event.SessionStream: reader.Fold, event.RelayStream: relay.Fold}
 }
 
 func options() journal.Options { return journal.Options{Folds: Folds()} }
