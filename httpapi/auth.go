@@ -1,0 +1,89 @@
+package httpapi
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/google/uuid"
+)
+
+// Authenticator says who sent a request. An error gives 401 unauthorized, and goes to the log.
+type Authenticator func(*http.Request) (Caller, error)
+
+// Scope is how much a caller may do. Each includes the ones before it.
+type Scope string
+
+// The scopes.
+const (
+	Read  Scope = "read"  // status, lists, journals, streams and exports
+	Write Scope = "write" // create, restore, input, interrupt and gate answers
+	Admin Scope = "admin" // delete, import, backup and tokens
+)
+
+var scopes = []Scope{Read, Write, Admin}
+
+// Includes reports whether s allows all that other does. An unknown scope allows nothing.
+func (s Scope) Includes(other Scope) bool {
+	rank := slices.Index(scopes, s)
+	return rank >= 0 && rank >= slices.Index(scopes, other)
+}
+
+// Caller is who sent a request. The zero value may do nothing.
+type Caller struct {
+	Name    string    // recorded with gate answers; idempotency keys are kept apart by it
+	Scope   Scope     // what the caller may do
+	Session uuid.UUID // if set, the only session that the caller can reach
+	// Lifetime, if set, ends the caller's open requests and streams when it ends.
+	Lifetime context.Context
+}
+
+// sees reports whether a session is within the caller's reach.
+func (c Caller) sees(session uuid.UUID) bool { return c.Session == uuid.Nil || c.Session == session }
+
+type callerKey struct{}
+
+// CallerOf tells [Options.Relay] whom the server's own authentication found in
+// a request, if anyone. While authentication is off, everyone is a nameless admin.
+func CallerOf(r *http.Request) (Caller, bool) {
+	caller, ok := r.Context().Value(callerKey{}).(Caller)
+	return caller, ok
+}
+
+func (h *Handler) authenticate(r *http.Request) (Caller, error) {
+	if h.opts.Authenticator == nil {
+		return Caller{Scope: Admin}, nil
+	}
+	caller, err := h.opts.Authenticator(r)
+	if err != nil {
+		return Caller{}, fmt.Errorf("%w: %w", errUnauthorized, err)
+	}
+	return caller, nil
+}
+
+// endWithCaller ties the request's context to the caller's lifetime.
+func (c *call) endWithCaller() (release func()) {
+	if c.caller.Lifetime == nil {
+		return func() {}
+	}
+	ctx, cancel := context.WithCancel(c.request.Context())
+	stop := context.AfterFunc(c.caller.Lifetime, cancel)
+	c.request = c.request.WithContext(ctx)
+	return func() { stop(); cancel() }
+}
+
+// authorize holds the caller against a route's needs. It runs before validation,
+// so a caller who is limited to a session is refused any other {sid}, well-formed or not.
+func (c *call) authorize(rt route) error {
+	if !c.caller.Scope.Includes(rt.scope) {
+		return forbidden("this needs the scope " + string(rt.scope))
+	}
+	if c.caller.Session == uuid.Nil || rt.filters {
+		return nil
+	}
+	if session, err := parseID("sid", c.request.PathValue("sid")); err != nil || session != c.caller.Session {
+		return forbidden("this token is limited to one session")
+	}
+	return nil
+}

@@ -1,0 +1,108 @@
+package httpapi
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/turnlog/turnlog/journal"
+	"github.com/turnlog/turnlog/journal/event"
+	"github.com/turnlog/turnlog/reader"
+)
+
+const (
+	// maxChangeStreams is low because every append tells each of them.
+	maxChangeStreams = 256
+	// maxUnsentChanges ends the stream of a client that has fallen so many sessions behind.
+	maxUnsentChanges = 10_000
+	// changePause follows each batch, so that a busy session costs a few rows a second.
+	changePause = 50 * time.Millisecond
+)
+
+var errFellBehind = fmt.Errorf("%w: a client fell behind on its stream of changes", errOverloaded)
+
+func (b browser) changes(c *call) error {
+	h := c.handler
+	if !h.watches.take(1) {
+		return errOverloaded
+	}
+	defer h.watches.give(1)
+	feed := &changeFeed{handler: h, caller: c.caller, wake: make(chan struct{}, 1)}
+	sub, err := h.opts.Hub.Follow(feed, b.reader.Watch(feed.mark))
+	if err != nil {
+		return err
+	}
+	defer sub.Close()
+	return sub.Serve(c, c.request)
+}
+
+// changeFeed remembers which sessions changed, and reads their rows only when the client can take them.
+type changeFeed struct {
+	handler *Handler
+	caller  Caller
+	wake    chan struct{}
+
+	mu     sync.Mutex
+	unsent map[uuid.UUID]struct{}
+}
+
+// mark runs on the journal's writer.
+func (f *changeFeed) mark(session uuid.UUID) {
+	if !f.caller.sees(session) {
+		return
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.unsent == nil {
+		f.unsent = map[uuid.UUID]struct{}{}
+	}
+	if len(f.unsent) <= maxUnsentChanges {
+		f.unsent[session] = struct{}{}
+	}
+	select {
+	case f.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Next implements the hub's source.
+func (f *changeFeed) Next(buf []byte) (_ []byte, wait <-chan struct{}, err error) {
+	f.mu.Lock()
+	changed := f.unsent
+	f.unsent = nil
+	f.mu.Unlock()
+	if len(changed) == 0 {
+		return buf, f.wake, nil
+	}
+	if len(changed) > maxUnsentChanges {
+		return buf, nil, errFellBehind
+	}
+	for session := range changed {
+		if buf, err = f.appendChange(buf, session); err != nil {
+			return buf, nil, err
+		}
+	}
+	paused := make(chan struct{})
+	time.AfterFunc(changePause, func() { close(paused) })
+	return buf, paused, nil
+}
+
+func (f *changeFeed) appendChange(buf []byte, session uuid.UUID) ([]byte, error) {
+	overview, err := f.handler.reader.Overview(session)
+	switch {
+	case errors.As(err, new(reader.SessionNotFoundError)):
+		return fmt.Appendf(buf, "event: deleted\ndata: {\"session_id\":%q}\n\n", session), nil
+	case errors.Is(err, journal.ErrDamaged): // The list leaves it out too.
+		return buf, nil
+	case err != nil:
+		return buf, StoreReadError{"changes", err}
+	}
+	row, err := event.Marshal(f.handler.overviewRow(overview))
+	if err != nil {
+		return buf, err
+	}
+	return fmt.Appendf(buf, "event: changed\ndata: %s\n\n", row), nil
+}

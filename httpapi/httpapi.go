@@ -1,0 +1,133 @@
+// Package httpapi serves sessions over HTTP. docs/api.md describes the routes.
+//
+// It guarantees that:
+//   - a request is authenticated, then validated, and only then reaches the [Rig] or the [Reader];
+//   - every failure is one JSON envelope, whose cause goes to the log and never into the body;
+//   - a web page of another origin cannot write, with or without authentication;
+//   - the bytes that requests hold in memory have a bound, however slow their clients are.
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/rs/zerolog"
+
+	"github.com/turnlog/turnlog/httpapi/internal/tokens"
+	"github.com/turnlog/turnlog/journal"
+	"github.com/turnlog/turnlog/journal/event"
+	"github.com/turnlog/turnlog/reader"
+	"github.com/turnlog/turnlog/registry"
+	"github.com/turnlog/turnlog/sse"
+)
+
+// Rig is what the protocol's control routes need. A [*registry.Registry], or a
+// type that embeds one, also brings the routes for agents, withdrawing, deleting and importing.
+type Rig interface {
+	Create(ctx context.Context, agent string, blocks []event.Block, origin registry.Origin) (registry.Receipt, error)
+	Restore(ctx context.Context, session uuid.UUID) error
+	Submit(ctx context.Context, session uuid.UUID, blocks []event.Block, origin registry.Origin) (uuid.UUID, error)
+	Interrupt(ctx context.Context, session uuid.UUID, clearQueue bool) (bool, error)
+	// Answer's error chooses its reply with a method GateErrorKind() string, as [registry.GateError] does.
+	Answer(ctx context.Context, session, gate uuid.UUID, response event.GateResponse, origin registry.Origin) error
+	Subscribe(ctx context.Context, session uuid.UUID, cursor sse.Cursor) (*sse.Subscription, error)
+}
+
+// Reader is what the protocol's read routes need. A [*reader.Reader], or a type that
+// embeds one, also brings the routes for gates, queues, history, changes and export.
+type Reader interface {
+	List(skip, limit int) (page []reader.Overview, more bool, err error)
+	Overview(session uuid.UUID) (reader.Overview, error)
+	Status(session uuid.UUID) (reader.Status, error)
+	Journal(session uuid.UUID, from uint64, limit int, visit func(reader.Entry)) (reader.PageEnd, error)
+}
+
+// Options configure a handler. The zero value serves loopback hosts, with no authentication.
+type Options struct {
+	// Token turns authentication on, with this secret as the owner's bearer token.
+	// It brings the cookie login and, with a Journal, named tokens.
+	Token string
+	// Authenticator turns authentication on, in place of Token.
+	Authenticator Authenticator
+	// AllowedHosts are the names, beside loopback, that Host may have while authentication is off.
+	AllowedHosts []string
+	// AllowedOrigins, such as "https://app.example", may use the API from a browser.
+	AllowedOrigins []string
+
+	MaxBodyBytes   int64 // of a JSON body; 1 MiB by default and 10 MiB at most
+	MaxImportBytes int64 // of an imported session; 1 GiB by default
+
+	// Journal brings backups and named tokens, and decides /readyz.
+	Journal *journal.Journal
+	// Hub brings /v1/changes, and a read-only handler's streams.
+	Hub *sse.Hub
+
+	// Console gets the GET requests that match no route. It needs no authentication.
+	Console http.Handler
+	// Metrics is served at /metrics, to callers who may read.
+	Metrics http.Handler
+	// Relay is served under /relay/, behind the Host and origin checks. It
+	// authenticates for itself, and learns of the owner from [CallerOf].
+	Relay http.Handler
+	// RelayOpenAPI is an OpenAPI document whose paths and components join /openapi.json.
+	RelayOpenAPI []byte
+
+	// Observe is told of each finished request. A route is a pattern such as
+	// "GET /v1/sessions/{sid}/status", so there are few of them.
+	Observe func(route string, status int, took time.Duration)
+	Log     zerolog.Logger
+}
+
+const (
+	defaultBodyBytes   = 1 << 20
+	largestBodyBytes   = 10 << 20
+	defaultImportBytes = 1 << 30
+)
+
+// Handler is the HTTP API. It has no goroutine of its own.
+type Handler struct {
+	rig    Rig // nil if read-only
+	reader Reader
+	opts   Options
+
+	mux     *http.ServeMux
+	guard   *guard
+	tokens  *tokens.Store // nil without Options.Token
+	memory  budget        // the bytes of large bodies and replies in flight
+	watches budget        // the open streams of changes
+}
+
+// New returns the handler of every route. An error is a mistake in opts.
+func New(rig Rig, sessions Reader, opts Options) (*Handler, error) {
+	opts.MaxBodyBytes = cmp.Or(opts.MaxBodyBytes, defaultBodyBytes)
+	opts.MaxImportBytes = cmp.Or(opts.MaxImportBytes, defaultImportBytes)
+	if opts.MaxBodyBytes < 0 || opts.MaxBodyBytes > largestBodyBytes {
+		return nil, fmt.Errorf("the limit on a body must be from 1 to %d bytes", largestBodyBytes)
+	}
+	if opts.MaxImportBytes < 0 {
+		return nil, errors.New("the limit on an import must be at least 1 byte")
+	}
+	h := &Handler{rig: rig, reader: sessions, opts: opts, mux: http.NewServeMux()}
+	h.memory.left.Store(maxBytesInFlight)
+	h.watches.left.Store(maxChangeStreams)
+
+	err := h.setUpTokens()
+	if err != nil {
+		return nil, err
+	}
+	if h.guard, err = newGuard(h.opts); err != nil {
+		return nil, err
+	}
+	if err := h.register(); err != nil {
+		return nil, err
+	}
+	return h, nil
+}
+
+// NewReadOnly returns a handler that needs no live sessions. Routes that would write answer 403 read_only.
+func NewReadOnly(sessions Reader, opts Options) (*Handler, error) { return New(nil, sessions, opts) }

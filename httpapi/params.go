@@ -1,0 +1,107 @@
+package httpapi
+
+import (
+	"fmt"
+	"math"
+	"net/url"
+	"strconv"
+
+	"github.com/google/uuid"
+
+	"github.com/turnlog/turnlog/registry"
+	"github.com/turnlog/turnlog/sse"
+)
+
+const (
+	defaultLimit = 100
+	maxLimit     = 1000
+	maxKeyBytes  = 255
+
+	fromParam         = "from_journal_seq"
+	lastEventIDHeader = "Last-Event-ID"
+)
+
+// parseURL reads what all routes share: the path's {sid}, if it has one, and the query's form.
+func (c *call) parseURL() (err error) {
+	if sid := c.request.PathValue("sid"); sid != "" {
+		if c.session, err = parseID("sid", sid); err != nil {
+			return err
+		}
+	}
+	if raw := c.request.URL.RawQuery; raw != "" {
+		if c.query, err = url.ParseQuery(raw); err != nil {
+			return InvalidParamError{"the query", "must be URL-encoded pairs joined by &"}
+		}
+	}
+	return nil
+}
+
+// parseID takes the 8-4-4-4-12 form alone, of the four that [uuid.Parse] knows.
+func parseID(param, text string) (uuid.UUID, error) {
+	id, err := uuid.Parse(text)
+	if err != nil || len(text) != len("01234567-0123-0123-0123-0123456789ab") {
+		return uuid.Nil, InvalidParamError{param, "must be a UUID of 8-4-4-4-12 hex digits"}
+	}
+	return id, nil
+}
+
+// parseNumber gives fallback for empty text.
+func parseNumber(param, text string, fallback, least, most uint64) (uint64, error) {
+	if text == "" {
+		return fallback, nil
+	}
+	n, err := strconv.ParseUint(text, 10, 64)
+	if err != nil || n < least || n > most {
+		return 0, InvalidParamError{param, fmt.Sprintf("must be an integer from %d to %d", least, most)}
+	}
+	return n, nil
+}
+
+func (c *call) limit() (int, error) {
+	limit, err := parseNumber("limit", c.query.Get("limit"), defaultLimit, 1, maxLimit)
+	return int(limit), err
+}
+
+func (c *call) skip() (int, error) {
+	skip, err := parseNumber("skip", c.query.Get("skip"), 0, 0, math.MaxInt)
+	return int(skip), err
+}
+
+func (c *call) journalSeq(param string, fallback uint64) (uint64, error) {
+	return parseNumber(param, c.query.Get(param), fallback, 0, math.MaxUint64)
+}
+
+func (c *call) flag(param string) (bool, error) {
+	text := c.query.Get(param)
+	set, err := strconv.ParseBool(text)
+	if err != nil && c.query.Has(param) {
+		return false, InvalidParamError{param, "must be true or false"}
+	}
+	return set, nil
+}
+
+// cursor returns where a stream starts, and the parameter that said so.
+func (c *call) cursor() (cursor sse.Cursor, param string, err error) {
+	if cursor.From, err = c.journalSeq(fromParam, 0); err != nil {
+		return cursor, "", err
+	}
+	lastID := c.request.Header.Get(lastEventIDHeader)
+	if lastID == "" {
+		cursor.Replay = c.query.Get(fromParam) != ""
+		return cursor, fromParam, nil
+	}
+	last, err := parseNumber(lastEventIDHeader, lastID, 0, 0, math.MaxUint64-1)
+	return sse.Cursor{Replay: true, From: last + 1}, lastEventIDHeader, err
+}
+
+// command decodes the body of a request that may be repeated into v, and returns how to know the request again.
+func (c *call) command(v any) (origin registry.Origin, err error) {
+	origin = registry.Origin{Caller: c.caller.Name, Key: c.request.Header.Get("Idempotency-Key")}
+	if len(origin.Key) > maxKeyBytes {
+		return origin, InvalidParamError{"Idempotency-Key", fmt.Sprintf("must be at most %d bytes", maxKeyBytes)}
+	}
+	if origin.Body, err = c.readBody(c.handler.opts.MaxBodyBytes); err != nil {
+		return origin, err
+	}
+	return origin, decode(origin.Body, v)
+}

@@ -1,0 +1,205 @@
+package httpapi
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+)
+
+// route is one method of one path, and who may use it.
+type route struct {
+	pattern string
+	scope   Scope // empty if anyone may
+	serve   func(*call) error
+	// filters opens a route without {sid} to callers who are limited to a session: it shows them no other.
+	filters bool
+}
+
+// routes lists what this handler's rig, reader and options can serve.
+func (h *Handler) routes(description []byte) []route {
+	routes := []route{
+		{"GET /v1/capabilities", Read, h.capabilities, true},
+		{"POST /v1/sessions", Write, h.writes(h.create), false},
+		{"GET /v1/sessions", Read, h.list, true},
+		{"POST /v1/sessions/{sid}/restore", Write, h.writes(h.restore), false},
+		{"POST /v1/sessions/{sid}/input", Write, h.writes(h.input), false},
+		{"POST /v1/sessions/{sid}/interrupt", Write, h.writes(h.interrupt), false},
+		{"POST /v1/sessions/{sid}/gates/{gid}", Write, h.writes(h.answer), false},
+		{"GET /v1/sessions/{sid}/status", Read, h.status, false},
+		{"GET /v1/sessions/{sid}/journal", Read, h.journal, false},
+		{"GET /v1/sessions/{sid}/events", Read, h.events, false},
+
+		{"GET /v1/overview", Read, h.overview, true},
+		{"GET /v1/login", Read, h.whoAmI, true},
+		{"POST /v1/login", "", h.signIn, false},
+		{"DELETE /v1/login", "", signOut, false},
+		{"POST /v1/tokens", Admin, h.withTokens(h.writes(h.createToken)), false},
+		{"GET /v1/tokens", Admin, h.withTokens(h.listTokens), false},
+		{"DELETE /v1/tokens/{name}", Admin, h.withTokens(h.writes(h.revokeToken)), false},
+
+		{"GET /healthz", "", healthy, false},
+		{"GET /readyz", "", h.ready, false},
+		{"GET /openapi.json", "", func(c *call) error { return c.send(http.StatusOK, description) }, false},
+	}
+	if rig, ok := h.rig.(fullRig); ok || h.rig == nil {
+		m := manager{rig}
+		routes = append(routes,
+			route{"GET /v1/agents", Read, m.agents, true},
+			route{"DELETE /v1/sessions/{sid}", Admin, h.writes(m.delete), false},
+			route{"DELETE /v1/sessions/{sid}/queue/{command_id}", Write, h.writes(m.withdraw), false},
+		)
+	}
+	if sessions, ok := h.reader.(fullReader); ok {
+		b := browser{sessions}
+		routes = append(routes,
+			route{"GET /v1/gates", Read, b.gates, true},
+			route{"GET /v1/sessions/{sid}/queue", Read, b.queue, false},
+			route{"GET /v1/sessions/{sid}/history", Read, b.history, false},
+		)
+		if h.opts.Hub != nil {
+			routes = append(routes, route{"GET /v1/changes", Read, b.changes, true})
+		}
+	}
+	if h.opts.Metrics != nil {
+		routes = append(routes, route{"GET /metrics", Read, h.metrics, false})
+	}
+	return routes
+}
+
+// register fills the mux, so that no request gets its plain-text 404 or 405.
+func (h *Handler) register() error {
+	description, err := describeAPI(h.opts.RelayOpenAPI)
+	if err != nil {
+		return err
+	}
+	methods := map[string][]string{}
+	for _, rt := range h.routes(description) {
+		method, path, _ := strings.Cut(rt.pattern, " ")
+		methods[path] = append(methods[path], method)
+		h.handle(rt.pattern, rt.pattern, h.admit(rt))
+	}
+	for path, allowed := range methods {
+		h.handle(path, unmatched, h.authenticated(wrongMethod(allowed...)))
+	}
+
+	notFound := h.authenticated(func(*call) error { return errNoRoute })
+	h.handle("/v1/", unmatched, notFound)
+	h.handle("/v1", unmatched, notFound)
+	if h.opts.Relay != nil {
+		h.handle("/relay/", "/relay/", h.relay)
+	}
+	if h.opts.Console == nil {
+		h.handle("/", unmatched, notFound)
+	} else {
+		h.handle("/", "/", h.console)
+	}
+	return nil
+}
+
+func (h *Handler) handle(pattern, route string, serve func(*call) error) {
+	h.mux.HandleFunc(pattern, func(w http.ResponseWriter, _ *http.Request) {
+		c := w.(*call) // ServeHTTP is the mux's only caller.
+		c.route = route
+		if err := serve(c); err != nil {
+			c.fail(err)
+		}
+	})
+}
+
+// admit puts a route's steps in order: authentication, authorization, the URL's form, and then the route's own.
+func (h *Handler) admit(rt route) func(*call) error {
+	if rt.scope == "" {
+		return rt.serve
+	}
+	return h.authenticated(func(c *call) error {
+		if err := c.authorize(rt); err != nil {
+			return err
+		}
+		if err := c.parseURL(); err != nil {
+			return err
+		}
+		defer c.endWithCaller()()
+		return rt.serve(c)
+	})
+}
+
+func (h *Handler) authenticated(serve func(*call) error) func(*call) error {
+	return func(c *call) (err error) {
+		if c.caller, err = h.authenticate(c.request); err != nil {
+			return err
+		}
+		return serve(c)
+	}
+}
+
+// writes marks a route that a read-only handler refuses.
+func (h *Handler) writes(serve func(*call) error) func(*call) error {
+	if h.rig == nil {
+		return func(*call) error { return errReadOnly }
+	}
+	return serve
+}
+
+func wrongMethod(allowed ...string) func(*call) error {
+	if slices.Contains(allowed, http.MethodGet) {
+		allowed = append(allowed, http.MethodHead)
+	}
+	slices.Sort(allowed)
+	return func(c *call) error {
+		c.Header().Set("Allow", strings.Join(allowed, ", "))
+		return errWrongMethod
+	}
+}
+
+func (h *Handler) metrics(c *call) error {
+	h.opts.Metrics.ServeHTTP(c, c.request)
+	return nil
+}
+
+func (h *Handler) relay(c *call) error {
+	if caller, err := h.authenticate(c.request); err == nil {
+		c.caller = caller
+		c.request = c.request.WithContext(context.WithValue(c.request.Context(), callerKey{}, caller))
+		defer c.endWithCaller()()
+	}
+	h.opts.Relay.ServeHTTP(c, c.request)
+	c.route = c.request.Pattern // A mux in the relay has left its own, finer one.
+	if c.route == "" {
+		c.route = unmatched
+	}
+	return nil
+}
+
+func (h *Handler) console(c *call) error {
+	if r := c.request; r.Method != http.MethodGet && r.Method != http.MethodHead {
+		if r.URL.Path == "/" {
+			return wrongMethod(http.MethodGet)(c)
+		}
+		return errNoRoute
+	}
+	page := &unlessNotFound{ResponseWriter: c}
+	if h.opts.Console.ServeHTTP(page, c.request); page.notFound {
+		return errNoRoute
+	}
+	return nil
+}
+
+// unlessNotFound holds back a 404, so that the envelope can take its place.
+type unlessNotFound struct {
+	http.ResponseWriter
+	notFound bool
+}
+
+func (w *unlessNotFound) WriteHeader(status int) {
+	if w.notFound = status == http.StatusNotFound; !w.notFound {
+		w.ResponseWriter.WriteHeader(status)
+	}
+}
+
+func (w *unlessNotFound) Write(p []byte) (int, error) {
+	if w.notFound {
+		return len(p), nil
+	}
+	return w.ResponseWriter.Write(p)
+}

@@ -1,0 +1,103 @@
+package httpapi
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/turnlog/turnlog/httpapi/internal/tokens"
+)
+
+var (
+	errTokensOff = forbidden("this needs a server that was started with a token")
+	tokenName    = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._@-]{0,63}$`)
+)
+
+// setUpTokens turns Options.Token into the authenticator.
+func (h *Handler) setUpTokens() (err error) {
+	if h.opts.Token == "" {
+		return nil
+	}
+	if h.opts.Authenticator != nil {
+		return errors.New("give a token or an authenticator, not both")
+	}
+	secret := strings.TrimSpace(h.opts.Token) // A header cannot carry the line end that a file leaves on it.
+	if secret == "" || len(secret) > 1024 || strings.ContainsFunc(secret, unicode.IsControl) {
+		return errors.New("the token must be one line of 1 to 1024 bytes")
+	}
+	owner := tokens.Grant{Name: "owner", Scope: string(Admin)}
+	if h.tokens, err = tokens.Open(h.opts.Journal, secret, owner, h.opts.Log); err != nil {
+		return fmt.Errorf("reading tokens: %w", err)
+	}
+	h.opts.Authenticator = h.tokenCaller
+	return nil
+}
+
+// withTokens marks a route that needs named tokens.
+func (h *Handler) withTokens(serve func(*call) error) func(*call) error {
+	if h.tokens == nil || h.opts.Journal == nil {
+		return func(*call) error { return errTokensOff }
+	}
+	return serve
+}
+
+// tokenRequest keeps session_id as text to tell an empty one, which would widen the token, from none.
+type tokenRequest struct {
+	Name    string  `json:"name"`
+	Scope   Scope   `json:"scope"`
+	Session *string `json:"session_id"`
+}
+
+func (h *Handler) grantOf(body tokenRequest) (grant tokens.Grant, err error) {
+	grant = tokens.Grant{Name: body.Name, Scope: strings.ToLower(string(body.Scope))}
+	if !tokenName.MatchString(grant.Name) {
+		return grant, invalidBody("name must be 1 to 64 letters, digits and . _ @ -, starting with a letter or digit")
+	}
+	if !slices.Contains(scopes, Scope(grant.Scope)) {
+		return grant, invalidBody("scope must be read, write or admin")
+	}
+	if body.Session == nil {
+		return grant, nil
+	}
+	if grant.Session, err = parseID("session_id", *body.Session); err != nil {
+		return grant, invalidBody(err.Error())
+	}
+	if _, err := h.reader.Overview(grant.Session); err != nil {
+		return grant, StoreReadError{"session", err}
+	}
+	return grant, nil
+}
+
+func (h *Handler) createToken(c *call) error {
+	var body tokenRequest
+	if err := c.decodeBody(h.opts.MaxBodyBytes, &body); err != nil {
+		return err
+	}
+	grant, err := h.grantOf(body)
+	if err != nil {
+		return err
+	}
+	token, secret, err := h.tokens.Create(c.request.Context(), grant)
+	if err != nil {
+		return err
+	}
+	return c.reply(http.StatusCreated, struct {
+		tokens.Grant
+		Token string `json:"token"`
+	}{token.Grant, secret})
+}
+
+func (h *Handler) listTokens(c *call) error {
+	return c.reply(http.StatusOK, map[string]any{"tokens": h.tokens.List()})
+}
+
+func (h *Handler) revokeToken(c *call) error {
+	if err := h.tokens.Revoke(c.request.PathValue("name")); err != nil {
+		return err
+	}
+	return c.noContent()
+}
