@@ -50,10 +50,19 @@ func refusal(resp *http.Response) error {
 	if err != nil {
 		return fmt.Errorf("reading a reply with status %d: %w", resp.StatusCode, err)
 	}
-	var envelope struct{ Error Error }
-	_ = json.Unmarshal(data, &envelope) // A proxy's page leaves the code empty.
-	refused := &envelope.Error
+	refused := errorIn(data)
 	seconds, _ := strconv.Atoi(resp.Header.Get("Retry-After"))
 	refused.Status, refused.RetryAfter, refused.RequestID = resp.StatusCode, time.Duration(seconds)*time.Second, resp.Header.Get("X-Request-Id")
 	return refused
+}
+
+// errorIn reads the session API's nested envelope or the relay's flat one. A proxy's page leaves the code empty.
+func errorIn(body []byte) *Error {
+	var nested struct{ Error Error }
+	if json.Unmarshal(body, &nested) == nil {
+		return &nested.Error
+	}
+	var flat struct{ Error, Message string }
+	_ = json.Unmarshal(body, &flat)
+	return &Error{Code: flat.Error, Message: flat.Message}
 }
