@@ -132,7 +132,8 @@ func (s *Server) Ready() error {
 
 // Stop sends SIGTERM and waits. It is an error if the server does not exit with 0.
 func (s *Server) Stop() error {
-	_ = s.Signal(syscall.SIGTERM) // if it has already ended, its exit code tells how
+	s.Client.CloseIdleConnections() // The server would wait for one that never sent a request.
+	_ = s.Signal(syscall.SIGTERM)   // if it has already ended, its exit code tells how
 	select {
 	case <-s.exited:
 	case <-time.After(Patience):

@@ -3,7 +3,12 @@ package serve
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/http"
 	"slices"
 	"time"
 
@@ -18,13 +23,23 @@ import (
 	"github.com/turnlog/turnlog/sse"
 )
 
-// turnGrace is how long running turns get to end at shutdown.
-const turnGrace = 10 * time.Second
+// The limits of a shutdown.
+const (
+	turnGrace     = 10 * time.Second // for running turns to end
+	requestGrace  = 3 * time.Second  // then, for requests and streams to finish
+	shutdownLimit = 45 * time.Second // for all of it; what is left is recovered at the next start
+)
 
 // server holds the parts of a running server.
 type server struct {
 	*Command
-	log zerolog.Logger
+	log     zerolog.Logger
+	metrics *metrics
+
+	listener net.Listener
+	url      string // of the listener, for a client on this machine
+	http     *http.Server
+	tls      *tls.Config // nil without --tls-cert
 
 	journal  *journal.Journal
 	reader   *reader.Reader
@@ -34,43 +49,67 @@ type server struct {
 	lender   agent.ToolLender   // may be nil; set before the agents are opened
 	registry *registry.Registry // nil if read-only
 
-	closers []func() error
+	expirers []expirer
+	closers  []func() error
 }
 
 // Run serves until ctx ends.
 func (c *Command) Run(ctx context.Context) (err error) {
-	s := &server{Command: c}
+	s := &server{Command: c, metrics: newMetrics()}
 	if s.log, err = c.logger(); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.close()) }()
-	for _, open := range []func() error{s.openJournal, s.openAgents, s.openRegistry} {
-		if err := open(); err != nil {
+
+	// Parts close in the opposite order: turns end, streams send those last events, and
+	// only then do the agents and the journal go. The address comes first, so that a
+	// server that cannot have it starts no waiting input.
+	steps := []func() error{s.listen, s.openJournal, s.openAgents, s.openHTTP, s.openRegistry, s.startRetention}
+	if c.ReadOnly {
+		steps = []func() error{s.listen, s.openJournal, s.openHTTP}
+	}
+	for _, step := range steps {
+		if err := step(); err != nil {
 			return err
 		}
 	}
-	<-ctx.Done()
-	return nil
+	return s.serve(ctx)
 }
 
 // onClose adds a step to the shutdown. Steps run in the opposite order.
 func (s *server) onClose(step func() error) { s.closers = append(s.closers, step) }
 
-func (s *server) close() (err error) {
-	for _, step := range slices.Backward(s.closers) {
-		err = errors.Join(err, step())
+func (s *server) close() error {
+	closed := make(chan error, 1)
+	go func() {
+		var err error
+		for _, step := range slices.Backward(s.closers) {
+			err = errors.Join(err, step())
+		}
+		closed <- err
+	}()
+	select {
+	case err := <-closed:
+		return err
+	case <-time.After(shutdownLimit):
+		return fmt.Errorf("the shutdown did not finish in %s; nothing that was acknowledged is lost", shutdownLimit)
 	}
-	return err
 }
 
 func (s *server) openJournal() (err error) {
 	s.journal, err = journal.Open(s.Data, journal.Options{
-		Folds:    map[journal.Kind]journal.Fold{event.SessionStream: reader.Fold},
-		ReadOnly: s.ReadOnly,
-		MaxBytes: s.MaxStoreBytes,
-		Log:      s.log,
+		Folds:     map[journal.Kind]journal.Fold{event.SessionStream: reader.Fold},
+		ReadOnly:  s.ReadOnly,
+		MaxBytes:  s.MaxStoreBytes,
+		AfterSync: s.metrics.committed,
+		Log:       s.log,
 	})
-	if err != nil {
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("%w; give this user access to it, or choose another folder with --data", err)
+	case errors.Is(err, fs.ErrNotExist) && s.ReadOnly:
+		return fmt.Errorf("%w; --read-only needs an existing store, so name its folder with --data", err)
+	case err != nil:
 		return err
 	}
 	s.onClose(s.journal.Close)
@@ -79,9 +118,6 @@ func (s *server) openJournal() (err error) {
 }
 
 func (s *server) openRegistry() (err error) {
-	if s.ReadOnly {
-		return nil
-	}
 	s.registry, err = registry.Open(s.journal, s.hub, registry.Options{
 		Agents:      s.agents,
 		GateTimeout: s.GateTimeout,
@@ -91,6 +127,7 @@ func (s *server) openRegistry() (err error) {
 	if err != nil {
 		return err
 	}
+	s.expirers = append(s.expirers, s.registry.Expire)
 	s.onClose(func() error {
 		ctx, cancel := context.WithTimeout(context.Background(), turnGrace)
 		defer cancel()
