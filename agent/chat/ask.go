@@ -1,9 +1,11 @@
 package chat
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"net/http"
 	"slices"
 
 	"github.com/turnlog/turnlog/agent"
@@ -41,58 +43,46 @@ func readMemo(turn agent.Turn) (memo, error) {
 }
 
 // ask gets the model's answer to req, or to as much of it as the server will take.
+// What the server objects to is known once the request passes without it.
 func (r *run) ask(ctx context.Context, req request) (*answer, error) {
-	a, err := r.send(ctx, req)
-	for refused := refusalOf(a, err); refused != nil; refused = refusalOf(a, err) {
-		smaller, ok, buildErr := r.shrink(req, refused)
-		if buildErr != nil {
-			return nil, buildErr
+	suspects, blamed := req.suspects(), omissions{}
+	for {
+		a, err := r.send(ctx, req)
+		if a.chunks > 0 {
+			return a, errors.Join(err, r.learn(a, blamed), r.tellOmissions(req, blamed))
 		}
-		if !ok {
-			break
-		}
-		req = smaller
-		a, err = r.send(ctx, req)
-	}
-
-	// What was at fault is known once the request passes without it.
-	var blamed omissions
-	for _, suspect := range req.suspects() {
-		if refused := refusalOf(a, err); refused == nil || refused.aboutLength() {
-			break
-		}
-		if req, err = r.build(suspect); err != nil {
+		refused, ok := errors.AsType[*refusal](err)
+		if !ok || !refused.aboutContent() {
 			return nil, err
 		}
-		a, err = r.send(ctx, req)
-		blamed = suspect
+		shrinking := r.shrink(req, refused)
+		if !shrinking {
+			if len(suspects) == 0 {
+				return nil, err
+			}
+			blamed, suspects = suspects[0], suspects[1:]
+		}
+		next, buildErr := r.build(blamed)
+		if buildErr != nil || shrinking && next.tokens >= req.tokens {
+			return nil, cmp.Or(buildErr, err)
+		}
+		req = next
 	}
-	if a.chunks > 0 {
-		err = errors.Join(err, r.learn(a, blamed), r.tellOmissions(req, blamed))
-	}
-	return a, err
 }
 
-// refusalOf is nil unless the server turned a request down for what it held.
-func refusalOf(a *answer, err error) *refusal {
-	if refused, ok := errors.AsType[*refusal](err); ok && a.chunks == 0 && refused.aboutContent() {
-		return refused
-	}
-	return nil
-}
-
-// shrink meets a refusal that names its cause, for the rest of the turn. It reports whether there was anything to give up.
-func (r *run) shrink(req request, refused *refusal) (smaller request, ok bool, err error) {
+// shrink meets a refusal that names its cause, for the rest of the turn, and reports whether it was one.
+func (r *run) shrink(req request, refused *refusal) bool {
 	switch {
+	case refused.status == http.StatusRequestEntityTooLarge && len(req.withImages) > 0:
+		return false // Images are many bytes and few tokens.
 	case refused.aboutLength():
 		r.budget = min(r.budget, req.tokens) / 2
 	case refused.mentions(toolWords) && len(r.tools.byName) == 0:
 		r.tools.offered = nil // Only ask_user is lost.
 	default:
-		return req, false, nil
+		return false
 	}
-	smaller, err = r.build(omissions{})
-	return smaller, smaller.tokens < req.tokens, err
+	return true
 }
 
 // suspects are the things to try the request without, the likeliest first.

@@ -34,7 +34,7 @@ func (c *connection) call(ctx context.Context, name string, input json.RawMessag
 	if err == nil {
 		return agent.Result{Text: resultText(result), IsError: result.IsError}
 	}
-	if refused, ok := errors.AsType[*jsonrpc.Error](err); ok && slices.Contains(answerCodes, refused.Code) {
+	if refused, ok := errors.AsType[*jsonrpc.Error](err); ok && !slices.Contains(transportCodes, refused.Code) {
 		return failed(refused.Message)
 	}
 	c.doubt.Store(true)
@@ -44,8 +44,8 @@ func (c *connection) call(ctx context.Context, name string, input json.RawMessag
 	return agent.OutcomeUnknown
 }
 
-// answerCodes mark a server's own answer. The SDK wraps transport failures in the same type, under other codes.
-var answerCodes = []int64{jsonrpc.CodeInvalidParams, jsonrpc.CodeInvalidRequest, jsonrpc.CodeMethodNotFound, jsonrpc.CodeInternalError}
+// transportCodes are the SDK's own for a broken connection, which it reports in the same type as a server's answer.
+var transportCodes = []int64{-32003, -32004, -32005}
 
 // abandonable stops waiting for request when ctx ends, which the SDK does not while it
 // writes to a process that has stopped reading. Such a write ends with its connection.

@@ -52,7 +52,7 @@ func (e *refusal) aboutLength() bool {
 }
 
 func (e *refusal) mentions(words *regexp.Regexp) bool {
-	return e.status != http.StatusTooManyRequests && words.MatchString(e.words)
+	return e.status != http.StatusTooManyRequests && e.status <= http.StatusInternalServerError && words.MatchString(e.words)
 }
 
 // aboutContent reports whether the request itself is at fault. Local servers say so with a 500, too.

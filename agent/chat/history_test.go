@@ -47,7 +47,7 @@ func TestBlocks(t *testing.T) {
 }
 
 func TestRefusedImageBecomesANote(t *testing.T) {
-	for _, refusal := range []fakemodel.Reply{{Status: 400, Text: "no"}, {Status: 500, Text: "image input is not supported"}} {
+	for _, refusal := range []fakemodel.Reply{{Status: 400, Text: "no"}, {Status: 413, Text: "big"}, {Status: 500, Text: "image input is not supported"}} {
 		t.Run(refusal.Text, func(t *testing.T) {
 			r := newRig(t, refusing(refusal, func(m fakemodel.Message) bool { return slices.Contains(m.Images, badImage) }), Options{})
 			r.say("first", image("good"))

@@ -172,6 +172,14 @@ func TestResults(t *testing.T) {
 	r := newRig(t, fakemodel.Obey, opts)
 	equal(t, "cut", r.say(`/call repeat {"text":"é","n":100}`), "tool said: ééé\n[cut: the whole result has 200 bytes]")
 	equal(t, "error", r.say(echo("broken")), "tool said: Error: broken")
+	equal(t, "protocol error", r.say(echo("refused")), "tool said: Error: busy")
+}
+
+func TestCallIsNotRepeatedAfterALostConnection(t *testing.T) {
+	tools := newTools(t, true)
+	r := newRig(t, fakemodel.Obey, tools.options())
+	equal(t, "answer", r.say(echo("hang up")+echo("b")), "tool said: Error: "+agent.OutcomeUnknown.Text+" | b")
+	equal(t, "attempts", tools.hangUps.Load(), 1)
 }
 
 func TestHTTPServerRestartsWhileAGateWaits(t *testing.T) {

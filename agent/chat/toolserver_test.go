@@ -1,8 +1,10 @@
 package chat
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -12,6 +14,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/turnlog/turnlog/agent"
@@ -31,6 +34,9 @@ func addTool(s *mcp.Server, name string, run func(toolInput) string) {
 		var in toolInput
 		err := json.Unmarshal(req.Params.Arguments, &in)
 		text := run(in)
+		if text == "refused" {
+			return nil, &jsonrpc.Error{Code: -32000, Message: "busy"}
+		}
 		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}, IsError: text == "broken"}, err
 	})
 }
@@ -56,6 +62,7 @@ func stdioServer(t *testing.T) agent.ToolServer {
 type httpTools struct {
 	agent.ToolServer
 	handler atomic.Pointer[mcp.StreamableHTTPHandler]
+	hangUps atomic.Int32
 	release chan struct{}
 
 	mu      sync.Mutex
@@ -70,6 +77,11 @@ func newTools(t *testing.T, trusted bool) *httpTools {
 		if r.Header.Get("Authorization") != "Bearer tools" {
 			w.WriteHeader(http.StatusUnauthorized)
 			return
+		}
+		body, _ := io.ReadAll(r.Body)
+		if r.Body = io.NopCloser(bytes.NewReader(body)); bytes.Contains(body, []byte("hang up")) {
+			h.hangUps.Add(1)
+			panic(http.ErrAbortHandler)
 		}
 		h.handler.Load().ServeHTTP(w, r)
 	}))

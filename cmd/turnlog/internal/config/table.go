@@ -88,7 +88,7 @@ func (t *table) oneOf(key string, choices ...string) string {
 }
 
 func (t *table) number(key string, least, most int64) int {
-	want := fmt.Sprintf("a whole number from %d to %d", least, most)
+	want := fmt.Sprintf("a whole number from %d to %d, without quotes", least, most)
 	n, ok := get[int64](t, key, want)
 	if ok && (n < least || n > most) {
 		t.fail(key, "must be %s", want)
