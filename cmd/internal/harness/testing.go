@@ -23,6 +23,11 @@ func Start(t testing.TB, opts Options) *Server {
 				t.Error(err)
 			}
 		}
+		if !s.NoVerify {
+			if err := s.Verify(s.Data); err != nil {
+				t.Error(err)
+			}
+		}
 		if t.Failed() {
 			t.Logf("the server's log:\n%s", s.logEnd())
 		}

@@ -10,14 +10,15 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/rs/zerolog"
 
 	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/agent/acp"
+	"github.com/turnlog/turnlog/cmd/turnlog/internal/storecmd"
 	"github.com/turnlog/turnlog/journal"
-	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/reader"
 	"github.com/turnlog/turnlog/registry"
 	"github.com/turnlog/turnlog/sse"
@@ -98,15 +99,15 @@ func (s *server) close() error {
 
 func (s *server) openJournal() (err error) {
 	s.journal, err = journal.Open(s.Data, journal.Options{
-		Folds:     map[journal.Kind]journal.Fold{event.SessionStream: reader.Fold},
+		Folds:     storecmd.Folds(),
 		ReadOnly:  s.ReadOnly,
 		MaxBytes:  s.MaxStoreBytes,
 		AfterSync: s.metrics.committed,
 		Log:       s.log,
 	})
 	switch {
-	case errors.Is(err, fs.ErrPermission):
-		return fmt.Errorf("%w; give this user access to it, or choose another folder with --data", err)
+	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.ENOTDIR), errors.Is(err, syscall.EROFS):
+		return fmt.Errorf("%w; name a folder that this user may write to with --data", err)
 	case errors.Is(err, fs.ErrNotExist) && s.ReadOnly:
 		return fmt.Errorf("%w; --read-only needs an existing store, so name its folder with --data", err)
 	case err != nil:
