@@ -110,6 +110,8 @@ func describeMismatch(mismatch *json.UnmarshalTypeError) string {
 		return field + " must be a base64 string"
 	case field == "blocks":
 		return "blocks must be an array of objects"
+	case kind == reflect.Slice:
+		return field + " must be an array"
 	case kind == reflect.Float64:
 		return field + " must hold no number beyond 64-bit floating point"
 	default:

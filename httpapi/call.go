@@ -92,7 +92,7 @@ func (c *call) fail(err error) {
 	if f.status == http.StatusUnauthorized {
 		c.Header().Set("WWW-Authenticate", "Bearer")
 	}
-	_ = c.reply(f.status, map[string]failure{"error": f}) // An envelope is small and always encodes.
+	_ = c.reply(f.status, c.envelope(f)) // An envelope is small and always encodes.
 }
 
 // log names the route and not the URL, into which a client may have put anything.

@@ -26,10 +26,6 @@ var errFellBehind = fmt.Errorf("%w: a client fell behind on its stream of change
 
 func (b browser) changes(c *call) error {
 	h := c.handler
-	if !h.watches.take(1) {
-		return errOverloaded
-	}
-	defer h.watches.give(1)
 	feed := &changeFeed{handler: h, caller: c.caller, wake: make(chan struct{}, 1)}
 	sub, err := h.opts.Hub.Follow(feed, b.reader.Watch(feed.mark))
 	if err != nil {

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"context"
+	"io"
 	"net/http"
 
 	"github.com/google/uuid"
@@ -95,7 +96,10 @@ type fullRig interface {
 	Live(session uuid.UUID) bool
 	Withdraw(ctx context.Context, session, command uuid.UUID) error
 	Delete(ctx context.Context, session uuid.UUID) error
+	Import(ctx context.Context, export io.Reader) (uuid.UUID, error)
 }
+
+var _ fullRig = (*registry.Registry)(nil)
 
 // manager serves the routes that need a fullRig. A read-only handler's has none.
 type manager struct {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/turnlog/turnlog/httpapi/internal/tokens"
 	"github.com/turnlog/turnlog/journal"
+	"github.com/turnlog/turnlog/reader"
 	"github.com/turnlog/turnlog/registry"
 	"github.com/turnlog/turnlog/sse"
 )
@@ -93,6 +94,9 @@ func failureOf(err error) failure {
 	}
 	if block, ok := errors.AsType[registry.BlockError](err); ok {
 		return invalidBody(block.Error())
+	}
+	if line, ok := errors.AsType[reader.ExportError](err); ok {
+		return invalidBody(line.Error())
 	}
 	if errors.Is(err, journal.ErrFull) {
 		return errStoreFull

@@ -10,7 +10,6 @@ package httpapi
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -59,8 +58,8 @@ type Options struct {
 	// AllowedOrigins, such as "https://app.example", may use the API from a browser.
 	AllowedOrigins []string
 
-	MaxBodyBytes   int64 // of a JSON body; 1 MiB by default and 10 MiB at most
-	MaxImportBytes int64 // of an imported session; 1 GiB by default
+	// MaxBodyBytes limits a JSON body. It is 1 MiB by default, and 10 MiB at most.
+	MaxBodyBytes int64
 
 	// Journal brings backups and named tokens, and decides /readyz.
 	Journal *journal.Journal
@@ -71,7 +70,7 @@ type Options struct {
 	Console http.Handler
 	// Metrics is served at /metrics, to callers who may read.
 	Metrics http.Handler
-	// Relay is served under /relay/, behind the Host and origin checks. It
+	// Relay is served under /relay/v1/, behind the Host and origin checks. It
 	// authenticates for itself, and learns of the owner from [CallerOf].
 	Relay http.Handler
 	// RelayOpenAPI is an OpenAPI document whose paths and components join /openapi.json.
@@ -84,9 +83,8 @@ type Options struct {
 }
 
 const (
-	defaultBodyBytes   = 1 << 20
-	largestBodyBytes   = 10 << 20
-	defaultImportBytes = 1 << 30
+	defaultBodyBytes = 1 << 20
+	largestBodyBytes = 10 << 20
 )
 
 // Handler is the HTTP API. It has no goroutine of its own.
@@ -95,26 +93,25 @@ type Handler struct {
 	reader Reader
 	opts   Options
 
-	mux     *http.ServeMux
-	guard   *guard
-	tokens  *tokens.Store // nil without Options.Token
-	memory  budget        // the bytes of large bodies and replies in flight
-	watches budget        // the open streams of changes
+	mux    *http.ServeMux
+	guard  *guard
+	tokens *tokens.Store // nil without Options.Token
+
+	memory                      budget // the bytes of large bodies and replies in flight
+	watches, downloads, imports budget // the requests in flight
 }
 
 // New returns the handler of every route. An error is a mistake in opts.
 func New(rig Rig, sessions Reader, opts Options) (*Handler, error) {
 	opts.MaxBodyBytes = cmp.Or(opts.MaxBodyBytes, defaultBodyBytes)
-	opts.MaxImportBytes = cmp.Or(opts.MaxImportBytes, defaultImportBytes)
 	if opts.MaxBodyBytes < 0 || opts.MaxBodyBytes > largestBodyBytes {
 		return nil, fmt.Errorf("the limit on a body must be from 1 to %d bytes", largestBodyBytes)
-	}
-	if opts.MaxImportBytes < 0 {
-		return nil, errors.New("the limit on an import must be at least 1 byte")
 	}
 	h := &Handler{rig: rig, reader: sessions, opts: opts, mux: http.NewServeMux()}
 	h.memory.left.Store(maxBytesInFlight)
 	h.watches.left.Store(maxChangeStreams)
+	h.downloads.left.Store(maxDownloads)
+	h.imports.left.Store(maxImports)
 
 	err := h.setUpTokens()
 	if err != nil {

@@ -35,6 +35,14 @@ func (h *Handler) list(c *call) error {
 
 func (h *Handler) overview(c *call) error { return sendList(c, h.overviewRow) }
 
+func (h *Handler) sessionOverview(c *call) error {
+	overview, err := h.reader.Overview(c.session)
+	if err != nil {
+		return StoreReadError{"overview", err}
+	}
+	return c.reply(http.StatusOK, h.overviewRow(overview))
+}
+
 func sendList[Row any](c *call, rowOf func(reader.Overview) Row) (err error) {
 	var page listPage[Row]
 	if page.Skip, err = c.skip(); err != nil {

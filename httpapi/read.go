@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"errors"
+	"io"
 	"math"
 	"net/http"
 	"slices"
@@ -93,8 +94,12 @@ type fullReader interface {
 	Gates() ([]reader.OpenGate, error)
 	Queue(session uuid.UUID) ([]reader.WaitingInput, error)
 	History(session uuid.UUID, before uint64, limit int, visit func(reader.Entry)) (reader.PageEnd, error)
+	Export(session uuid.UUID, w io.Writer) error
+	ExportMarkdown(session uuid.UUID, w io.Writer) error
 	Watch(changed func(session uuid.UUID)) (stop func())
 }
+
+var _ fullReader = (*reader.Reader)(nil)
 
 // browser serves the routes that need a fullReader.
 type browser struct {

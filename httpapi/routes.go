@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"context"
 	"net/http"
 	"slices"
 	"strings"
@@ -31,6 +30,8 @@ func (h *Handler) routes(description []byte) []route {
 		{"GET /v1/sessions/{sid}/events", Read, h.events, false},
 
 		{"GET /v1/overview", Read, h.overview, true},
+		{"GET /v1/sessions/{sid}/overview", Read, h.sessionOverview, false},
+		{"POST /v1/markdown", Read, h.renderMarkdown, true},
 		{"GET /v1/login", Read, h.whoAmI, true},
 		{"POST /v1/login", "", h.signIn, false},
 		{"DELETE /v1/login", "", signOut, false},
@@ -48,6 +49,7 @@ func (h *Handler) routes(description []byte) []route {
 			route{"GET /v1/agents", Read, m.agents, true},
 			route{"DELETE /v1/sessions/{sid}", Admin, h.writes(m.delete), false},
 			route{"DELETE /v1/sessions/{sid}/queue/{command_id}", Write, h.writes(m.withdraw), false},
+			route{"POST /v1/import", Admin, h.writes(limited(&h.imports, m.importSession)), false},
 		)
 	}
 	if sessions, ok := h.reader.(fullReader); ok {
@@ -56,10 +58,14 @@ func (h *Handler) routes(description []byte) []route {
 			route{"GET /v1/gates", Read, b.gates, true},
 			route{"GET /v1/sessions/{sid}/queue", Read, b.queue, false},
 			route{"GET /v1/sessions/{sid}/history", Read, b.history, false},
+			route{"GET /v1/sessions/{sid}/export", Read, limited(&h.downloads, b.export), false},
 		)
 		if h.opts.Hub != nil {
-			routes = append(routes, route{"GET /v1/changes", Read, b.changes, true})
+			routes = append(routes, route{"GET /v1/changes", Read, limited(&h.watches, b.changes), true})
 		}
+	}
+	if h.opts.Journal != nil {
+		routes = append(routes, route{"GET /v1/backup", Admin, limited(&h.downloads, h.backup), false})
 	}
 	if h.opts.Metrics != nil {
 		routes = append(routes, route{"GET /metrics", Read, h.metrics, false})
@@ -87,7 +93,7 @@ func (h *Handler) register() error {
 	h.handle("/v1/", unmatched, notFound)
 	h.handle("/v1", unmatched, notFound)
 	if h.opts.Relay != nil {
-		h.handle("/relay/", "/relay/", h.relay)
+		h.handle(relayPrefix, relayPrefix, h.relay)
 	}
 	if h.opts.Console == nil {
 		h.handle("/", unmatched, notFound)
@@ -150,56 +156,4 @@ func wrongMethod(allowed ...string) func(*call) error {
 		c.Header().Set("Allow", strings.Join(allowed, ", "))
 		return errWrongMethod
 	}
-}
-
-func (h *Handler) metrics(c *call) error {
-	h.opts.Metrics.ServeHTTP(c, c.request)
-	return nil
-}
-
-func (h *Handler) relay(c *call) error {
-	if caller, err := h.authenticate(c.request); err == nil {
-		c.caller = caller
-		c.request = c.request.WithContext(context.WithValue(c.request.Context(), callerKey{}, caller))
-		defer c.endWithCaller()()
-	}
-	h.opts.Relay.ServeHTTP(c, c.request)
-	c.route = c.request.Pattern // A mux in the relay has left its own, finer one.
-	if c.route == "" {
-		c.route = unmatched
-	}
-	return nil
-}
-
-func (h *Handler) console(c *call) error {
-	if r := c.request; r.Method != http.MethodGet && r.Method != http.MethodHead {
-		if r.URL.Path == "/" {
-			return wrongMethod(http.MethodGet)(c)
-		}
-		return errNoRoute
-	}
-	page := &unlessNotFound{ResponseWriter: c}
-	if h.opts.Console.ServeHTTP(page, c.request); page.notFound {
-		return errNoRoute
-	}
-	return nil
-}
-
-// unlessNotFound holds back a 404, so that the envelope can take its place.
-type unlessNotFound struct {
-	http.ResponseWriter
-	notFound bool
-}
-
-func (w *unlessNotFound) WriteHeader(status int) {
-	if w.notFound = status == http.StatusNotFound; !w.notFound {
-		w.ResponseWriter.WriteHeader(status)
-	}
-}
-
-func (w *unlessNotFound) Write(p []byte) (int, error) {
-	if w.notFound {
-		return len(p), nil
-	}
-	return w.ResponseWriter.Write(p)
 }

@@ -1,0 +1,117 @@
+package httpapi
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/turnlog/turnlog/registry"
+)
+
+// Transfers stream, but each holds a line or a page in memory, or a copy of the store on disk.
+const (
+	maxDownloads = 16
+	maxImports   = 4
+)
+
+// limited refuses a route's requests beyond a budget of places.
+func limited(places *budget, serve func(*call) error) func(*call) error {
+	return func(c *call) error {
+		if !places.take(1) {
+			return errOverloaded
+		}
+		defer places.give(1)
+		return serve(c)
+	}
+}
+
+func (b browser) export(c *call) error {
+	export, contentType, extension := b.reader.Export, "application/x-ndjson", ".jsonl"
+	switch c.query.Get("format") {
+	case "", "jsonl":
+	case "markdown":
+		export, contentType, extension = b.reader.ExportMarkdown, "text/markdown; charset=utf-8", ".md"
+	default:
+		return InvalidParamError{"format", "must be jsonl or markdown"}
+	}
+	return c.download(contentType, c.session.String()+extension, func(w io.Writer) error {
+		if err := export(c.session, w); err != nil {
+			return StoreReadError{"export", err}
+		}
+		return nil
+	})
+}
+
+func (h *Handler) backup(c *call) error {
+	file, size, err := h.opts.Journal.Backup(c.request.Context())
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	c.Header().Set("Content-Length", strconv.FormatInt(size, 10))
+	return c.download("application/octet-stream", "journal.db", func(w io.Writer) error {
+		_, err := io.Copy(w, file)
+		return err
+	})
+}
+
+// download sends a file. A failure after its first byte cuts the connection, so that no client takes a part for the whole.
+func (c *call) download(contentType, name string, write func(io.Writer) error) error {
+	c.describe([]string{contentType})
+	c.Header().Set("Content-Disposition", `attachment; filename="`+name+`"`)
+	out := &downloadWriter{call: c}
+	err := write(out)
+	if err == nil || c.status == 0 {
+		return err
+	}
+	if out.clientErr == nil {
+		c.fail(err)
+	}
+	panic(http.ErrAbortHandler)
+}
+
+// downloadWriter stops when the client goes away or its token is revoked.
+type downloadWriter struct {
+	call      *call
+	clientErr error
+}
+
+func (w *downloadWriter) Write(p []byte) (n int, err error) {
+	if w.clientErr = w.call.request.Context().Err(); w.clientErr == nil {
+		n, w.clientErr = pacedWriter{w.call}.Write(p)
+	}
+	return n, w.clientErr
+}
+
+func (m manager) importSession(c *call) error {
+	upload := &uploadReader{call: c}
+	session, err := m.rig.Import(c.request.Context(), upload)
+	if err != nil {
+		if upload.clientErr != nil {
+			return fmt.Errorf("%w: %w", bodyFailure(upload.clientErr), err)
+		}
+		return err
+	}
+	return c.reply(http.StatusCreated, registry.Receipt{SessionID: session})
+}
+
+// uploadReader lets a body take any time, as long as it does not stall.
+type uploadReader struct {
+	call      *call
+	clientErr error
+}
+
+func (r *uploadReader) Read(p []byte) (int, error) {
+	control := http.NewResponseController(r.call.ResponseWriter)
+	_ = control.SetReadDeadline(time.Now().Add(stallTimeout)) // Test recorders have none.
+	n, err := r.call.request.Body.Read(p)
+	if errors.Is(err, io.EOF) {
+		_ = control.SetReadDeadline(time.Time{}) // Left to run out, it would end the request's context.
+	} else if err != nil {
+		r.clientErr = err
+	}
+	return n, err
+}
