@@ -1,0 +1,19 @@
+import js from "@eslint/js";
+import globals from "globals";
+
+const web = "httpapi/console/web/**";
+
+export default [
+  { ignores: [".cache", "bin", "data", "dist"] },
+  js.configs.recommended,
+  { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" } },
+  { ignores: [web], languageOptions: { globals: globals.node } },
+  {
+    files: [`${web}/*.js`],
+    languageOptions: { globals: globals.browser },
+    rules: {
+      // Text stays text. The one exception is the server's rendering of Markdown.
+      "no-restricted-properties": ["error", ...["innerHTML", "outerHTML", "insertAdjacentHTML"].map((property) => ({ property }))],
+    },
+  },
+];

@@ -1,0 +1,48 @@
+import { h } from "./dom.js";
+
+/**
+ * A count with its noun.
+ * @param {number} count
+ * @param {string} noun
+ */
+export function plural(count, noun) {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/**
+ * How long ago, in a few characters.
+ * @param {string} time
+ */
+export function age(time) {
+  const minutes = Math.floor((Date.now() - Date.parse(time)) / 60_000);
+  if (minutes < 1) return "now";
+  if (minutes < 60) return `${minutes}m`;
+  if (minutes < 24 * 60) return `${Math.floor(minutes / 60)}h`;
+  return day.format(new Date(time));
+}
+
+const day = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
+const hour = new Intl.DateTimeFormat(undefined, { timeStyle: "short" });
+
+/**
+ * The time of day, with the date unless it is today.
+ * @param {string} time
+ */
+export function clock(time) {
+  const date = new Date(time);
+  const today = date.toDateString() === new Date().toDateString();
+  return h("time", { dateTime: time }, today ? hour.format(date) : `${day.format(date)}, ${hour.format(date)}`);
+}
+
+/**
+ * A value as people read it: a string as it is, anything else as indented JSON.
+ * @param {unknown} value
+ */
+export function readable(value) {
+  return typeof value === "string" ? value : JSON.stringify(value, null, 2);
+}
+
+/** A random id. crypto.randomUUID is missing from pages served over plain HTTP. */
+export function randomID() {
+  return Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join("");
+}

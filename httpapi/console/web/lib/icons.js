@@ -1,0 +1,33 @@
+const paths = {
+  alert: "M12 8v5m0 3.5v.01M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18Z",
+  check: "m5 12.5 4.5 4.5L19 7.5",
+  clip: "m19 11-7.5 7.5a4.24 4.24 0 0 1-6-6L13 5a2.83 2.83 0 0 1 4 4l-7.5 7.5a1.41 1.41 0 0 1-2-2L14 8",
+  close: "m6 6 12 12M18 6 6 18",
+  copy: "M9 9h11v11H9zM15 5V4H4v11h1",
+  download: "M12 4v11m-4.5-4.5L12 15l4.5-4.5M5 20h14",
+  down: "M12 5v14m-6-6 6 6 6-6",
+  file: "M6 3h8l4 4v14H6zM14 3v4h4",
+  inbox: "M3 13h5l1.5 3h5l1.5-3h5M3 13l3-8h12l3 8v6H3z",
+  leave: "M10 4H5v16h5m5-12 4 4-4 4m4-4H10",
+  menu: "M4 7h16M4 12h16M4 17h16",
+  plus: "M12 5v14M5 12h14",
+  relay: "M4 8h15l-4-4m5 12H5l4 4",
+  stop: "M7 7h10v10H7z",
+  theme: "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18Zm0 0v18m0-13h8m-8 4h9m-9 4h8",
+  tool: "m5 7 5 5-5 5m8 0h6",
+  trash: "M4 7h16M9 7V4h6v3M6 7l1 13h10l1-13",
+  up: "M12 19V5m-6 6 6-6 6 6",
+};
+
+/** @typedef {keyof typeof paths} IconName */
+
+/** @param {IconName} name */
+export function icon(name) {
+  const namespace = "http://www.w3.org/2000/svg";
+  const svg = document.createElementNS(namespace, "svg");
+  svg.setAttribute("viewBox", "0 0 24 24");
+  svg.classList.add("icon");
+  svg.ariaHidden = "true";
+  svg.appendChild(document.createElementNS(namespace, "path")).setAttribute("d", paths[name]);
+  return svg;
+}

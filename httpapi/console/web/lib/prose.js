@@ -1,0 +1,95 @@
+// Markdown, as the server renders it. Until that arrives, text is shown as it is.
+
+import { insist } from "../net/api.js";
+import { coalesce, sleep } from "./async.js";
+import { h } from "./dom.js";
+import { copyButton } from "./widgets.js";
+
+/** The server parses no longer text. */
+const maxLength = 128 << 10;
+/** One request's share, which keeps it within the server's limits. */
+const batchTexts = 100;
+const batchLength = 128 << 10;
+
+/** @type {{ text: string, done: (html?: string) => void }[]} */
+const waiting = [];
+/** @type {Promise<unknown>} */
+let latest = Promise.resolve();
+
+const flush = coalesce(async () => {
+  await null; // Texts that are asked for together travel together.
+  while (waiting.length > 0) {
+    let length = 0;
+    const end = waiting.findIndex(({ text }, i) => (length += text.length) > batchLength || i === batchTexts);
+    const batch = waiting.splice(0, end < 0 ? waiting.length : end);
+    const reply = await insist("POST", "v1/markdown", { body: { texts: batch.map(({ text }) => text) } }).catch(() => null);
+    batch.forEach(({ done }, i) => done(reply?.html[i]));
+  }
+});
+
+/**
+ * @param {string} text
+ * @returns {Promise<string | undefined>} nothing if the text has to stay plain
+ */
+function render(text) {
+  if (text.length > maxLength) return Promise.resolve(undefined);
+  const html = new Promise((done) => waiting.push({ text, done }));
+  latest = html;
+  flush();
+  return html;
+}
+
+/** Waits, but not long, for the prose made so far, so that it can be shown without a flash of plain text. */
+export function proseReady() {
+  return Promise.race([latest, sleep(500)]);
+}
+
+/** A text that may still grow. */
+export class Prose {
+  element = h("div", "prose");
+  #text = "";
+  /** What has come since the last rendering. */
+  #tail = new Text();
+
+  constructor() {
+    this.element.append(h("p", "plain", this.#tail));
+  }
+
+  /** @param {string} text */
+  append(text) {
+    this.#text += text;
+    this.#tail.appendData(text);
+    this.#refresh();
+  }
+
+  #refresh = coalesce(async () => {
+    const text = this.#text;
+    const html = await render(text);
+    if (html) this.#show(html, this.#text.slice(text.length));
+    await sleep(150 + text.length / 100);
+  });
+
+  /**
+   * @param {string} html
+   * @param {string} tail
+   */
+  #show(html, tail) {
+    // eslint-disable-next-line no-restricted-properties -- The server's HTML holds nothing that runs or loads.
+    this.element.innerHTML = html;
+    this.#tail.data = tail;
+    const blocks = this.element.querySelectorAll("p, li, td, pre > code, h1, h2, h3, h4");
+    (blocks[blocks.length - 1] ?? this.element).append(this.#tail);
+    for (const pre of this.element.querySelectorAll("pre")) {
+      const frame = h("div", "code");
+      pre.replaceWith(frame);
+      frame.append(pre, copyButton(pre, "Copy the code"));
+    }
+  }
+}
+
+/** @param {string} text */
+export function prose(text) {
+  const whole = new Prose();
+  whole.append(text);
+  return whole.element;
+}

@@ -1,0 +1,74 @@
+import { h } from "../lib/dom.js";
+import { randomID } from "../lib/format.js";
+import { button, once } from "../lib/widgets.js";
+import { isRefusal } from "../net/api.js";
+import { can } from "../net/caller.js";
+import { inputView } from "./blocks.js";
+import { control } from "./control.js";
+import { refreshGates } from "./sessions.js";
+
+/** @import { GateField, OpenGate } from "./types.js" */
+
+/** @typedef {(action: string, values?: Record<string, string>) => Promise<void>} Answer */
+
+/** @type {Record<string, { label?: string, look?: string }>} */
+const buttons = {
+  "Approve": { look: "primary" },
+  "Approve always for this workspace": { label: "Always in this session" },
+};
+
+/**
+ * An open gate, with the means to answer it.
+ * @param {OpenGate} open
+ */
+export function gateCard({ session_id, gate }) {
+  const { title, body, controls, schema } = gate.prompt;
+  const fieldset = h("fieldset", "actions");
+
+  /** @type {Answer} */
+  async function answer(action, values) {
+    fieldset.disabled = true;
+    try {
+      await control(session_id, `gates/${gate.id}`, { action, values }, randomID());
+    } catch (error) {
+      fieldset.disabled = false;
+      throw isRefusal(error, "gate_not_found") ? new Error("This request was settled elsewhere before your answer arrived.") : error;
+    } finally {
+      refreshGates();
+    }
+  }
+
+  const [question] = schema?.fields ?? [];
+  if (!can("write")) fieldset.append(h("small", {}, "Answering needs write access."));
+  else if (question) fieldset.append(...answerControls(question, answer));
+  else fieldset.append(...controls.map(({ action, label }) => button(buttons[action]?.label ?? label, () => answer(action), buttons[action]?.look)));
+  return h("section", { className: "gate", ariaLabel: title }, h("h3", {}, question ? "The agent asks" : "Approval needed"), ...promptView(body), fieldset);
+}
+
+/**
+ * @param {GateField} question
+ * @param {Answer} answer
+ */
+function answerControls({ name, label, options }, answer) {
+  if (options) return options.map((option) => button(option.label, () => answer("answer", { [name]: option.value })));
+  const input = h("input", { required: true, ariaLabel: label, placeholder: "Your answer" });
+  return [h("form", { className: "inline-form", onsubmit: once(() => answer("answer", { [name]: input.value })) },
+    input, h("button", "button primary", "Answer"))];
+}
+
+/**
+ * A prompt is plain text, which may end in a tool's input. That is laid out only
+ * if parsing changes nothing in it, since the person approves what is shown.
+ * @param {string} body
+ */
+function promptView(body) {
+  const split = body.lastIndexOf("\n\n{");
+  const json = body.slice(split + 2);
+  try {
+    const input = JSON.parse(json);
+    if (split >= 0 && JSON.stringify(input) === json) return [h("p", "plain", body.slice(0, split)), inputView(input)];
+  } catch {
+    // It has no input, or one that was cut.
+  }
+  return [h("p", "plain", body)];
+}

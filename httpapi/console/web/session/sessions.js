@@ -1,0 +1,135 @@
+// The list of sessions and their open gates, kept current from the stream of changes.
+
+import { Cell, coalesce } from "../lib/async.js";
+import { complain } from "../lib/widgets.js";
+import { get, isRefusal } from "../net/api.js";
+
+/** @import { Frame } from "../net/stream.js" */
+/** @import { OpenGate, Row } from "./types.js" */
+
+/** @typedef {Row | { session_id: string, deleted: true }} Change */
+
+const pageSize = 100;
+
+/** The latest active sessions, once they are known, and whether there are more. */
+export const sessions = new Cell(/** @type {{ rows: Row[], more: boolean } | undefined} */ (undefined));
+
+/** The open gates of all sessions, oldest first, once they are known. */
+export const gates = new Cell(/** @type {OpenGate[] | undefined} */ (undefined));
+
+let wanted = pageSize;
+
+/** @type {Change[] | undefined} what has changed while the list is being read */
+let meanwhile;
+
+/** @type {Set<{ id: string, row: Cell<Row | null> }>} sessions on show, which may be too old for the list */
+const tracked = new Set();
+
+/** Sessions that had a gate when they last changed, though it may not be in {@link gates} yet. */
+const gated = new Set();
+
+export const refreshGates = coalesce(async () => {
+  await get("v1/gates").then((reply) => (gates.value = reply.gates), complain);
+});
+
+/** Reads everything again. */
+export const resync = coalesce(async () => {
+  refreshGates();
+  meanwhile = [];
+  try {
+    sessions.value = await readList();
+    for (const { id, row } of tracked) row.value = await readRow(id);
+  } catch (error) {
+    complain(error);
+  }
+  const missed = meanwhile;
+  meanwhile = undefined;
+  merge(missed);
+});
+
+async function readList() {
+  /** @type {Map<string, Row>} a session that moves between two pages can be on both */
+  const rows = new Map();
+  let more = true;
+  for (let skip = 0; more && skip < wanted; skip += pageSize) {
+    /** @type {{ sessions: Row[], done: boolean }} */
+    const page = await get(`v1/overview?skip=${skip}&limit=${pageSize}`);
+    for (const row of page.sessions) rows.set(row.session_id, row);
+    more = !page.done;
+  }
+  return { rows: [...rows.values()], more };
+}
+
+/**
+ * @param {string} id
+ * @returns {Promise<Row | null>}
+ */
+async function readRow(id) {
+  try {
+    return await get(`v1/sessions/${encodeURIComponent(id)}/overview`);
+  } catch (error) {
+    if (isRefusal(error, "session_not_found") || isRefusal(error, "invalid_parameter")) return null;
+    throw error;
+  }
+}
+
+export function showMore() {
+  wanted += pageSize;
+  return resync();
+}
+
+/** @param {Frame[]} frames of the stream of changes */
+export function change(frames) {
+  merge(frames.map(({ event, data }) => (event === "deleted" ? { ...JSON.parse(data), deleted: true } : JSON.parse(data))));
+}
+
+/** @param {Change[]} changes */
+function merge(changes) {
+  meanwhile?.push(...changes);
+  const rows = new Map(sessions.value?.rows.map((row) => [row.session_id, row]));
+  for (const next of changes) {
+    const id = next.session_id;
+    const row = later(rows.get(id), next);
+    if (row) rows.set(id, row);
+    else rows.delete(id);
+    for (const shown of tracked) if (shown.id === id) shown.row.value = later(shown.row.value, next);
+    const hadGate = gated.delete(id) || (gates.value?.some((gate) => gate.session_id === id) ?? true);
+    if (row?.open_gates) gated.add(id);
+    if (row?.open_gates || hadGate) refreshGates();
+  }
+  if (!sessions.value) return;
+  const sorted = [...rows.values()].sort((a, b) => Date.parse(b.last_active_at) - Date.parse(a.last_active_at));
+  sessions.value = { rows: sorted.slice(0, wanted), more: sessions.value.more || sorted.length > wanted };
+}
+
+/**
+ * A reply and the stream can overtake each other, so rows are ordered by their place in the journal.
+ * @param {Row | null | undefined} known
+ * @param {Change} next
+ */
+function later(known, next) {
+  if ("deleted" in next) return null;
+  return known && known.last_journal_seq > next.last_journal_seq ? known : next;
+}
+
+/**
+ * A session's row, kept current until the signal aborts. It is null if there is no such session.
+ * @param {string} id
+ * @param {AbortSignal} signal
+ */
+export async function track(id, signal) {
+  const shown = { id, row: new Cell(/** @type {Row | null} */ (null)) };
+  tracked.add(shown);
+  signal.addEventListener("abort", () => tracked.delete(shown));
+  const row = await readRow(id);
+  shown.row.value = row && later(shown.row.value, row);
+  return shown.row;
+}
+
+/** @param {{ title?: string }} session */
+export function titleOf(session) {
+  return session.title || "Untitled session";
+}
+
+/** @type {Record<Row["state"], string>} */
+export const stateNames = { idle: "Idle", running: "Working", waiting_on_gate: "Needs you", failed: "Failed", interrupted: "Stopped" };

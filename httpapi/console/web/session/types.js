@@ -1,0 +1,85 @@
+// The shapes of the session API, as far as the console reads them.
+
+/**
+ * A session's row in the list.
+ * @typedef {object} Row
+ * @property {string} session_id
+ * @property {"idle" | "running" | "waiting_on_gate" | "failed" | "interrupted"} state
+ * @property {string} [title]
+ * @property {string} agent
+ * @property {string} last_active_at
+ * @property {number} open_gates
+ * @property {number} waiting_inputs
+ * @property {number} last_journal_seq
+ */
+
+/**
+ * @typedef {{ type: "text", Text: string }
+ *   | { type: "thinking", Thinking: string }
+ *   | { type: "tool_use", ID: string, Name: string, Input: unknown }
+ *   | { type: "image", MediaType: string, Source: { URL?: string, Data?: string } }
+ *   | { type: "audio", MediaType: string, Data: string }
+ *   | { type: "document", MediaType: string, Name: string, Text?: string, Data?: string }} Block
+ */
+
+/**
+ * @typedef {object} Message
+ * @property {"user" | "assistant" | "tool"} role
+ * @property {Block[]} blocks
+ * @property {string} [tool_use_id]
+ * @property {string} [tool_execution_id]
+ * @property {boolean} [is_error]
+ */
+
+/**
+ * @typedef {object} Gate
+ * @property {string} id
+ * @property {string} kind
+ * @property {{ tool_execution_id: string }} subject
+ * @property {{ title: string, body: string, controls: { action: string, label: string }[], schema?: { fields: GateField[] } }} prompt
+ */
+
+/** @typedef {{ name: string, label: string, options?: { value: string, label: string }[] }} GateField */
+
+/** @typedef {{ session_id: string, title?: string, agent: string, opened_at: string, gate: Gate }} OpenGate */
+
+/** @typedef {{ command_id: string, blocks: Block[] }} WaitingInput */
+
+/**
+ * @typedef {object} GateResolved
+ * @property {"GateResolved"} type
+ * @property {string} gate_id
+ * @property {string} [action]
+ * @property {{ kind: string, name?: string }} [source]
+ */
+
+/**
+ * The enduring events that the console shows. It skips the others.
+ * @typedef {{ created_at: string } & (
+ *   | { type: "TurnStarted", message: Message }
+ *   | { type: "StepDone", messages: Message[] }
+ *   | { type: "TurnDone" }
+ *   | { type: "TurnFailed", err?: { message: string } }
+ *   | { type: "TurnInterrupted", reason?: string }
+ *   | { type: "GateOpened", gate: Gate }
+ *   | GateResolved
+ *   | { type: "ContextTrimmed" | "ContextLost", detail?: string }
+ * )} SessionEvent
+ */
+
+/**
+ * Numbers have holes, and may need 53 bits: compare them and add one, but never count with them.
+ * @typedef {{ journal_seq: number, event: SessionEvent }} Entry
+ */
+
+/**
+ * An ephemeral frame.
+ * @typedef {{ kind: "token_delta", delta: { chunk_type: "text", text: string }
+ *     | { chunk_type: "thinking", thinking: string }
+ *     | { chunk_type: "tool_use", id: string, name: string, input_json: string } }
+ *   | { kind: "tool_call_started", delta: { tool_use_id: string, tool_execution_id: string } }
+ *   | { kind: "tool_call_completed", delta: { tool_use_id: string, result_preview?: string, is_error?: boolean } }
+ *   | { kind: "input_queued" }} Ephemeral
+ */
+
+export {};

@@ -1,0 +1,28 @@
+import { Cell } from "../lib/async.js";
+import { h } from "../lib/dom.js";
+import { iconButton } from "../lib/widgets.js";
+
+/** @import { Child } from "../lib/dom.js" */
+
+/** The current page's name, for its bar and the tab's title. */
+export const heading = new Cell("");
+
+/** Whether the sidebar is open, on a screen too narrow to show it always. */
+export const drawerOpen = new Cell(false);
+
+heading.onChange((text) => {
+  const shown = document.querySelector("main h1");
+  if (shown) shown.textContent = text;
+});
+
+/**
+ * A page: a bar with its name and tools, and its content.
+ * @param {string} name
+ * @param {Child[]} tools
+ * @param {...Child} content
+ */
+export function page(name, tools, ...content) {
+  const menu = iconButton("menu", "Show the sessions", () => (drawerOpen.value = true));
+  menu.classList.add("menu");
+  return h("div", "page", h("header", "bar", menu, h("h1", {}, name), ...tools), ...content);
+}

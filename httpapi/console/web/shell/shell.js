@@ -1,0 +1,41 @@
+import { h } from "../lib/dom.js";
+import { retrying } from "../net/api.js";
+import { link } from "../net/link.js";
+import { gates } from "../session/sessions.js";
+import { onKey } from "./keys.js";
+import { drawerOpen, heading } from "./page.js";
+import { route } from "./router.js";
+import { sidebar } from "./sidebar.js";
+
+/** What a signed-in user sees: the sidebar and the current page. */
+export function shell() {
+  const main = h("main", { tabIndex: -1 });
+  const side = sidebar();
+  const element = h("div", "shell",
+    h("button", { className: "button skip", onclick: () => main.focus() }, "Skip to the page"),
+    side, h("div", { className: "backdrop", onclick: () => (drawerOpen.value = false) }), main);
+
+  drawerOpen.onChange((open) => {
+    element.classList.toggle("drawer-open", open);
+    (open ? side.querySelector("a") : main)?.focus();
+  });
+  for (const cell of [gates, heading]) {
+    cell.watch(() => {
+      const count = gates.value?.length ?? 0;
+      document.title = `${count ? `(${count}) ` : ""}${heading.value ? `${heading.value} · ` : ""}Turnlog`;
+      element.classList.toggle("needed", count > 0);
+    });
+  }
+  addEventListener("keydown", onKey);
+  route(main);
+  return element;
+}
+
+/** Says so while the server cannot be reached. */
+export function connectionNotice() {
+  const element = h("p", { className: "connection", role: "status" });
+  for (const cell of [link, retrying]) {
+    cell.watch(() => (element.textContent = link.value === "offline" || retrying.value > 0 ? "Reconnecting…" : ""));
+  }
+  return element;
+}

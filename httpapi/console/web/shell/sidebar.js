@@ -1,0 +1,59 @@
+import { h, list } from "../lib/dom.js";
+import { age } from "../lib/format.js";
+import { icon } from "../lib/icons.js";
+import { button, iconButton } from "../lib/widgets.js";
+import { caller, signOut } from "../net/caller.js";
+import { gates, sessions, showMore, stateNames, titleOf } from "../session/sessions.js";
+import { brand } from "./brand.js";
+import { drawerOpen } from "./page.js";
+import { switchTheme } from "./theme.js";
+
+/** @import { Row } from "../session/types.js" */
+
+export function sidebar() {
+  const count = h("span", "count");
+  gates.watch((all) => (count.textContent = all?.length ? String(all.length) : ""));
+  const element = h("aside", "sidebar",
+    brand(),
+    h("nav", { className: "places", ariaLabel: "Places" },
+      h("a", { href: "#/" }, icon("plus"), "New session"),
+      h("a", { href: "#/inbox" }, icon("inbox"), "Inbox", count),
+      h("a", { href: "#/relays" }, icon("relay"), "Relays")),
+    sessionList(),
+    h("footer", {}, h("span", "who", caller.read_only ? "Read-only server" : caller.auth && `${caller.name} · ${caller.scope}`),
+      iconButton("theme", "Switch between light and dark", switchTheme),
+      caller.auth && iconButton("leave", "Sign out", signOut)));
+
+  function markCurrent() {
+    const here = location.hash.replace(/^(#\/relays).*/, "$1") || "#/";
+    for (const link of element.querySelectorAll("a")) link.ariaCurrent = link.hash === here ? "page" : null;
+  }
+  addEventListener("hashchange", markCurrent);
+  sessions.watch(markCurrent);
+  element.onclick = ({ target }) => {
+    if (target instanceof Element && target.closest("a")) drawerOpen.value = false;
+  };
+  return element;
+}
+
+function sessionList() {
+  const links = h("div");
+  const none = h("p", "footnote", "No sessions yet.");
+  const more = button("Show more", showMore, "quiet");
+  const show = list(links, sessionLink, (row) => JSON.stringify([row.session_id, row.title, row.state, age(row.last_active_at)]));
+  function draw() {
+    show(sessions.value?.rows ?? []);
+    none.hidden = sessions.value?.rows.length !== 0;
+    more.hidden = !sessions.value?.more;
+  }
+  sessions.watch(draw);
+  setInterval(draw, 30_000);
+  return h("nav", { className: "sessions", ariaLabel: "Sessions" }, h("h2", {}, "Sessions"), links, none, more);
+}
+
+/** @param {Row} row */
+function sessionLink(row) {
+  return h("a", { href: `#/sessions/${row.session_id}` },
+    h("span", "title", titleOf(row)), h("time", { dateTime: row.last_active_at }, age(row.last_active_at)),
+    h("span", "detail", h("span", `state ${row.state}`, stateNames[row.state]), h("span", "agent", row.agent)));
+}

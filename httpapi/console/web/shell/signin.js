@@ -1,0 +1,26 @@
+import { h } from "../lib/dom.js";
+import { field, messageOf, once } from "../lib/widgets.js";
+import { Refusal } from "../net/api.js";
+import { signIn } from "../net/caller.js";
+import { brand } from "./brand.js";
+
+export function signInPage() {
+  const token = h("input", { id: "token", type: "password", required: true, autofocus: true, autocomplete: "current-password" });
+  const problem = h("p", { className: "problem", role: "alert" });
+
+  async function submit() {
+    problem.textContent = "";
+    try {
+      await signIn(token.value.trim());
+    } catch (error) {
+      problem.textContent = error instanceof Refusal && error.status === 401 ? "The server does not know this token." : messageOf(error);
+      token.select();
+    }
+  }
+
+  document.title = "Sign in · Turnlog";
+  return h("main", "sign-in", h("form", { onsubmit: once(submit) },
+    brand(), h("h1", {}, "Sign in"),
+    field("Token", token, "The server's --token, or one from “turnlog token create”."),
+    problem, h("button", "button primary", "Sign in")));
+}
