@@ -105,8 +105,8 @@ export function field(label, control, hint) {
  * @returns {Promise<boolean>}
  */
 export function confirmed(title, text, verb) {
-  const dialog = h("dialog", { ariaLabel: title }, h("h2", {}, title), h("p", {}, text),
-    h("div", "actions", button("Cancel", () => dialog.close()), button(verb, () => dialog.close("yes"), "danger")));
+  const dialog = h("dialog", { ariaLabel: title }, h("h2", {}, title), h("p", {}, text));
+  dialog.append(h("div", "actions", button("Cancel", () => dialog.close()), button(verb, () => dialog.close("yes"), "danger")));
   document.body.appendChild(dialog).showModal();
   return new Promise((resolve) => {
     dialog.onclose = () => {

@@ -1,10 +1,13 @@
 // The contract at any version, marked with what changed since the one before.
 
+import { coalesce } from "../lib/async.js";
 import { fill, h } from "../lib/dom.js";
 import { readable } from "../lib/format.js";
+import { messageOf } from "../lib/widgets.js";
+import { get } from "../net/api.js";
 
 /** @import { Feed } from "./feed.js" */
-/** @import { Clause, Contract, RelayEvent } from "./types.js" */
+/** @import { Clause, Contract } from "./types.js" */
 
 /** @param {Feed} feed */
 export function contractPanel(feed) {
@@ -12,20 +15,24 @@ export function contractPanel(feed) {
   const marked = h("input", { type: "checkbox", checked: true });
   const tools = h("div", "actions", choice, h("label", "check", marked, "Mark changes"));
   const body = h("div", "contract", h("p", "footnote", "Neither agent has written one yet."));
-  /** @type {RelayEvent[]} */
-  let revisions = [];
 
-  function draw() {
-    const { contract } = revisions[choice.selectedIndex];
-    const before = marked.checked ? revisions[choice.selectedIndex - 1]?.contract : undefined;
-    if (contract) fill(body, ...contractView(contract, before ?? contract));
-  }
+  /** @type {(version: number) => Promise<Contract>} */
+  const read = async (version) => (await get(`${feed.path}/plan?version=${version}`, feed.signal)).contract;
+  const draw = coalesce(async () => {
+    const version = choice.selectedIndex + 1;
+    try {
+      const contract = await read(version);
+      fill(body, ...contractView(contract, marked.checked && version > 1 ? await read(version - 1) : contract));
+    } catch (error) {
+      fill(body, h("p", "problem", messageOf(error)));
+    }
+  });
   choice.onchange = marked.onchange = draw;
 
   feed.watch(({ events }) => {
-    const known = revisions.length;
+    const known = choice.length;
     const atLatest = choice.selectedIndex === known - 1;
-    revisions = events.filter(({ type }) => type === "PlanRevised");
+    const revisions = events.filter(({ type }) => type === "PlanRevised");
     tools.hidden = revisions.length === 0;
     if (revisions.length === known) return;
     choice.append(...revisions.slice(known).map(({ version, by }) => h("option", {}, `Version ${version}, by ${by}`)));

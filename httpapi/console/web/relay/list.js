@@ -31,7 +31,7 @@ export async function relaysPage(signal) {
     const replies = await Promise.all(Array.from({ length: pages }, (_, i) => get(`${relays}?skip=${i * pageSize}&limit=${pageSize}`, signal)));
     const rows = replies.flatMap((reply) => reply.relays);
     show(rows);
-    more.hidden = replies[pages - 1].done;
+    more.hidden = !replies[pages - 1].more;
     empty.hidden = rows.length > 0;
     column.hidden = rows.length === 0;
   });

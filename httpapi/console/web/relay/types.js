@@ -54,7 +54,6 @@
  * @property {string} [severity]
  * @property {string} [body]
  * @property {number} [version]
- * @property {Contract} [contract]
  * @property {string} [verdict]
  * @property {Artifact[]} [artifacts]
  * @property {string} [name]

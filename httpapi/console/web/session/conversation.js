@@ -55,7 +55,7 @@ export async function conversationPage(left, id) {
     working.hidden = latest.state !== "running";
     interest.value = latest.state === "running" ? "running" : "idle";
   }, signal);
-  new Follower(id, next, timeline).run(row, signal).catch((error) => signal.aborted || complain(error));
+  new Follower(id, next, timeline).run(row, signal).catch((error) => void (signal.aborted || complain(error)));
   return element;
 }
 

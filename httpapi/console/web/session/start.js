@@ -13,7 +13,7 @@ import { unsent } from "./tray.js";
 
 /**
  * @param {AbortSignal} signal
- * @returns {Promise<{ name: string, description?: string, default?: boolean }[]>}
+ * @returns {Promise<{ name: string, kind: string }[]>} the default first
  */
 export async function readAgents(signal) {
   return (await get("v1/agents", signal)).agents;
@@ -28,18 +28,18 @@ export async function startPage(signal) {
     return page("Sessions", [], emptyState("file", "Choose a session", "You can open the sessions in the list, but not start one."));
   }
   const agents = await readAgents(signal);
-  const first = agents.find(({ name }) => name === recall("agent")) ?? agents.find((agent) => agent.default);
-  const choice = h("select", { ariaLabel: "Agent" }, ...agents.map(({ name }) => h("option", { value: name, selected: name === first?.name }, name)));
+  const choice = h("select", { ariaLabel: "Agent" }, ...agents.map(({ name }) => h("option", { value: name, selected: name === recall("agent") }, name)));
   const send = (/** @type {Block[]} */ blocks) => post({ session: "", agent: choice.value, blocks });
   const composer = new Composer({ name: "new", placeholder: "What should the agent do?", control: h("label", "agent-choice", "Agent", choice), send });
   const demo = h("div", "demo", h("p", {}, "The demo agent follows a script, so it needs no model and no key. Try it:"),
     demoTrials((text) => send([{ type: "text", Text: text }])),
     agents.length === 1 && h("p", {}, "For a real agent, start the server with ", h("code", {}, "--acp"), " or ", h("code", {}, "--model-url"), "."));
+  const offerDemo = () => (demo.hidden = choice.value !== "demo");
   choice.onchange = () => {
-    demo.hidden = choice.value !== "demo";
+    offerDemo();
     remember("agent", choice.value);
   };
-  demo.hidden = choice.value !== "demo";
+  offerDemo();
   started.onChange((id) => (location.hash = `#/sessions/${id}`), signal);
 
   return page("New session", [], h("div", "scroll", h("div", "column start",

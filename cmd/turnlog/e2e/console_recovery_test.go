@@ -1,0 +1,228 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+
+	"github.com/turnlog/turnlog/cmd/internal/harness"
+	"github.com/turnlog/turnlog/journal/event"
+)
+
+// counted waits until an element holds more than least of the demo agent's chunks, and returns
+// how many. Each look must find them in order from the first, with none lost or repeated.
+func (b *browserTab) counted(selector string, least int) (n int) {
+	b.t.Helper()
+	harness.Eventually(b.t, fmt.Sprintf("more than %d chunks in %s", least, selector), func() bool {
+		text, _ := browserEval[string](b, `text(%s)`, selector) // It fails while the page reloads.
+		chunks := strings.Fields(text)
+		for i, chunk := range chunks {
+			if chunk != "c"+strconv.Itoa(i) {
+				b.t.Fatalf("chunk %d is %q in: %s", i, chunk, text)
+			}
+		}
+		n = len(chunks)
+		return n > least
+	})
+	return n
+}
+
+// consoleNetwork stands between the browser and a server, and fails when told to.
+type consoleNetwork struct {
+	*httptest.Server
+	down        atomic.Bool  // nothing gets through
+	loseReplies atomic.Bool  // input reaches the server, but its reply is lost
+	lost        atomic.Int64 // such replies
+}
+
+func startConsoleNetwork(t *testing.T, s *harness.Server) *consoleNetwork {
+	target, err := url.Parse(s.URL)
+	harness.Must(t, err)
+	n, proxy, transport := &consoleNetwork{}, httputil.NewSingleHostReverseProxy(target), &http.Transport{}
+	proxy.Transport = transport
+	proxy.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
+	proxy.ModifyResponse = func(reply *http.Response) error {
+		if n.loseReplies.Load() && strings.HasSuffix(reply.Request.URL.Path, "/input") {
+			n.lost.Add(1)
+			return errors.New("lost")
+		}
+		return nil
+	}
+	n.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if n.down.Load() {
+			panic(http.ErrAbortHandler)
+		}
+		proxy.ServeHTTP(w, r)
+	}))
+	t.Cleanup(func() {
+		n.cut()
+		n.Close()
+		transport.CloseIdleConnections()
+	})
+	return n
+}
+
+func (n *consoleNetwork) cut() {
+	n.down.Store(true)
+	n.CloseClientConnections()
+}
+
+func TestConsoleReloadsInMidAnswer(t *testing.T) {
+	tab := openBrowser(t, harness.Start(t, harness.Options{}).URL)
+	tab.say("/slow 100000")
+	seen := tab.counted(".draft", 20)
+	tab.write("#message", "half a thought")
+	tab.do(chromedp.Reload())
+	seen = tab.counted(".draft", seen+20)
+	tab.until(`$("#message")[0].value === "half a thought"`)
+
+	tab.click("Stop")
+	tab.counted(consoleAnswers, seen-1)
+	tab.shows(".draft")
+	tab.shows(consoleSaid, "/slow 100000")
+}
+
+func TestConsoleRidesThroughAKill(t *testing.T) {
+	s := harness.Start(t, harness.Options{Token: consoleToken})
+	tab := openBrowser(t, s.URL)
+	tab.signIn(consoleToken)
+	tab.say("/slow 100000")
+	tab.counted(".draft", 10)
+	tab.say("queued before")
+	tab.shows(".queue .tray-text", "queued before")
+	tab.counted(".draft", 250) // The server saves a running answer once a second.
+
+	s.Kill()
+	tab.shows(".connection", "Reconnecting…")
+	tab.say("sent meanwhile")
+	tab.shows(".sending .tray-text", "sent meanwhile")
+	harness.Must(t, s.Restart())
+
+	tab.shows(consoleSaid, "/slow 100000", "queued before", "sent meanwhile")
+	tab.shows(".events .said ~ .said + .step", "queued before", "sent meanwhile")
+	tab.counted(".events .said:first-child + .step", 0)
+	tab.mentions(".notice", "The server went down")
+	tab.shows(".connection", "")
+	tab.shows(".draft, .tray li")
+
+	before := browserValue[string](tab, `text(".events > *")`)
+	tab.do(chromedp.Reload())
+	tab.shows(".events > *", before)
+}
+
+func TestConsoleRidesThroughADroppedNetwork(t *testing.T) {
+	s := harness.Start(t, harness.Options{})
+	network := startConsoleNetwork(t, s)
+	tab := openBrowser(t, consoleAddress(network.URL, consoleSession(t, s, "/slow 100000")))
+	seen := tab.counted(".draft", 20)
+
+	network.cut()
+	tab.shows(".connection", "Reconnecting…")
+	consoleSession(t, s, "made meanwhile")
+	network.down.Store(false)
+	tab.counted(".draft", seen+100)
+	tab.mentions(".sessions", "made meanwhile")
+	tab.shows(".connection", "")
+}
+
+func TestConsoleRunsARetriedMessageOnce(t *testing.T) {
+	s := harness.Start(t, harness.Options{})
+	network := startConsoleNetwork(t, s)
+	tab := openBrowser(t, consoleAddress(network.URL, consoleSession(t, s, "first")))
+	network.loseReplies.Store(true)
+	tab.say("only once")
+	harness.Eventually(t, "a retry", func() bool { return network.lost.Load() >= 2 })
+	tab.do(chromedp.Reload())
+	tab.shows(".sending .tray-text", "only once")
+	network.loseReplies.Store(false)
+
+	tab.say("last")
+	tab.shows(consoleAnswers, "first", "only once", "last")
+}
+
+// Every tab is visible and shows another running session, which is the worst case for six connections.
+func TestConsoleInTenTabs(t *testing.T) {
+	s := harness.Start(t, harness.Options{})
+	tabs := []*browserTab{openBrowser(t, consoleAddress(s.URL, consoleSession(t, s, "/slow 100000")))}
+	for len(tabs) < 10 {
+		tabs = append(tabs, tabs[0].another(consoleAddress(s.URL, consoleSession(t, s, "/slow 100000"))))
+	}
+	for _, tab := range tabs {
+		tab.until(`!document.hidden && $(".sessions .state.running").length === 10`)
+		tab.counted(".draft", tab.counted(".draft", 0))
+	}
+	for i, tab := range tabs {
+		tab.say(fmt.Sprint("tab ", i))
+		tab.shows(".queue .tray-text", fmt.Sprint("tab ", i))
+		tab.click("Stop")
+	}
+	consoleSession(t, s, "/tool")
+	for i, tab := range tabs {
+		tab.shows(".events .said ~ .said + .step", fmt.Sprint("tab ", i))
+		tab.counted(".events .said:first-child + .step", 0)
+		tab.until(`document.title.startsWith("(1) ")`)
+	}
+}
+
+func TestConsoleOpensALongSessionAtItsEnd(t *testing.T) {
+	const turns = 1700 // of six events
+	s := harness.Start(t, harness.Options{})
+	session := consoleSession(t, s, "turn 0")
+	path := "/v1/sessions/" + session
+	for i := 1; i < turns; i++ {
+		for deadline := time.Now().Add(harness.Patience); ; {
+			var status struct{ State string }
+			harness.Must(t, s.Call("GET", path+"/status", nil, &status))
+			if status.State == "idle" || time.Now().After(deadline) {
+				break
+			}
+		}
+		harness.Must(t, s.Call("POST", path+"/input", map[string]any{"blocks": []event.Block{event.Text(fmt.Sprint("turn ", i))}}, nil))
+	}
+	if events := consoleCountEvents(t, s, path); events < 10_000 {
+		t.Fatalf("the session has %d events, want 10,000", events)
+	}
+
+	tab := openBrowser(t, consoleAddress(s.URL, session))
+	const atEnd = `$(%s).at(-1).textContent.trim() === %s && $(%s).at(-1).getBoundingClientRect().bottom < innerHeight`
+	tab.until(atEnd, consoleAnswers, fmt.Sprint("turn ", turns-1), consoleAnswers)
+	t.Logf("the end was on screen within %.0f ms of the navigation", browserValue[float64](tab, `performance.now()`))
+	fetched := browserValue[int](tab, `performance.getEntriesByType("resource").filter((r) => r.name.includes("/v1/")).reduce((sum, r) => sum + r.decodedBodySize, 0)`)
+	if pages := tab.asked("/history"); len(pages) != 1 || fetched == 0 || fetched > 128<<10 {
+		t.Errorf("opening fetched %d bytes and the pages %q, want one page and at most 128 KiB", fetched, pages)
+	}
+
+	// Scrolling up brings earlier turns, each once and in order.
+	tab.until(`($(".scroll")[0].scrollTop = 0, $(".said").length > 100)`)
+	said := strings.Split(browserValue[string](tab, `text(%s)`, consoleSaid), "|")
+	for i, text := range said {
+		if want := fmt.Sprint("turn ", turns-len(said)+i); text != want {
+			t.Fatalf("message %d is %q, want %q", i, text, want)
+		}
+	}
+}
+
+func consoleCountEvents(t *testing.T, s *harness.Server, path string) (count int) {
+	var page struct {
+		Events []struct{}
+		Next   uint64 `json:"next_journal_seq"`
+		Done   bool
+	}
+	for !page.Done {
+		harness.Must(t, s.Call("GET", fmt.Sprintf("%s/journal?limit=1000&from_journal_seq=%d", path, page.Next), nil, &page))
+		count += len(page.Events)
+	}
+	return count
+}
