@@ -1,0 +1,170 @@
+//go:build e2e && linux
+
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/turnlog/turnlog/cmd/internal/harness"
+	"github.com/turnlog/turnlog/journal/event"
+)
+
+func TestOpencodeThroughACrash(t *testing.T) {
+	r := startACP(t, opencodeProgram, "--acp", "opencode acp")
+
+	t.Log("a prompt streams")
+	r.send("The password is swordfish.\n/slow 50")
+	r.awaitLive("c0 ")
+	r.done("c0 c1 ", "c48 c49")
+
+	t.Log("a shell command waits at a gate, and Approve runs it")
+	gate := r.propose("touch approved")
+	r.wantFile("approved", false)
+	r.answer(gate, event.ActionApprove)
+	r.done("tool said:")
+	r.wantFile("approved", true)
+
+	t.Log("the server is killed at a gate and started again")
+	r.propose("touch never")
+	r.Kill()
+	r.awaitNoProcess()
+	harness.Must(t, r.Restart())
+
+	t.Log("the stream resumes from its last id")
+	if e := r.await(event.GateResolved); e.Reason != event.ReasonRestoreUnavailable {
+		t.Fatalf("the gate was resolved as %q", e.Reason)
+	}
+	if e := r.await(event.TurnInterrupted); e.Reason != event.ReasonCrash {
+		t.Fatalf("the turn was interrupted for %q", e.Reason)
+	}
+
+	t.Log("after restore the model has the earlier conversation")
+	harness.Must(t, r.client.Restore(t.Context(), r.session))
+	r.send("Recall.\n/history")
+	r.done("history: ", "swordfish", "touch approved")
+	r.wantFile("never", false)
+
+	t.Log("the stream missed nothing and repeated nothing")
+	r.await(event.SessionIdle)
+	page, err := r.client.Journal(t.Context(), r.session, 1, 1000)
+	harness.Must(t, err)
+	var stored []uint64
+	for _, entry := range page.Events {
+		stored = append(stored, entry.JournalSeq)
+	}
+	if !slices.Equal(r.seqs, stored) {
+		t.Fatalf("the stream had %v, the journal has %v", r.seqs, stored)
+	}
+}
+
+func TestACPGatesAndInterrupts(t *testing.T) {
+	eachACPProgram(t, func(t *testing.T, program acpProgram) {
+		r := startACP(t, program, "--acp", program.command)
+
+		t.Log("prompt")
+		r.send("hello")
+		r.done("echo: ", "hello")
+
+		t.Log("approve; the command sees no token")
+		gate := r.propose("touch approved && printenv")
+		r.wantFile("approved", false)
+		r.answer(gate, event.ActionApprove)
+		r.done("tool said: ", "PATH=")
+		r.wantFile("approved", true)
+		if strings.Contains(r.text, acpToken) {
+			t.Fatal("the command saw the server's token")
+		}
+
+		t.Log("deny")
+		r.answer(r.propose("touch denied"), event.ActionDeny)
+		r.done()
+
+		t.Log("interrupt an answer, a gate and a command")
+		r.send("Go.\n/stall")
+		r.awaitLive("waiting")
+		r.interrupt()
+		r.propose("touch interrupted")
+		r.interrupt()
+		r.startSleeping()
+		r.interrupt()
+		harness.Eventually(t, "the command to end", func() bool { return !r.sleeping() })
+		r.wantFile("denied", false)
+		r.wantFile("interrupted", false)
+
+		t.Log("SIGKILL of the server in the middle of a command leaves no process")
+		r.startSleeping()
+		r.Kill()
+		r.awaitNoProcess()
+	})
+}
+
+func TestACPIdleStopAndResume(t *testing.T) {
+	eachACPProgram(t, func(t *testing.T, program acpProgram) {
+		r := startACP(t, program, "--acp", program.command, "--agent-idle-timeout", "1s")
+		r.send("The password is swordfish.")
+		r.done("echo: ")
+		r.awaitNoProcess()
+
+		r.send("Recall.\n/history")
+		r.done("history: ", "swordfish")
+
+		t.Log("SIGTERM in the middle of a command leaves no process")
+		r.startSleeping()
+		harness.Must(t, r.Stop())
+		if left := r.processes(); left != nil {
+			t.Fatalf("%v outlived the server", left)
+		}
+	})
+}
+
+func TestACPToolServers(t *testing.T) {
+	type note struct {
+		Words string `json:"words"`
+	}
+	notes := mcp.NewServer(&mcp.Implementation{Name: "notes", Version: "1"}, nil)
+	mcp.AddTool(notes, &mcp.Tool{Name: "post_note", Description: "Posts a note."},
+		func(_ context.Context, req *mcp.CallToolRequest, n note) (*mcp.CallToolResult, any, error) {
+			text := "posted " + n.Words + " as " + req.Extra.Header.Get("X-Author")
+			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}, nil, nil
+		})
+	server := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return notes },
+		&mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true}))
+	defer server.Close()
+
+	eachACPProgram(t, func(t *testing.T, program acpProgram) {
+		config := filepath.Join(t.TempDir(), "turnlog.toml")
+		harness.Must(t, os.WriteFile(config, fmt.Appendf(nil, `
+			[agents.coder]
+			kind = "acp"
+			command = %q
+			mcp.notes = { url = %q, headers = { X-Author = "coder" } }
+		`, program.command, server.URL), 0o600))
+		r := startACP(t, program, "--config", config)
+
+		r.send("Please:\n" + `/call post_note {"words":"one"}`)
+		r.answer(r.gate("notes__post_note", ""), event.ActionApproveAlways)
+		r.done("posted one as coder")
+
+		t.Log("that tool is remembered, and no other")
+		r.send("Please:\n" + `/call post_note {"words":"two"}`)
+		r.await(event.PermissionDecided)
+		r.done("posted two as coder")
+		r.propose("touch notes_post_note")
+
+		t.Log("deleting the session leaves no process")
+		harness.Must(t, r.client.Delete(t.Context(), r.session))
+		if left := r.processes(); left != nil {
+			t.Fatalf("%v outlived the session", left)
+		}
+	})
+}
