@@ -68,6 +68,11 @@ func (c *Client) Overview(ctx context.Context, skip, limit int) (List[Overview],
 	return get[List[Overview]](ctx, c, fmt.Sprintf("/v1/overview?skip=%d&limit=%d", skip, limit))
 }
 
+// OverviewOf returns one session's row.
+func (c *Client) OverviewOf(ctx context.Context, session uuid.UUID) (Overview, error) {
+	return get[Overview](ctx, c, sessionPath(session, "/overview"))
+}
+
 // Status returns the status of a session, live or stored.
 func (c *Client) Status(ctx context.Context, session uuid.UUID) (reader.Status, error) {
 	return get[reader.Status](ctx, c, sessionPath(session, "/status"))

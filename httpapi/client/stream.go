@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -140,12 +141,13 @@ func checkStream(resp *http.Response) error {
 func (s *stream) deliver(e *r3labs.Event) error {
 	f := Frame{Name: string(e.Event), Data: e.Data}
 	if f.Name == Enduring { // The library stamps the other frames with the last id too.
-		var wrapper struct{ Event json.RawMessage }
 		seq, err := strconv.ParseUint(string(e.ID), 10, 64)
-		if err = cmp.Or(err, json.Unmarshal(e.Data, &wrapper)); err != nil {
-			return fmt.Errorf("%w: %w", ErrMalformed, err)
+		stored, opened := bytes.CutPrefix(e.Data, []byte(`{"v":1,"event":`))
+		stored, closed := bytes.CutSuffix(stored, []byte("}"))
+		if err != nil || !opened || !closed {
+			return fmt.Errorf("%w: an enduring frame lacks its id or its event", ErrMalformed)
 		}
-		f.Seq, f.Data = seq, wrapper.Event
+		f.Seq, f.Data = seq, stored
 	}
 	s.lastID, s.failures = string(e.ID), 0
 	s.emit(f)

@@ -18,10 +18,11 @@ func printLine(text string) error {
 	return err
 }
 
-// hint tells a person something on standard error, where it does not disturb a script.
-func hint(format string, args ...any) { fmt.Fprintln(os.Stderr, Safe(fmt.Sprintf(format, args...))) }
+// Hint tells a person something on standard error, where it does not disturb a script.
+func Hint(format string, args ...any) { fmt.Fprintln(os.Stderr, Safe(fmt.Sprintf(format, args...))) }
 
-func printTable(rows [][]string) error {
+// PrintTable writes rows to standard output in columns, with each cell made safe.
+func PrintTable(rows [][]string) error {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		cells := make([]string, len(row))
@@ -53,12 +54,13 @@ func preview(text string) string {
 	return text
 }
 
-// indented sets someone's text off, so that none of its lines can pose as ours.
-func indented(prefix, text string) string {
+// Indented sets someone's text off, so that none of its lines can pose as ours.
+func Indented(prefix, text string) string {
 	return prefix + strings.ReplaceAll(strings.TrimRight(text, "\r\n"), "\n", "\n"+prefix)
 }
 
-func ago(t time.Time) string {
+// Ago says roughly how long ago t was, such as "5m ago".
+func Ago(t time.Time) string {
 	const day = 24 * time.Hour
 	switch since := max(time.Since(t), 0); {
 	case since < time.Minute:

@@ -44,13 +44,13 @@ func (c *gatesCommand) Run(ctx context.Context) error {
 			return printEachJSON(gates)
 		}
 		if len(gates) == 0 {
-			hint("No gate is open.")
+			Hint("No gate is open.")
 			return nil
 		}
 		paragraphs := make([]string, len(gates))
 		for i, g := range gates {
 			paragraphs[i] = fmt.Sprintf("Session %s (%s), %s: %s\n%s\n%s",
-				short(g.SessionID), SafeLine(g.Agent), ago(g.OpenedAt), SafeLine(g.Title), question(&g.Gate), howToAnswer(&g.Gate))
+				short(g.SessionID), SafeLine(g.Agent), Ago(g.OpenedAt), SafeLine(g.Title), question(&g.Gate), howToAnswer(&g.Gate))
 		}
 		return printLine(strings.Join(paragraphs, "\n\n"))
 	})
@@ -111,7 +111,7 @@ func pickGate(gates []reader.OpenGate, prefix string) (reader.OpenGate, error) {
 
 // question is a gate's whole prompt: nobody should approve what they could not read.
 func question(gate *event.Gate) string {
-	return SafeLine(gate.Prompt.Title) + "\n" + indented("  | ", gate.Prompt.Body)
+	return SafeLine(gate.Prompt.Title) + "\n" + Indented("  | ", gate.Prompt.Body)
 }
 
 func howToAnswer(gate *event.Gate) string {

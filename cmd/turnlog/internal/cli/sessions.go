@@ -32,13 +32,13 @@ func (c *lsCommand) Run(ctx context.Context) error {
 			return err
 		}
 		if !done {
-			defer hint("There are more; -n 0 lists all.")
+			defer Hint("There are more; -n 0 lists all.")
 		}
 		if c.JSON {
 			return printEachJSON(sessions)
 		}
 		if len(sessions) == 0 {
-			hint("No sessions yet. 'turnlog chat' starts one.")
+			Hint("No sessions yet. 'turnlog chat' starts one.")
 			return nil
 		}
 		rows := [][]string{{"ID", "STATE", "AGENT", "ACTIVE", "TITLE"}}
@@ -47,9 +47,9 @@ func (c *lsCommand) Run(ctx context.Context) error {
 			if o.WaitingInputs > 0 {
 				state += fmt.Sprintf(" +%d waiting", o.WaitingInputs)
 			}
-			rows = append(rows, []string{short(o.SessionID), state, o.Agent, ago(o.LastActiveAt), o.Title})
+			rows = append(rows, []string{short(o.SessionID), state, o.Agent, Ago(o.LastActiveAt), o.Title})
 		}
-		return printTable(rows)
+		return PrintTable(rows)
 	})
 }
 
@@ -93,15 +93,25 @@ func (c *statusCommand) Run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		return printStatus(status, queue)
+		row, err := s.OverviewOf(ctx, session)
+		if err != nil {
+			return err
+		}
+		return printStatus(status, row, queue)
 	})
 }
 
-func printStatus(status reader.Status, queue []reader.WaitingInput) error {
+func printStatus(status reader.Status, row client.Overview, queue []reader.WaitingInput) error {
+	state := string(status.State)
+	if !row.Live {
+		state += " (stored; input or an answer restores it)"
+	}
 	rows := [][]string{
 		{"Session", status.SessionID.String()},
-		{"State", string(status.State)},
-		{"Active", ago(status.UpdatedAt)},
+		{"Title", row.Title},
+		{"Agent", row.Agent},
+		{"State", state},
+		{"Active", Ago(status.UpdatedAt)},
 		{"Last event", strconv.FormatUint(status.LastJournalSeq, 10)},
 	}
 	if status.LastTurn != nil {
@@ -121,7 +131,7 @@ func printStatus(status reader.Status, queue []reader.WaitingInput) error {
 	for _, input := range queue {
 		rows = append(rows, []string{"Waiting", preview(describe(input.Blocks))})
 	}
-	return printTable(rows)
+	return PrintTable(rows)
 }
 
 type interruptCommand struct {

@@ -76,7 +76,7 @@ func (c *tailCommand) printer(t *transcript) func(client.Update) error {
 	live := false
 	return func(u client.Update) error {
 		if u.Name == client.Lost && !isTerminal(os.Stdout) { // A file gets the conversation alone.
-			hint("[connection lost; reconnecting]")
+			Hint("[connection lost; reconnecting]")
 			return nil
 		}
 		t.show(u)

@@ -49,7 +49,7 @@ func (c *tokenCreateCommand) Run(ctx context.Context) error {
 			return err
 		}
 		if !c.JSON {
-			defer hint("Keep it now: the server stores only its hash.")
+			defer Hint("Keep it now: the server stores only its hash.")
 		}
 		return c.report(token, token.Secret)
 	})
@@ -75,7 +75,7 @@ func (c *tokenListCommand) Run(ctx context.Context) error {
 		case c.JSON:
 			return printEachJSON(tokens)
 		case len(tokens) == 0:
-			hint("No named tokens. 'turnlog token create NAME' makes one.")
+			Hint("No named tokens. 'turnlog token create NAME' makes one.")
 			return nil
 		}
 		rows := [][]string{{"NAME", "SCOPE", "SESSION", "CREATED"}}
@@ -84,9 +84,9 @@ func (c *tokenListCommand) Run(ctx context.Context) error {
 			if token.SessionID != uuid.Nil {
 				session = short(token.SessionID)
 			}
-			rows = append(rows, []string{token.Name, token.Scope, session, ago(token.CreatedAt)})
+			rows = append(rows, []string{token.Name, token.Scope, session, Ago(token.CreatedAt)})
 		}
-		return printTable(rows)
+		return PrintTable(rows)
 	})
 }
 

@@ -83,7 +83,7 @@ func (t *transcript) note(s style, text string) {
 	t.notes.write(s, text+"\n")
 }
 
-func (t *transcript) input(blocks []event.Block) { t.note(bold, indented("> ", describe(blocks))) }
+func (t *transcript) input(blocks []event.Block) { t.note(bold, Indented("> ", describe(blocks))) }
 
 // show prints what the agent does. What users say, and how a turn ends, is for the caller to print.
 func (t *transcript) show(u client.Update) {
