@@ -1,0 +1,149 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"debug/buildinfo"
+	"debug/elf"
+	"debug/macho"
+	"net/http"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/turnlog/turnlog/cmd/internal/harness"
+	"github.com/turnlog/turnlog/journal/event"
+)
+
+// installStep runs a command in a folder and returns its output. It has no deadline, since it may compile.
+func installStep(t *testing.T, dir string, line ...string) string {
+	t.Helper()
+	cmd := harness.Command(harness.Program(t, line[0]), line[1:]...)
+	cmd.Dir = dir
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", cmd, err, out)
+	}
+	return strings.TrimSpace(string(out))
+}
+
+// installClone returns a clone of the checkout's last commit, and that commit's short name.
+func installClone(t *testing.T) (clone, commit string) {
+	t.Helper()
+	if _, err := os.Stat(harness.Path(t, ".git")); err != nil {
+		harness.Missing(t, "this test needs a git checkout")
+	}
+	clone = t.TempDir()
+	installStep(t, clone, "git", "clone", "--quiet", "--no-tags", "--depth=1", "file://"+harness.Path(t, "."), ".")
+	return clone, installStep(t, clone, "git", "rev-parse", "--short=12", "HEAD")
+}
+
+// wantInstalled has a binary do the main job far from any checkout: a turn waits at a gate through a kill.
+func wantInstalled(t *testing.T, binary, commit string) {
+	t.Helper()
+	s := harness.Start(t, harness.Options{Binary: binary, Dir: t.TempDir()})
+	if version := s.Run(t, "--version").Stdout; !strings.Contains(version, commit+" go1.") {
+		t.Errorf("the version %q does not name the commit %s", version, commit)
+	}
+	user := newDemoUser(t, s)
+	session := user.start("/tool", event.GateOpened)
+
+	harness.Must(t, s.Restart())
+	harness.Must(t, user.Restore(user.ctx, session))
+	gate := user.await(session, event.GateOpened).Gate
+	harness.Must(t, user.Answer(user.ctx, session, gate.ID, event.GateResponse{Action: event.ActionApprove}))
+	if answer := event.TextOf(user.await(session, event.TurnDone).Blocks()); answer != "tool said: deploy ok" {
+		t.Errorf("the answer is %q", answer)
+	}
+	wantConsoleFiles(t, s)
+	harness.Must(t, s.Call(http.MethodGet, "/openapi.json", nil, nil))
+}
+
+func TestInstallFromTheArchive(t *testing.T) {
+	clone, commit := installClone(t)
+	platforms := []string{runtime.GOOS + "-" + runtime.GOARCH}
+	if os.Getenv("CI") == "true" { // The other three take minutes to compile.
+		platforms = []string{"linux-amd64", "linux-arm64", "darwin-amd64", "darwin-arm64"}
+		installStep(t, clone, "make", "dist")
+	} else {
+		installStep(t, clone, "make", "dist", "PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH)
+	}
+
+	dist, unpacked := filepath.Join(clone, "dist"), t.TempDir()
+	checked := installStep(t, dist, "shasum", "-a", "256", "-c", "SHA256SUMS")
+	for _, platform := range platforms {
+		name := "turnlog-" + platform
+		if !strings.Contains(checked, name+".tar.gz: OK") {
+			t.Errorf("%s has no checksum:\n%s", name, checked)
+		}
+		installStep(t, unpacked, "tar", "-xzf", filepath.Join(dist, name+".tar.gz"))
+		for _, file := range []string{"LICENSE", "README.md", "docs/turnlog.service", "licenses/go.etcd.io/bbolt/LICENSE"} {
+			if _, err := os.Stat(filepath.Join(unpacked, name, file)); err != nil {
+				t.Error(err)
+			}
+		}
+		wantStatic(t, filepath.Join(unpacked, name, "turnlog"), platform)
+	}
+	harness.Must(t, os.RemoveAll(clone))
+	wantInstalled(t, filepath.Join(unpacked, "turnlog-"+runtime.GOOS+"-"+runtime.GOARCH, "turnlog"), commit)
+}
+
+// wantStatic checks that a binary is for its platform, and needs no library but, on macOS, the system's.
+func wantStatic(t *testing.T, binary, platform string) {
+	t.Helper()
+	info, err := buildinfo.ReadFile(binary)
+	harness.Must(t, err)
+	built := map[string]string{}
+	for _, setting := range info.Settings {
+		built[setting.Key] = setting.Value
+	}
+	if built["GOOS"]+"-"+built["GOARCH"] != platform {
+		t.Errorf("%s was built with %v", platform, built)
+	}
+
+	var file interface {
+		ImportedLibraries() ([]string, error)
+		Close() error
+	}
+	if built["GOOS"] == "darwin" {
+		file, err = macho.Open(binary)
+	} else {
+		file, err = elf.Open(binary)
+	}
+	harness.Must(t, err)
+	defer file.Close()
+	libraries, err := file.ImportedLibraries()
+	harness.Must(t, err)
+	if slices.ContainsFunc(libraries, func(l string) bool { return !strings.HasPrefix(l, "/usr/lib/") && !strings.HasPrefix(l, "/System/") }) {
+		t.Errorf("%s needs %v", platform, libraries)
+	}
+}
+
+func TestInstallWithGo(t *testing.T) {
+	clone, commit := installClone(t)
+	bin := t.TempDir()
+	installStep(t, clone, "env", "GOBIN="+bin, "go", "install", "-buildvcs=auto", "./cmd/turnlog")
+	harness.Must(t, os.RemoveAll(clone))
+	wantInstalled(t, filepath.Join(bin, "turnlog"), commit)
+}
+
+func TestInstallAsALibrary(t *testing.T) {
+	const library = "github.com/turnlog/turnlog"
+	clone, _ := installClone(t)
+	module := t.TempDir()
+	harness.Must(t, os.CopyFS(module, os.DirFS("testdata/embedder")))
+	installStep(t, module, "cp", filepath.Join(clone, "go.sum"), ".") // spares asking the checksum database
+	installStep(t, module, "go", "mod", "init", "embedder")
+	installStep(t, module, "go", "mod", "edit", "-require="+library+"@v0.0.0", "-replace="+library+"="+clone)
+	installStep(t, module, "go", "build", "-mod=mod")
+
+	s := harness.Start(t, harness.Options{Binary: filepath.Join(module, "embedder"), NoVerify: true})
+	defer s.Kill()
+	user := newDemoUser(t, s)
+	if answer := event.TextOf(user.await(user.start("hello", event.TurnDone), event.TurnDone).Blocks()); answer != "HELLO" {
+		t.Errorf("the answer is %q", answer)
+	}
+}

@@ -1,0 +1,125 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/cookiejar"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/turnlog/turnlog/cmd/internal/harness"
+	"github.com/turnlog/turnlog/journal/event"
+)
+
+// nginxMain runs a server block as a single process that writes only in its own folder.
+const nginxMain = `daemon off; master_process off; pid nginx.pid;
+events {}
+http {
+access_log off;
+client_body_temp_path temp; proxy_temp_path temp; fastcgi_temp_path temp; uwsgi_temp_path temp; scgi_temp_path temp;
+%s
+}`
+
+// startNginx puts nginx, set up as in the manual but for addresses and file names, in front of s.
+// It returns a stand-in for s whose requests go through it.
+func startNginx(t *testing.T, s *harness.Server) *harness.Server {
+	t.Helper()
+	nginx, folder := harness.Program(t, "nginx"), t.TempDir()
+	certificate := harness.NewCertificate(t, folder)
+	addr, err := harness.FreeAddr()
+	harness.Must(t, err)
+
+	_, block, _ := strings.Cut(readManual(t, "operations.md"), "```nginx\n")
+	block, _, _ = strings.Cut(block, "```")
+	for written, here := range map[string]string{
+		"listen 443":                "listen " + addr,
+		"127.0.0.1:8080":            s.Addr,
+		"/etc/ssl/turnlog/cert.pem": certificate.CertFile,
+		"/etc/ssl/turnlog/key.pem":  certificate.KeyFile,
+	} {
+		if !strings.Contains(block, written) {
+			t.Fatalf("the manual's config lacks %q", written)
+		}
+		block = strings.ReplaceAll(block, written, here)
+	}
+	harness.Must(t, os.WriteFile(filepath.Join(folder, "nginx.conf"), fmt.Appendf(nil, nginxMain, block), 0o600))
+
+	cmd := harness.Command(nginx, "-p", folder, "-c", "nginx.conf", "-e", "stderr")
+	cmd.Stderr = t.Output()
+	harness.Must(t, cmd.Start())
+	t.Cleanup(func() {
+		harness.Must(t, cmd.Process.Signal(syscall.SIGTERM))
+		harness.Must(t, cmd.Wait())
+	})
+
+	_, port, _ := net.SplitHostPort(addr)
+	front := &harness.Server{Options: s.Options, URL: "https://localhost:" + port, Client: trustCertificate(t, certificate)}
+	harness.Eventually(t, "nginx", func() bool { return front.Call(http.MethodGet, "/readyz", nil, nil) == nil })
+	return front
+}
+
+// wantConsoleFiles fetches the console's page and all that it names.
+func wantConsoleFiles(t *testing.T, s *harness.Server) {
+	t.Helper()
+	page, err := s.Do(http.MethodGet, "/", nil)
+	harness.Must(t, err)
+	files := regexp.MustCompile(`(?:src|href)="/?(console/[^"]+)"`).FindAllSubmatch(page.Body, -1)
+	if len(files) == 0 {
+		t.Fatalf("this is not the console: %d %s", page.Status, page.Body)
+	}
+	for _, file := range files {
+		harness.Must(t, s.Call(http.MethodGet, "/"+string(file[1]), nil, nil))
+	}
+}
+
+func TestNginx(t *testing.T) {
+	s := harness.Start(t, harness.Options{Token: "a-secret-behind-nginx"})
+	front := startNginx(t, s)
+	wantHTTP2(t, front)
+
+	t.Run("streams", func(t *testing.T) { wantPromptStreams(t, front) })
+	t.Run("a stream rides through a restart", func(t *testing.T) {
+		user := newDemoUser(t, front)
+		until, stop := user.follow(user.start("/slow 100000", event.TurnStarted))
+		defer stop()
+		until(isTokenDelta)
+		harness.Must(t, s.Restart())
+		until(isEventOf(event.TurnInterrupted))
+	})
+	t.Run("console", func(t *testing.T) { nginxConsole(t, front) })
+	t.Run("an import past nginx's default limit", func(t *testing.T) {
+		user := newDemoUser(t, front)
+		session := user.start(strings.Repeat("x", 800_000), event.TurnDone)
+		body, err := user.Export(user.ctx, session)
+		harness.Must(t, err)
+		defer body.Close()
+		export, err := io.ReadAll(body)
+		harness.Must(t, err)
+		harness.Must(t, user.Delete(user.ctx, session))
+		_, err = user.Import(user.ctx, bytes.NewReader(export))
+		harness.Must(t, err)
+	})
+}
+
+func nginxConsole(t *testing.T, front *harness.Server) {
+	jar, err := cookiejar.New(nil)
+	harness.Must(t, err)
+	browser := &harness.Server{URL: front.URL, Client: &http.Client{Transport: front.Client.Transport, Jar: jar}}
+	wantConsoleFiles(t, browser)
+
+	login, err := browser.Do(http.MethodPost, "/v1/login", map[string]string{"token": front.Token}, "Origin", front.URL)
+	harness.Must(t, err)
+	if cookie := login.Header.Get("Set-Cookie"); !strings.Contains(cookie, "Secure") {
+		t.Errorf("signing in gave %d and the cookie %q", login.Status, cookie)
+	}
+	harness.Must(t, browser.Call(http.MethodPost, "/v1/sessions", nil, nil, "Origin", front.URL))
+}
