@@ -84,7 +84,7 @@ func (b *bench) startR3labs() (*harness.Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	peer, err := harness.New(harness.Options{Binary: self})
+	peer, err := harness.New(harness.Options{Binary: self, Data: b.work})
 	if err != nil {
 		return nil, err
 	}

@@ -44,6 +44,7 @@ var suites = []struct {
 	{"start", (*bench).start},
 	{"memory", (*bench).memory},
 	{"size", (*bench).size},
+	{"relay", (*bench).relay},
 }
 
 func main() {
