@@ -185,12 +185,12 @@ func TestCLIGates(t *testing.T) {
 	cliIs(t, u.exits(0, "No gate", "gates"), "")
 	tool, ask := u.start("/tool", "waiting_on_gate"), u.start("/ask", "waiting_on_gate")
 	harness.Must(t, u.Restart())
-	cliHas(t, u.ok("gates"), tool[:8], "run deploy", `{"target":"staging"}`, "approve | always | deny", ask[:8], "Which colour?", "red | blue")
+	cliHas(t, u.ok("gates"), tool[:8], "run deploy", `{"target":"staging"}`, "approve, always, deny", ask[:8], "Which colour?", "red, blue")
 
 	var open struct{ Gate struct{ ID string } }
 	harness.Must(t, json.Unmarshal([]byte(u.ok("gates", tool[:8], "--json")), &open))
 	u.exits(1, "approve (y), always or deny", "answer", open.Gate.ID, "a")
-	u.exits(1, "red | blue", "answer", ask, "green")
+	u.exits(1, "red, blue", "answer", ask, "green")
 	u.ok("answer", open.Gate.ID[:8], "Always")
 	u.ok("answer", ask[:8], "BLUE")
 	u.exits(1, "no open gate", "answer", open.Gate.ID, "deny")
@@ -304,6 +304,7 @@ func TestCLISaysWhatToDo(t *testing.T) {
 	u.exits(1, `no agent "nobody"; it has demo`, "chat", "--agent", "nobody")
 	u.exits(1, "started with a token", "token", "list")
 	u.exits(1, "must look like", "ls", "--url", "ftp://127.0.0.1")
+	u.exits(1, "check --url", "ls", "--url", u.URL+"/elsewhere")
 	u.exits(80, "expected", "status")
 	u.ok("ls", "--url", strings.TrimPrefix(u.URL, "http://"))
 	harness.Must(t, u.Stop())

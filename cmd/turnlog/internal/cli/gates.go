@@ -114,12 +114,13 @@ func question(gate *event.Gate) string {
 	return SafeLine(gate.Prompt.Title) + "\n" + Indented("  | ", gate.Prompt.Body)
 }
 
+// howToAnswer keeps the agent's choices out of the command, which may be pasted into a shell.
 func howToAnswer(gate *event.Gate) string {
-	answers := "TEXT"
+	command := "  turnlog answer " + short(gate.ID) + " ANSWER"
 	if choices := choicesOf(gate); len(choices) > 0 {
-		answers = SafeLine(strings.Join(choices, " | "))
+		return "  Choices: " + SafeLine(strings.Join(choices, ", ")) + "\n" + command
 	}
-	return fmt.Sprintf("  turnlog answer %s %s", short(gate.ID), answers)
+	return command
 }
 
 // choicesOf is empty for a question that takes any text.
@@ -154,7 +155,7 @@ func respond(gate *event.Gate, typed string) (event.GateResponse, error) {
 	if choices := choicesOf(gate); len(choices) > 0 && !slices.Contains(choices, typed) {
 		alike := slices.DeleteFunc(slices.Clone(choices), func(choice string) bool { return !strings.EqualFold(SafeLine(choice), typed) })
 		if len(alike) != 1 {
-			return event.GateResponse{}, fmt.Errorf("answer one of: %s", strings.Join(choices, " | "))
+			return event.GateResponse{}, fmt.Errorf("answer one of: %s", strings.Join(choices, ", "))
 		}
 		typed = alike[0]
 	}

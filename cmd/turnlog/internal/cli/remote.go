@@ -82,7 +82,9 @@ func (r Remote) explainRefusal(refused *client.Error) string {
 	case refused.Status == http.StatusUnauthorized:
 		return "the server refused the token: it is wrong or has been revoked"
 	case refused.Status == http.StatusInternalServerError:
-		return fmt.Sprintf("the server failed: its log has the cause under request id %s", refused.RequestID)
+		return fmt.Sprintf("%s (request id %s in the server's log)", refused.Message, refused.RequestID)
+	case refused.Code == "not_found":
+		return fmt.Sprintf("%s has no such route: check --url, and that the server is as new as this program", r.URL)
 	}
 	return fmt.Sprintf("%s (%s)", refused.Message, refused.Code)
 }

@@ -9,7 +9,6 @@ import (
 	"os"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/google/uuid"
 	"golang.org/x/text/encoding/unicode"
@@ -78,11 +77,8 @@ func (c *sendCommand) input() (string, error) {
 			return "", errors.New("the input is over 10 MiB, which no server takes")
 		}
 	}
-	switch {
-	case strings.TrimSpace(text) == "":
+	if strings.TrimSpace(text) == "" {
 		return "", errors.New("there is nothing to send: give the text after the session, or on standard input")
-	case !utf8.ValidString(text):
-		return "", errors.New("the input is not UTF-8 text")
 	}
 	return text, nil
 }
@@ -120,6 +116,9 @@ func (c *sendCommand) wait(ctx context.Context, s server, receipt client.Receipt
 	}
 	var text strings.Builder
 	t := newTranscript(newPen(os.Stdout), newPen(os.Stderr))
+	if isTerminal(os.Stdout) && isTerminal(os.Stderr) { // They share a cursor.
+		t.notes = t.answer
+	}
 	if c.JSON {
 		t.answer = &pen{w: io.Discard}
 	} else if strings.EqualFold(c.Session, newSession) {
@@ -166,7 +165,10 @@ func (s server) awaitTurn(ctx context.Context, input client.Receipt, t *transcri
 			if u.Event != nil && u.Event.Type == event.GateOpened {
 				t.note(faint, howToAnswer(u.Event.Gate))
 			}
+		case u.Name == client.Lost:
+			t.show(u)
 		case u.Name == client.CaughtUp:
+			t.show(u)
 			t.note(faint, fmt.Sprintf("[waiting for an earlier turn; see 'turnlog status %s']", short(input.SessionID)))
 			if err := s.Restore(ctx, input.SessionID); err != nil { // After a restart, waiting input needs it.
 				return client.Update{}, err

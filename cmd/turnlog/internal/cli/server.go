@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/google/uuid"
 
@@ -85,6 +86,9 @@ func (s server) restoring(ctx context.Context, session uuid.UUID, request func()
 
 // say sends text to a session, or to a new one with the named agent if session is [uuid.Nil].
 func (s server) say(ctx context.Context, session uuid.UUID, agent, text string, opts ...client.RequestOption) (client.Receipt, error) {
+	if !utf8.ValidString(text) {
+		return client.Receipt{}, errors.New("the input is not UTF-8 text")
+	}
 	blocks := []event.Block{event.Text(text)}
 	if session == uuid.Nil {
 		return s.Create(ctx, agent, blocks, opts...)

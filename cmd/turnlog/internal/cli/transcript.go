@@ -77,7 +77,7 @@ func newTranscript(answer, notes *pen) *transcript {
 	return &transcript{answer: answer, notes: notes, started: map[uuid.UUID]bool{}, finished: map[uuid.UUID]bool{}}
 }
 
-// note prints whole lines. It never breaks into an answer that goes elsewhere, such as a file.
+// note prints whole lines. It leaves an answer that goes elsewhere, such as to a file, as it is.
 func (t *transcript) note(s style, text string) {
 	t.notes.endLine()
 	t.notes.write(s, text+"\n")
