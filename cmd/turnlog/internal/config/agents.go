@@ -131,7 +131,9 @@ func (s *spec) readACP(t *table) {
 	}
 	names, tables := t.named("mcp")
 	for i, mcp := range tables {
-		s.acp.ToolServers = append(s.acp.ToolServers, s.readToolServer(names[i], mcp))
+		server := s.readToolServer(names[i], mcp)
+		server.Trusted = mcp.oneOf("policy", "ask", "allow") == "allow"
+		s.acp.ToolServers = append(s.acp.ToolServers, server)
 		mcp.refuseOthers()
 	}
 }

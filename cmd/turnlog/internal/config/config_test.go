@@ -108,6 +108,7 @@ headers.Authorization = "Bearer ${A_WORD}"
 kind = "acp"
 command = "sh -c 'a b'"
 idle_timeout = "1h"
+mcp.own = { command = "sh", policy = "allow" }
 
 [agents.a-demo]
 kind = "demo"
@@ -131,7 +132,10 @@ func TestEveryKey(t *testing.T) {
 			Policies: map[string]map[string]chat.Policy{"files": {"*": chat.Deny, "read": chat.Allow}, "web": {"*": ""}},
 		})
 		same(t, "secrets", c.specs[0].secrets, []string{"key", "word"})
-		same(t, "acp", c.specs[1].acp, acp.Options{Command: []string{"sh", "-c", "a b"}, IdleTimeout: time.Hour})
+		same(t, "acp", c.specs[1].acp, acp.Options{
+			Command: []string{"sh", "-c", "a b"}, IdleTimeout: time.Hour,
+			ToolServers: []agent.ToolServer{{Name: "own", Command: []string{"sh"}, Trusted: true}},
+		})
 	}
 }
 
