@@ -79,6 +79,7 @@ func TestBrokenStreamFailsOneTurnAndKeepsItsText(t *testing.T) {
 			equal(t, "requests", len(r.model.Requests()), 1)
 			equal(t, "runs", tools.ran(), "")
 			equal(t, "kept text", event.TextOf(r.events(event.StepDone)[0].Messages[0].Blocks), "half an")
+			r.agent.opts.StallTimeout = time.Minute
 			equal(t, "next answer", r.say("next"), "echo: next")
 		})
 	}

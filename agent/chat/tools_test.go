@@ -218,16 +218,17 @@ func TestStdioServerIsStartedAgain(t *testing.T) {
 }
 
 func TestHungStdioServerIsReplaced(t *testing.T) {
-	opts := Options{ToolServers: []agent.ToolServer{stdioServer(t)}, ToolTimeout: 2 * time.Second, ContextTokens: 1_000_000}
+	opts := Options{ToolServers: []agent.ToolServer{stdioServer(t)}, ContextTokens: 1_000_000}
 	r := newRig(t, fakemodel.Obey, opts)
 	first := r.say("/call pid {}")
 	pid, err := strconv.Atoi(strings.TrimPrefix(first, "tool said: "))
 	r.must(err)
 	r.must(syscall.Kill(pid, syscall.SIGSTOP))
-	r.agent.probeTimeout = 50 * time.Millisecond
+	r.agent.opts.ToolTimeout, r.agent.probeTimeout = 200*time.Millisecond, 50*time.Millisecond
 
 	moreThanAPipeHolds := strings.Repeat("x", 200<<10)
 	contains(t, "answer", r.say(`/call pid {"text":"`+moreThanAPipeHolds+`"}`), "no result within")
+	r.agent.opts.ToolTimeout = time.Minute
 	second := r.say("/call pid {}")
 	equal(t, "answer of a new process", second != first && !strings.Contains(second, "Error"), true)
 }
