@@ -1,0 +1,80 @@
+package serve
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/turnlog/turnlog/cmd/turnlog/internal/seats"
+	"github.com/turnlog/turnlog/httpapi"
+	"github.com/turnlog/turnlog/relay"
+)
+
+// RelayFlags are the flags of the relay.
+type RelayFlags struct {
+	RelayURL         string   `group:"Relay" name:"relay-url" placeholder:"URL" help:"The server's address in invitations, if not the one that the owner uses."`
+	RelayTokenRate   int      `group:"Relay" default:"600" placeholder:"N" help:"Requests in 60 s for each relay token (${default})."`
+	RelayAddressRate int      `group:"Relay" default:"60" placeholder:"N" help:"Requests in 60 s for each address without credentials (${default})."`
+	RelayRedeemRate  int      `group:"Relay" default:"10" placeholder:"N" help:"Redemptions in 60 s for each address (${default})."`
+	TrustedProxy     []string `group:"Relay" placeholder:"ADDR" help:"Believe the X-Forwarded-For and -Proto of this IP address or CIDR range."`
+}
+
+func (f RelayFlags) options() (relay.Options, error) {
+	opts := relay.Options{PublicURL: f.RelayURL, TokenRate: f.RelayTokenRate, AddressRate: f.RelayAddressRate, RedeemRate: f.RelayRedeemRate}
+	if min(opts.TokenRate, opts.AddressRate, opts.RedeemRate) < 1 {
+		return opts, errors.New("--relay-token-rate, --relay-address-rate and --relay-redeem-rate must be 1 or more")
+	}
+	if u, err := url.Parse(f.RelayURL); f.RelayURL != "" && (err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https")) {
+		return opts, errors.New("--relay-url must be an address such as https://turnlog.example.com")
+	}
+	for _, proxy := range f.TrustedProxy {
+		proxy = strings.TrimSpace(proxy)
+		prefix, err := netip.ParsePrefix(proxy)
+		if addr, addrErr := netip.ParseAddr(proxy); addrErr == nil {
+			prefix, err = addr.Unmap().Prefix(addr.Unmap().BitLen())
+		}
+		if err != nil {
+			return opts, fmt.Errorf("--trusted-proxy: %q is not an IP address or a range such as 10.0.0.0/8", proxy)
+		}
+		opts.TrustedProxies = append(opts.TrustedProxies, prefix)
+	}
+	return opts, nil
+}
+
+// openRelay comes before the agents, which borrow their seats' tools from it.
+func (s *server) openRelay() error {
+	opts, err := s.RelayFlags.options()
+	if err != nil {
+		return err
+	}
+	if opts.Log = s.log; s.Token != "" {
+		opts.Owner = relayOwner
+	}
+	s.relay = relay.New(s.journal, s.hub, opts)
+	s.lender, s.expirers = s.relay.Lend, append(s.expirers, s.relay.Expire)
+	return nil
+}
+
+// startRelay comes last, so that at shutdown the long polls are answered and no seat is woken while the sessions close.
+func (s *server) startRelay() error {
+	s.onClose(func() error { s.relay.Close(); return nil })
+	if s.ReadOnly {
+		return nil
+	}
+	return s.relay.Host(seats.Sessions{Journal: s.journal, Registry: s.registry})
+}
+
+// relayOwner takes the API's callers for the owner, each with its scope. A token for one session opens no relay.
+func relayOwner(r *http.Request) (relay.Grant, bool) {
+	caller, ok := httpapi.CallerOf(r)
+	grant := relay.Grant{Write: caller.Scope.Includes(httpapi.Write), Delete: caller.Scope.Includes(httpapi.Admin)}
+	if caller.Lifetime != nil {
+		grant.Revoked = caller.Lifetime.Done()
+	}
+	return grant, ok && caller.Scope.Includes(httpapi.Read) && caller.Session == uuid.Nil
+}
