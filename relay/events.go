@@ -47,7 +47,7 @@ func serveEvents(w http.ResponseWriter, r *request) error {
 	return nil
 }
 
-// whileAdmitted returns when ctx ends, the service closes, or the caller's credentials stop being good.
+// whileAdmitted returns when ctx ends, or the caller's credentials stop being good.
 func (r *request) whileAdmitted(ctx context.Context) {
 	// The room is kept, so that the changes are announced in the one that is watched.
 	defer r.rooms.leave(r.rooms.enter(r.relay))
@@ -63,8 +63,6 @@ func (r *request) whileAdmitted(ctx context.Context) {
 		case <-changed:
 		case <-r.caller.Revoked:
 		case <-expired:
-			return
-		case <-r.closing.Done():
 			return
 		case <-ctx.Done():
 			return

@@ -97,7 +97,7 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.rest.ServeHTTP(w, r)
 }
 
-// Close answers the long polls, ends the streams and stops waking seats. Other
+// Close answers the long polls and stops waking seats. Other
 // requests are still served, so call it before the HTTP server and the sessions shut down.
 func (s *Service) Close() {
 	s.stop()

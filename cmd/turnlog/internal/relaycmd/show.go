@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/google/uuid"
 
@@ -29,16 +28,14 @@ func (c *listCommand) Run(ctx context.Context) error {
 			}
 			return err
 		case len(rows) == 0:
-			return c.report(nil, "No relays. 'turnlog relay create TITLE' starts one.")
+			cli.Hint("No relays. 'turnlog relay create TITLE' starts one.")
+			return nil
 		}
-		var text strings.Builder
-		table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-		fmt.Fprintln(table, "RELAY\tSTATUS\tROLES\tCHANGED\tTITLE")
+		table := [][]string{{"RELAY", "STATUS", "ROLES", "CHANGED", "TITLE"}}
 		for _, r := range rows {
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n",
-				short(r.RelayID), r.Status, strings.Join(r.Roles, ","), r.UpdatedAt.Local().Format("2006-01-02 15:04"), cli.SafeLine(r.Title))
+			table = append(table, []string{short(r.RelayID), r.Status, strings.Join(r.Roles, ","), cli.Ago(r.UpdatedAt), r.Title})
 		}
-		return errors.Join(table.Flush(), c.report(nil, text.String()))
+		return cli.PrintTable(table)
 	})
 }
 
@@ -130,7 +127,4 @@ func (p participant) String() string {
 	return "joined"
 }
 
-// quoted sets a participant's text off, so that none of its lines can pose as ours.
-func quoted(text string) string {
-	return "    " + strings.ReplaceAll(strings.TrimSpace(text), "\n", "\n    ")
-}
+func quoted(text string) string { return cli.Indented("    ", text) }

@@ -61,7 +61,6 @@ type message struct {
 	Severity, Verdict, Name      string
 	To                           []string
 	Turn, Version                int
-	Blocking                     bool
 	RecordID                     string    `json:"record_id"`
 	TurnHolder                   string    `json:"turn_holder"`
 	SessionID                    string    `json:"session_id"`

@@ -28,6 +28,8 @@ type Command struct {
 	GateTimeout time.Duration `group:"Sessions" placeholder:"DURATION" help:"Deny a gate that has waited this long."`
 	AutoRestore bool          `group:"Sessions" help:"Restore stored sessions on demand, and run waiting input at start."`
 
+	RelayFlags `embed:""`
+
 	LogLevel  string `group:"Log" enum:"debug,info,warn,error" default:"info" placeholder:"LEVEL" help:"One of ${enum} (${default})."`
 	LogFormat string `group:"Log" enum:"auto,json,text" default:"auto" placeholder:"FORMAT" help:"One of ${enum}. The first is text on a terminal and JSON elsewhere."`
 }
@@ -46,5 +48,6 @@ func (c *Command) Validate() error {
 	case c.ReadOnly && (c.Retention != 0 || c.AutoRestore):
 		return errors.New("--read-only cannot go with --retention or --auto-restore, which write")
 	}
-	return nil
+	_, err := c.relayOptions()
+	return err
 }

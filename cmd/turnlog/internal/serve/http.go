@@ -6,6 +6,7 @@ import (
 
 	"github.com/turnlog/turnlog/httpapi"
 	"github.com/turnlog/turnlog/httpapi/console"
+	"github.com/turnlog/turnlog/relay"
 )
 
 // openHTTP gives the HTTP server its place in the shutdown. It gets its handler in serve.
@@ -33,6 +34,7 @@ func (s *server) handler() (*httpapi.Handler, error) {
 	opts := s.accessOptions()
 	opts.Journal, opts.Hub, opts.Log = s.journal, s.hub, s.log
 	opts.Console = console.Handler()
+	opts.Relay, opts.RelayOpenAPI = s.relay, relay.OpenAPI()
 	opts.Metrics, opts.Observe = s.metricsHandler(), s.metrics.served
 	if s.ReadOnly {
 		return httpapi.NewReadOnly(s.reader, opts)

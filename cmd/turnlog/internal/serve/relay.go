@@ -24,7 +24,7 @@ type RelayFlags struct {
 	TrustedProxy     []string `group:"Relay" placeholder:"ADDR" help:"Believe the X-Forwarded-For and -Proto of this IP address or CIDR range."`
 }
 
-func (f RelayFlags) options() (relay.Options, error) {
+func (f RelayFlags) relayOptions() (relay.Options, error) {
 	opts := relay.Options{PublicURL: f.RelayURL, TokenRate: f.RelayTokenRate, AddressRate: f.RelayAddressRate, RedeemRate: f.RelayRedeemRate}
 	if min(opts.TokenRate, opts.AddressRate, opts.RedeemRate) < 1 {
 		return opts, errors.New("--relay-token-rate, --relay-address-rate and --relay-redeem-rate must be 1 or more")
@@ -48,7 +48,7 @@ func (f RelayFlags) options() (relay.Options, error) {
 
 // openRelay comes before the agents, which borrow their seats' tools from it.
 func (s *server) openRelay() error {
-	opts, err := s.RelayFlags.options()
+	opts, err := s.relayOptions()
 	if err != nil {
 		return err
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/reader"
 	"github.com/turnlog/turnlog/registry"
+	"github.com/turnlog/turnlog/relay"
 	"github.com/turnlog/turnlog/sse"
 )
 
@@ -49,6 +50,7 @@ type server struct {
 	pool     *acp.Pool
 	lender   agent.ToolLender   // may be nil; set before the agents are opened
 	registry *registry.Registry // nil if read-only
+	relay    *relay.Service
 
 	expirers []expirer
 	closers  []func() error
@@ -65,9 +67,9 @@ func (c *Command) Run(ctx context.Context) (err error) {
 	// Parts close in the opposite order: turns end, streams send those last events, and
 	// only then do the agents and the journal go. The address comes first, so that a
 	// server that cannot have it starts no waiting input.
-	steps := []func() error{s.listen, s.openJournal, s.openAgents, s.openHTTP, s.openRegistry, s.startRetention}
+	steps := []func() error{s.listen, s.openJournal, s.openRelay, s.openAgents, s.openHTTP, s.openRegistry, s.startRelay, s.startRetention}
 	if c.ReadOnly {
-		steps = []func() error{s.listen, s.openJournal, s.openHTTP}
+		steps = []func() error{s.listen, s.openJournal, s.openRelay, s.openHTTP, s.startRelay}
 	}
 	for _, step := range steps {
 		if err := step(); err != nil {
