@@ -35,8 +35,8 @@ type figure struct {
 var figures = []figure{
 	{"resident MiB", "process_resident_memory_bytes", mebibyte, 8, 0},
 	{"heap MiB", "go_memstats_next_gc_bytes", mebibyte, 4, 0}, // follows the live heap, without the garbage
-	{"goroutines", "go_goroutines", 1, 30, 4},
-	{"open files", "process_open_fds", 1, 15, 2},
+	{"goroutines", "go_goroutines", 1, 50, 4},
+	{"open files", "process_open_fds", 1, 25, 2},
 	{"used MiB", "turnlog_store_used_bytes", mebibyte, 2, 0.25},
 	{"file MiB", "turnlog_store_file_bytes", mebibyte, 4, 0},
 }

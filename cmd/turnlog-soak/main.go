@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"sync"
 	"syscall"
 	"time"
 
@@ -35,6 +36,10 @@ type soak struct {
 	server   *harness.Server
 	client   *client.Client
 	done     tally
+
+	// copying is held through an import or a backup. The server asks an import to retry
+	// while too many run, or while a backup keeps the rows of its deleted namesake.
+	copying sync.Mutex
 }
 
 func main() {
@@ -152,7 +157,9 @@ func (s *soak) backUp(context.Context) error {
 		return err
 	}
 	defer os.RemoveAll(folder)
+	s.copying.Lock()
 	result, err := harness.Output(s.server.Command("backup", filepath.Join(folder, "journal.db")))
+	s.copying.Unlock()
 	if err != nil {
 		return err
 	}

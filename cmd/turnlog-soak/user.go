@@ -166,8 +166,11 @@ func (u *user) leave(ctx context.Context) error {
 		u.done.deleted.Add(1)
 		return u.client.Delete(ctx, u.session)
 	case 3:
-		u.done.moved.Add(1)
-		return u.move(ctx)
+		if u.copying.TryLock() {
+			defer u.copying.Unlock()
+			u.done.moved.Add(1)
+			return u.move(ctx)
+		}
 	case 4:
 		session, from := u.session, u.next()
 		u.group.Go(func() error { return u.watchExpire(ctx, session, from) })

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -60,6 +61,20 @@ func wantInstalled(t *testing.T, binary, commit string) {
 	}
 	wantConsoleFiles(t, s)
 	harness.Must(t, s.Call(http.MethodGet, "/openapi.json", nil, nil))
+}
+
+// wantConsoleFiles fetches the console's page and all that it names.
+func wantConsoleFiles(t *testing.T, s *harness.Server) {
+	t.Helper()
+	page, err := s.Do(http.MethodGet, "/", nil)
+	harness.Must(t, err)
+	files := regexp.MustCompile(`(?:src|href)="/?(console/[^"]+)"`).FindAllSubmatch(page.Body, -1)
+	if len(files) == 0 {
+		t.Fatalf("this is not the console: %d %s", page.Status, page.Body)
+	}
+	for _, file := range files {
+		harness.Must(t, s.Call(http.MethodGet, "/"+string(file[1]), nil, nil))
+	}
 }
 
 func TestInstallFromTheArchive(t *testing.T) {

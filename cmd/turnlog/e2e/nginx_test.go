@@ -8,13 +8,14 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/http/cookiejar"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/chromedp/cdproto/security"
+	"github.com/chromedp/chromedp"
 
 	"github.com/turnlog/turnlog/cmd/internal/harness"
 	"github.com/turnlog/turnlog/journal/event"
@@ -67,25 +68,12 @@ func startNginx(t *testing.T, s *harness.Server) *harness.Server {
 	return front
 }
 
-// wantConsoleFiles fetches the console's page and all that it names.
-func wantConsoleFiles(t *testing.T, s *harness.Server) {
-	t.Helper()
-	page, err := s.Do(http.MethodGet, "/", nil)
-	harness.Must(t, err)
-	files := regexp.MustCompile(`(?:src|href)="/?(console/[^"]+)"`).FindAllSubmatch(page.Body, -1)
-	if len(files) == 0 {
-		t.Fatalf("this is not the console: %d %s", page.Status, page.Body)
-	}
-	for _, file := range files {
-		harness.Must(t, s.Call(http.MethodGet, "/"+string(file[1]), nil, nil))
-	}
-}
-
 func TestNginx(t *testing.T) {
 	s := harness.Start(t, harness.Options{Token: "a-secret-behind-nginx"})
 	front := startNginx(t, s)
 	wantHTTP2(t, front)
 
+	t.Run("console", func(t *testing.T) { nginxConsole(t, front) })
 	t.Run("streams", func(t *testing.T) { wantPromptStreams(t, front) })
 	t.Run("a stream rides through a restart", func(t *testing.T) {
 		user := newDemoUser(t, front)
@@ -95,7 +83,6 @@ func TestNginx(t *testing.T) {
 		harness.Must(t, s.Restart())
 		until(isEventOf(event.TurnInterrupted))
 	})
-	t.Run("console", func(t *testing.T) { nginxConsole(t, front) })
 	t.Run("an import past nginx's default limit", func(t *testing.T) {
 		user := newDemoUser(t, front)
 		session := user.start(strings.Repeat("x", 800_000), event.TurnDone)
@@ -111,15 +98,22 @@ func TestNginx(t *testing.T) {
 }
 
 func nginxConsole(t *testing.T, front *harness.Server) {
-	jar, err := cookiejar.New(nil)
+	tab := openBrowser(t, "about:blank")
+	_, err := chromedp.Call(tab.ctx, security.SetIgnoreCertificateErrors, security.SetIgnoreCertificateErrorsParams{Ignore: true})
 	harness.Must(t, err)
-	browser := &harness.Server{URL: front.URL, Client: &http.Client{Transport: front.Client.Transport, Jar: jar}}
-	wantConsoleFiles(t, browser)
+	tab.do(chromedp.Navigate(strings.Replace(front.URL, "localhost", "127.0.0.1", 1)))
+	tab.signIn(front.Token)
+	tab.say("/slow 100000")
+	tab.mentions("body", "c0 c1 c2")
+	tab.click("Stop")
+	tab.say("/ask")
+	tab.click("blue")
+	tab.mentions(consoleAnswers, "tool said: blue")
 
-	login, err := browser.Do(http.MethodPost, "/v1/login", map[string]string{"token": front.Token}, "Origin", front.URL)
+	// A browser that sends no Sec-Fetch-Site is judged by Origin and Host.
+	login, err := front.Do(http.MethodPost, "/v1/login", map[string]string{"token": front.Token}, "Origin", front.URL)
 	harness.Must(t, err)
 	if cookie := login.Header.Get("Set-Cookie"); !strings.Contains(cookie, "Secure") {
 		t.Errorf("signing in gave %d and the cookie %q", login.Status, cookie)
 	}
-	harness.Must(t, browser.Call(http.MethodPost, "/v1/sessions", nil, nil, "Origin", front.URL))
 }
