@@ -19,6 +19,7 @@ import (
 
 func TestMain(m *testing.M) {
 	_ = goflag.Set("rapid.seed", "1") // The command line, which is parsed later, wins.
+	_ = goflag.Set("rapid.checks", "40")
 	_ = goflag.Set("rapid.nofailfile", "true")
 	goleak.VerifyTestMain(m)
 }

@@ -30,6 +30,7 @@ const (
 
 	branchPage   = 0x01
 	leafPage     = 0x02
+	metaPage     = 0x04
 	freelistPage = 0x10
 )
 
@@ -69,7 +70,7 @@ func Open(r io.ReaderAt, size int64) (*File, error) {
 	case f.pageSize > 0 && f.count > uint64(size/f.pageSize):
 		return nil, fmt.Errorf("the file is truncated: it has %d of %d bytes", size, f.count*uint64(f.pageSize))
 	case firstErr != nil || secondErr != nil:
-		return nil, errors.New("a header fails its checksum, so the last commit may be lost")
+		return nil, errors.New("a header is unreadable, so the last commit may be lost")
 	}
 	return f, nil
 }
@@ -92,7 +93,8 @@ func readMeta(r io.ReaderAt, offset int64) (meta, error) {
 	}
 	sum := fnv.New64a()
 	sum.Write(body[:metaSize-8])
-	if sum.Sum64() != native.Uint64(body[metaSize-8:]) || native.Uint32(body[4:]) != version || m.pageSize < minPageSize {
+	inPlace := native.Uint64(page[:]) == uint64(min(offset, 1)) && native.Uint16(page[8:]) == metaPage
+	if !inPlace || sum.Sum64() != native.Uint64(body[metaSize-8:]) || native.Uint32(body[4:]) != version || m.pageSize < minPageSize {
 		return meta{}, errors.New("the header is damaged")
 	}
 	return m, nil
