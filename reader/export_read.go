@@ -140,7 +140,7 @@ func (r *exportReader) value() (json.RawMessage, error) {
 	var object json.RawMessage
 	r.in.limit = min(r.values.InputOffset()+maxExportLine, maxExportBytes)
 	err := r.values.Decode(&object)
-	if err == io.EOF { //nolint:errorlint // A wrapped one is the transport's.
+	if errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	ahead, _ := io.ReadAll(r.values.Buffered())

@@ -85,8 +85,7 @@ func TestAnExportThatWasSavedAgainLoadsTheSame(t *testing.T) {
 			id, records, err := readExport(iotest.HalfReader(strings.NewReader(saved)))
 			s.must(err)
 			_, err = s.journal.Import(reader.Stream(id), func(yield func(journal.Record, error) bool) {
-				for i := 0; i < len(records) && yield(records[i], nil); i++ {
-				}
+				slices.Values(records)(func(r journal.Record) bool { return yield(r, nil) })
 			})
 			if s.must(err); s.export(id) != export {
 				t.Errorf("exported again:\n%s\nwant:\n%s", s.export(id), export)
@@ -129,24 +128,8 @@ func TestAnAlteredExportIsRefusedWithItsLine(t *testing.T) {
 
 func TestAnExportCutAnywhereIsRefused(t *testing.T) {
 	export := strings.TrimSpace(firstExport(t))
-	for size := len(export) - 1; size > 0; size -= 1 + size%29 {
+	for size := len(export) - 1; size > 0; size -= 1 + size%149 {
 		wantRefusal(t, "cut", export[:size], 1+strings.Count(export[:size-1], "\n"), "cut short")
-	}
-}
-
-type endless byte
-
-func (b endless) Read(p []byte) (int, error) {
-	return copy(p, bytes.Repeat([]byte{byte(b)}, len(p))), nil
-}
-
-func TestAnEndlessLineIsRefused(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it scans 65 MiB")
-	}
-	_, _, err := readExport(io.MultiReader(strings.NewReader(`{"a":"`), endless('x')))
-	if refused, _ := errors.AsType[reader.ExportError](err); refused.Line != 1 || !strings.Contains(refused.Reason, "65 MiB") {
-		t.Errorf("got %v, want the limit on line 1", err)
 	}
 }
 

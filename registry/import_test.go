@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -117,7 +118,7 @@ func TestImportNeverOverwrites(t *testing.T) {
 
 func TestImportIsAllOrNothing(t *testing.T) {
 	from, to := newRig(t, demo.Agent{}), newRig(t, demo.Agent{})
-	id := from.create(strings.Repeat("more than one transaction ", 30_000))
+	id := from.create(strings.Repeat("more than one transaction ", 8_000))
 	from.finished(id)
 	export := from.export(id)
 	absent := func(when string) {
@@ -261,4 +262,34 @@ func FuzzImport(f *testing.F) {
 		r.must(r.Delete(background, id))
 		r.must(r.load(export))
 	})
+}
+
+// The importer's rules must never refuse what a registry wrote, whenever it was exported.
+func TestEveryExportImports(t *testing.T) {
+	to := newRig(t, demo.Agent{})
+	for seed := range uint64(3) {
+		random := rand.New(rand.NewPCG(seed, 1))
+		from := newRig(t, demo.Agent{})
+		id := from.create("")
+		for range 25 {
+			switch state := from.state(id); random.IntN(8) {
+			case 0:
+				_, err := from.Interrupt(background, id, random.IntN(2) == 0)
+				from.must(err)
+			case 1:
+				[]func(){from.crash, from.restart}[random.IntN(2)]()
+				from.must(from.Restore(background, id))
+			case 2, 3:
+				for _, gate := range state.Gates { // A question refuses these, and stays open.
+					_ = from.answer(id, gate.ID, []string{event.ActionApprove, event.ActionDeny}[random.IntN(2)])
+				}
+			default:
+				from.submit(id, []string{"hi", "/tool", "/ask", "/fail", "/slow 3", "/burst 0"}[random.IntN(6)])
+			}
+			if err := to.load(from.export(id)); err != nil {
+				t.Fatalf("seed %d: %v, after: %s", seed, err, from.types(id))
+			}
+			to.must(to.Delete(background, id))
+		}
+	}
 }

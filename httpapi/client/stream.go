@@ -61,12 +61,14 @@ type stream struct {
 	yield  func(Frame, error) bool
 
 	lastID   string
-	failures int  // connections since the last frame
+	failures int  // short connections in a row that brought nothing new
+	lost     bool // the caller knows of the outage
 	left     bool // the caller wants no more
 }
 
 func (s *stream) run(ctx context.Context) error {
 	for {
+		start := time.Now()
 		err := s.connect(ctx)
 		if s.left || ctx.Err() != nil {
 			return ctx.Err()
@@ -74,7 +76,10 @@ func (s *stream) run(ctx context.Context) error {
 		if !s.client.isPassing(err) {
 			return err
 		}
-		if s.failures == 0 && !s.emit(Frame{Name: Lost}) {
+		if time.Since(start) > longestPause {
+			s.failures = 0
+		}
+		if !s.lost && !s.emit(Frame{Name: Lost}) {
 			return nil
 		}
 		if !sleep(ctx, pauseAfter(s.failures, err)) {
@@ -85,7 +90,7 @@ func (s *stream) run(ctx context.Context) error {
 }
 
 func (s *stream) emit(f Frame) bool {
-	s.left = !s.yield(f, nil)
+	s.lost, s.left = f.Name == Lost, !s.yield(f, nil)
 	return !s.left
 }
 
@@ -149,7 +154,9 @@ func (s *stream) deliver(e *r3labs.Event) error {
 		}
 		f.Seq, f.Data = seq, stored
 	}
-	s.lastID, s.failures = string(e.ID), 0
+	if id := string(e.ID); id != s.lastID {
+		s.lastID, s.failures = id, 0
+	}
 	s.emit(f)
 	return nil
 }

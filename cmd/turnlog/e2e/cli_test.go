@@ -315,3 +315,16 @@ func TestCLISaysWhatToDo(t *testing.T) {
 		cliHas(t, u.ok(append(strings.Fields(command), "--help")...), "Examples:", "turnlog "+command)
 	}
 }
+
+func TestCLIAtTheLimitsOfSize(t *testing.T) {
+	u := newCLIUser(t, harness.Options{Args: []string{"--max-body-bytes", fmt.Sprint(10 << 20)}})
+	var created struct {
+		ID string `json:"session_id"`
+	}
+	input := "/fail " + strings.Repeat("\u2028", 3<<20) // It doubles in size when it is stored.
+	harness.Must(t, u.Call("POST", "/v1/sessions", `{"blocks":[{"type":"text","text":"`+input+`"}]}`, &created))
+	if !strings.HasPrefix(u.ok("tail", created.ID, "-n", "0", "--no-follow"), "> "+input+"\n") {
+		t.Error("tail did not print the input whole")
+	}
+	cliExits(t, u.pipe(`{"a":"`+strings.Repeat("x", 66<<20), "import", "-"), 1, "65 MiB")
+}
