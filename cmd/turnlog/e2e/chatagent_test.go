@@ -212,9 +212,9 @@ func TestSeveralAgentsFromAConfigFile(t *testing.T) {
 
 func TestConfigMistakeStopsTheServer(t *testing.T) {
 	dir := t.TempDir()
-	args := writeAgentConfig(t, dir, "[agents.a]\nkind = 'demo'\nmodle = 'm'\n")
+	args := writeAgentConfig(t, dir, "[agents.a]\nkind = 'demo'\nsize = 'm'\n")
 	result := harness.Run(t, append([]string{"serve", "--addr", "127.0.0.1:0", "--data", dir}, args...)...)
-	if result.Code == 0 || !strings.Contains(result.Stderr, "turnlog.toml:3: agents.a.modle: unknown key") {
+	if result.Code == 0 || !strings.Contains(result.Stderr, "turnlog.toml:3: agents.a.size: unknown key") {
 		t.Errorf("got %+v", result)
 	}
 }
