@@ -12,7 +12,7 @@ if [ ! -d "$install" ]; then
 	staging=$(mktemp -d "$cache/staging.XXXXXX")
 	trap 'rm -rf "$staging"' EXIT
 	cp package*.json "$staging"
-	npm install --prefix "$staging" --ignore-scripts --no-audit --no-fund
+	(cd "$staging" && npm ci --ignore-scripts --no-audit --no-fund)
 	[ -d "$install" ] || mv "$staging" "$install"
 fi
 ln -sfn "$install/node_modules" node_modules
