@@ -67,7 +67,7 @@ func (s *soak) run(ctx context.Context) (err error) {
 	defer os.RemoveAll(s.folder)
 	s.server, err = harness.Launch(harness.Options{
 		Data: filepath.Join(s.folder, "data"),
-		Args: []string{"--retention", retention.String(), "--log-level", "error"},
+		Args: []string{"--retention", retention.String(), "--log-level", "error", "--relay-redeem-rate", "1000", "--relay-address-rate", "1000"},
 	})
 	if err != nil {
 		return err
@@ -118,6 +118,7 @@ func (s *soak) load(ctx context.Context) (samples []sample, err error) {
 	for i := range uint64(users) {
 		every(pace, s.newUser(group, i).converse)
 	}
+	every(pace, s.passRelay)
 	every(s.duration/backups-time.Second, s.backUp)
 	every(s.duration/samplesPerRun, func(context.Context) error {
 		now, err := s.server.Metrics()

@@ -20,11 +20,11 @@ import (
 )
 
 // tally counts the work that was done.
-type tally struct{ sessions, turns, reconnects, deleted, moved, expired, backups atomic.Int64 }
+type tally struct{ sessions, turns, reconnects, deleted, moved, expired, relays, backups atomic.Int64 }
 
 func (t *tally) String() string {
-	return fmt.Sprintf("%d sessions (%d deleted, %d exported and imported, %d watched until they expired), %d turns, %d reconnects, %d backups",
-		t.sessions.Load(), t.deleted.Load(), t.moved.Load(), t.expired.Load(), t.turns.Load(), t.reconnects.Load(), t.backups.Load())
+	return fmt.Sprintf("%d sessions (%d deleted, %d exported and imported, %d watched until they expired), %d turns, %d reconnects, %d relays, %d backups",
+		t.sessions.Load(), t.deleted.Load(), t.moved.Load(), t.expired.Load(), t.turns.Load(), t.reconnects.Load(), t.relays.Load(), t.backups.Load())
 }
 
 // A user has one short conversation after another with the demo agent.

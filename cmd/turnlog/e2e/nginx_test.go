@@ -16,6 +16,8 @@ import (
 
 	"github.com/chromedp/cdproto/security"
 	"github.com/chromedp/chromedp"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"golang.org/x/oauth2"
 
 	"github.com/turnlog/turnlog/cmd/internal/harness"
 	"github.com/turnlog/turnlog/journal/event"
@@ -69,11 +71,12 @@ func startNginx(t *testing.T, s *harness.Server) *harness.Server {
 }
 
 func TestNginx(t *testing.T) {
-	s := harness.Start(t, harness.Options{Token: "a-secret-behind-nginx"})
+	s := harness.Start(t, harness.Options{Token: "a-secret-behind-nginx", Args: []string{"--trusted-proxy=127.0.0.1"}})
 	front := startNginx(t, s)
 	wantHTTP2(t, front)
 
 	t.Run("console", func(t *testing.T) { nginxConsole(t, front) })
+	t.Run("MCP", func(t *testing.T) { nginxMCP(t, front) })
 	t.Run("streams", func(t *testing.T) { wantPromptStreams(t, front) })
 	t.Run("a stream rides through a restart", func(t *testing.T) {
 		user := newDemoUser(t, front)
@@ -115,5 +118,35 @@ func nginxConsole(t *testing.T, front *harness.Server) {
 	harness.Must(t, err)
 	if cookie := login.Header.Get("Set-Cookie"); !strings.Contains(cookie, "Secure") {
 		t.Errorf("signing in gave %d and the cookie %q", login.Status, cookie)
+	}
+}
+
+func nginxMCP(t *testing.T, front *harness.Server) {
+	var relay struct {
+		Invitations []struct{ Code, Instructions string }
+	}
+	harness.Must(t, front.Call(http.MethodPost, "/relay/v1/relays", `{"title":"Behind nginx","brief":"Plan it."}`, &relay))
+	if text := relay.Invitations[0].Instructions; !strings.Contains(text, front.URL+"/relay/v1/") {
+		t.Errorf("the invitation does not point at the proxy:\n%s", text)
+	}
+	var joined [2]struct{ Token string }
+	for i, invitation := range relay.Invitations {
+		outsider := &harness.Server{URL: front.URL, Client: front.Client}
+		harness.Must(t, outsider.Call(http.MethodPost, "/relay/v1/redeem", map[string]string{"code": invitation.Code}, &joined[i]))
+	}
+
+	call := func(token, tool string, arguments map[string]any) string {
+		bearer := &oauth2.Transport{Base: front.Client.Transport, Source: oauth2.StaticTokenSource(&oauth2.Token{AccessToken: token})}
+		transport := &mcp.StreamableClientTransport{Endpoint: front.URL + "/relay/v1/mcp", HTTPClient: &http.Client{Transport: bearer}}
+		session, err := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, nil).Connect(t.Context(), transport, nil)
+		harness.Must(t, err)
+		defer session.Close()
+		result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: tool, Arguments: arguments})
+		harness.Must(t, err)
+		return result.Content[0].(*mcp.TextContent).Text
+	}
+	sent := call(joined[0].Token, "submit_turn", map[string]any{"request_id": "1", "body": "through the proxy"})
+	if read := call(joined[1].Token, "get_messages", map[string]any{}); !strings.Contains(read, "through the proxy") {
+		t.Errorf("the turn gave %s, and its peer read %s", sent, read)
 	}
 }

@@ -136,7 +136,7 @@ func TestServeSaysWhatToDoInOneLine(t *testing.T) {
 		"public bind":         {"--addr 0.0.0.0:" + port, "set --token, or pass --insecure-public-bind"},
 		"no port":             {"--addr 8080", "not an address like 127.0.0.1:8080"},
 		"data is a file":      {"--data " + notPEM, "not a directory.* --data"},
-		"nothing to read":     {"--read-only", "needs an existing store"},
+		"nothing to read":     {"--read-only", "there is no store in .*; check"},
 		"read-only retention": {"--read-only --retention 1h", "cannot go with --retention"},
 		"retention in days":   {"--retention 30d", "--retention: .*duration"},
 		"negative limit":      {"--max-store-bytes=-1", "cannot be negative"},

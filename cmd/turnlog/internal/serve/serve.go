@@ -107,12 +107,9 @@ func (s *server) openJournal() (err error) {
 		AfterSync: s.metrics.committed,
 		Log:       s.log,
 	})
-	switch {
-	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.ENOTDIR), errors.Is(err, syscall.EROFS):
-		return fmt.Errorf("%w; name a folder that this user may write to with --data", err)
-	case errors.Is(err, fs.ErrNotExist) && s.ReadOnly:
-		return fmt.Errorf("%w; --read-only needs an existing store, so name its folder with --data", err)
-	case err != nil:
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.EROFS) {
+		return fmt.Errorf("%w; give --data a folder that this user may write to", err)
+	} else if err != nil {
 		return err
 	}
 	s.onClose(s.journal.Close)
