@@ -11,6 +11,7 @@ import (
 	"os"
 	"reflect"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/turnlog/turnlog/journal/event"
@@ -21,6 +22,11 @@ import (
 const (
 	maxDepth  = 64
 	maxValues = 10_000
+)
+
+const (
+	discardTimeout    = 2 * time.Second
+	maxDiscardedBytes = 64 << 20
 )
 
 // readBody returns the whole body. A large one is counted as it arrives, so that merely announcing it holds nothing.
@@ -38,6 +44,15 @@ func (c *call) readBody(limit int64) (body []byte, err error) {
 		return nil, bodyFailure(err)
 	}
 	return body, nil
+}
+
+// discardBody sends a refusal and then lets the body run on for a moment. Many
+// clients send all of it before they read, and would see only a reset connection.
+func (c *call) discardBody() {
+	control := http.NewResponseController(c.ResponseWriter)
+	if control.Flush() == nil && control.SetReadDeadline(time.Now().Add(discardTimeout)) == nil {
+		_, _ = io.CopyN(io.Discard, c.request.Body, maxDiscardedBytes)
+	}
 }
 
 // heldReader takes what it reads beyond smallBytes out of the memory budget.
@@ -84,8 +99,8 @@ func decode(body []byte, v any) error {
 		return err
 	}
 	err := json.Unmarshal(text, v)
-	if err == nil {
-		return nil
+	if err == nil || errors.As(err, new(failure)) {
+		return err
 	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return invalidBody(fmt.Sprintf("the body must be one JSON object; it goes wrong at byte %d", syntax.Offset))

@@ -92,6 +92,10 @@ func (c *call) fail(err error) {
 	if f.status == http.StatusUnauthorized {
 		c.Header().Set("WWW-Authenticate", "Bearer")
 	}
+	if r := c.request; r.ProtoMajor == 1 && (r.ContentLength < 0 || r.ContentLength > smallBytes) {
+		c.Header().Set("Connection", "close") // Otherwise the server waits for more of the body before it replies.
+		defer c.discardBody()
+	}
 	_ = c.reply(f.status, c.envelope(f)) // An envelope is small and always encodes.
 }
 

@@ -20,10 +20,18 @@ type ListenOptions struct {
 // Listen opens a TCP listener for h. It refuses an address beyond loopback,
 // with a [PublicBindWithoutAuthError], unless h authenticates.
 func Listen(addr string, h *Handler, opts ListenOptions) (net.Listener, error) {
+	resolved, err := safeAddr(addr, h, opts)
+	if err != nil {
+		return nil, err
+	}
+	return net.Listen("tcp", resolved.String())
+}
+
+// safeAddr resolves a name once, so that the address that is checked is the one that is bound.
+func safeAddr(addr string, h *Handler, opts ListenOptions) (*net.TCPAddr, error) {
 	if _, _, err := net.SplitHostPort(addr); err != nil {
 		return nil, InvalidAddrError{addr, err}
 	}
-	// The name is resolved once, so that the address that is checked is the one that is bound.
 	resolved, err := net.ResolveTCPAddr("tcp", addr)
 	if err != nil {
 		return nil, InvalidAddrError{addr, err}
@@ -31,7 +39,7 @@ func Listen(addr string, h *Handler, opts ListenOptions) (net.Listener, error) {
 	if !resolved.IP.IsLoopback() && h.opts.Authenticator == nil && !opts.InsecurePublicBind {
 		return nil, PublicBindWithoutAuthError{addr}
 	}
-	return net.Listen("tcp", resolved.String())
+	return resolved, nil
 }
 
 // ServerOptions are the limits of [NewServer]. The zero value gives the defaults.

@@ -1,6 +1,8 @@
 package httpapi
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -45,11 +47,21 @@ func (h *Handler) withTokens(serve func(*call) error) func(*call) error {
 	return serve
 }
 
-// tokenRequest keeps session_id as text to tell an empty one, which would widen the token, from none.
+// tokenRequest is read strictly, because a session_id that is empty or misspelt would give a wider token than was meant.
 type tokenRequest struct {
 	Name    string  `json:"name"`
 	Scope   Scope   `json:"scope"`
 	Session *string `json:"session_id"`
+}
+
+func (t *tokenRequest) UnmarshalJSON(data []byte) error {
+	type fields tokenRequest
+	strict := json.NewDecoder(bytes.NewReader(data))
+	strict.DisallowUnknownFields()
+	if strict.Decode((*fields)(t)) != nil {
+		return invalidBody("the body must be an object of the strings name, scope and, if wanted, session_id")
+	}
+	return nil
 }
 
 func (h *Handler) grantOf(body tokenRequest) (grant tokens.Grant, err error) {
