@@ -35,9 +35,18 @@ type acpRig struct {
 	text string   // of the present turn
 }
 
-// startACP starts a server with nothing in its environment but what the program needs.
+// startACP starts a server whose model obeys its input, and follows a new session.
 func startACP(t *testing.T, program acpProgram, args ...string) *acpRig {
-	env := program.install(t, startModel(t, nil).URL)
+	r := serveACP(t, program, startModel(t, nil), args...)
+	receipt, err := r.client.Create(t.Context(), "", nil)
+	harness.Must(t, err)
+	r.follow(receipt.SessionID)
+	return r
+}
+
+// serveACP starts a server with nothing in its environment but what the program needs.
+func serveACP(t *testing.T, program acpProgram, model fakeModel, args ...string) *acpRig {
+	env := program.install(t, model.URL)
 	work, err := filepath.EvalSymlinks(t.TempDir())
 	harness.Must(t, err)
 	r := &acpRig{t: t, program: program}
@@ -46,15 +55,14 @@ func startACP(t *testing.T, program acpProgram, args ...string) *acpRig {
 	})
 	r.client, err = client.New(r.URL, client.Options{Token: acpToken, HTTP: r.Client})
 	harness.Must(t, err)
-	receipt, err := r.client.Create(t.Context(), "", nil)
-	harness.Must(t, err)
-	r.session = receipt.SessionID
-
-	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
-	next, stop := iter.Pull2(r.client.Events(ctx, r.session, 0, client.StreamOptions{}))
-	r.next = next
-	t.Cleanup(func() { cancel(); stop() })
 	return r
+}
+
+func (r *acpRig) follow(session uuid.UUID) {
+	ctx, cancel := context.WithTimeout(r.t.Context(), 5*time.Minute)
+	next, stop := iter.Pull2(r.client.Events(ctx, session, 0, client.StreamOptions{}))
+	r.session, r.next = session, next
+	r.t.Cleanup(func() { cancel(); stop() })
 }
 
 func (r *acpRig) send(text string) {

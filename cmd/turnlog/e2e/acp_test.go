@@ -16,6 +16,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/turnlog/turnlog/cmd/internal/harness"
+	"github.com/turnlog/turnlog/httpapi/client"
 	"github.com/turnlog/turnlog/journal/event"
 )
 
@@ -166,5 +167,33 @@ func TestACPToolServers(t *testing.T) {
 		if left := r.processes(); left != nil {
 			t.Fatalf("%v outlived the session", left)
 		}
+	})
+}
+
+func TestACPSeatsCallTheirRelayWithoutAGate(t *testing.T) {
+	getState := func(req modelRequest) *modelReply {
+		tool := slices.IndexFunc(req.Tools, func(name string) bool { return strings.HasSuffix(name, "get_state") })
+		if tool < 0 || req.Messages[len(req.Messages)-1].Role == "tool" {
+			return nil
+		}
+		return &modelReply{Calls: []modelCall{{Name: req.Tools[tool], Arguments: "{}"}}}
+	}
+	eachACPProgram(t, func(t *testing.T, program acpProgram) {
+		r := serveACP(t, program, startModel(t, getState), "--acp", program.command, "--max-agent-processes", "1")
+		harness.Must(t, r.Call("POST", "/relay/v1/relays", `{"title":"A plan","seats":{"a":"acp","b":"acp"}}`, nil))
+		harness.Eventually(t, "a seat's session", func() bool {
+			list, err := r.client.List(t.Context(), 0, 1)
+			if harness.Must(t, err); len(list.Sessions) > 0 {
+				r.follow(list.Sessions[0].SessionID)
+			}
+			return r.next != nil
+		})
+		first := r.until("a step", func(u client.Update) bool {
+			return u.Event != nil && (u.Event.Type == event.StepDone || u.Event.Type == event.GateOpened)
+		})
+		if first.Event.Type != event.StepDone || !strings.Contains(string(first.Data), `"relay__get_state"`) {
+			t.Fatalf("got %s, want the stored call", first.Data)
+		}
+		r.done("tool said: ", "both_joined")
 	})
 }
