@@ -1,0 +1,156 @@
+package main
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/turnlog/turnlog/journal/event"
+	"github.com/turnlog/turnlog/reader"
+)
+
+// ledger is what the server has acknowledged and shown of one session.
+type ledger struct {
+	session    uuid.UUID
+	inputs     []input
+	answers    map[uuid.UUID]string // by gate, the action
+	interrupts int
+	deleted    bool
+
+	streamed, paged sightings
+}
+
+func newLedger() *ledger { return &ledger{answers: map[uuid.UUID]string{}} }
+
+type input struct {
+	command uuid.UUID
+	text    string
+}
+
+type sighting struct {
+	seq  uint64
+	hash [sha256.Size]byte
+}
+
+func sightingOf(seq uint64, data []byte) sighting { return sighting{seq, sha256.Sum256(data)} }
+
+// sightings are a session's events from its first on.
+type sightings []sighting
+
+func (s sightings) next() uint64 {
+	if len(s) == 0 {
+		return 0
+	}
+	return s[len(s)-1].seq + 1
+}
+
+func decode(entry reader.Entry) (e event.Event, err error) {
+	err = json.Unmarshal(entry.Event, &e)
+	return e, err
+}
+
+// check compares the ledger with the journal of a session that has no work left.
+func (l *ledger) check(entries []reader.Entry) (*history, error) {
+	var stored sightings
+	h := &history{answers: map[uuid.UUID]string{}, gates: map[uuid.UUID]uuid.UUID{}, approved: map[uuid.UUID]bool{}, results: map[uuid.UUID]bool{}}
+	for _, entry := range entries {
+		if entry.JournalSeq < stored.next() {
+			return nil, fmt.Errorf("the number %d is out of order", entry.JournalSeq)
+		}
+		stored = append(stored, sightingOf(entry.JournalSeq, entry.Event))
+		e, err := decode(entry)
+		if err == nil {
+			err = h.add(&e)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("event %d: %w", entry.JournalSeq, err)
+		}
+	}
+	for by, seen := range map[string]sightings{"stream": l.streamed, "journal route": l.paged} {
+		for i, s := range seen {
+			if i >= len(stored) || stored[i] != s {
+				return nil, fmt.Errorf("the %s showed an event %d that is now gone, changed or in another place", by, s.seq)
+			}
+		}
+	}
+	switch {
+	case !slices.Equal(h.inputs, l.inputs):
+		return nil, fmt.Errorf("its %d turns are not those of its %d acknowledged inputs, in order", len(h.inputs), len(l.inputs))
+	case h.openTurn != uuid.Nil:
+		return nil, fmt.Errorf("turn %s has no end", h.openTurn)
+	case !maps.Equal(h.answers, l.answers):
+		return nil, fmt.Errorf("it holds the answers %v, and %v were acknowledged", h.answers, l.answers)
+	case h.interrupted < l.interrupts:
+		return nil, fmt.Errorf("it holds %d interrupts, and %d were acknowledged", h.interrupted, l.interrupts)
+	}
+	return h, nil
+}
+
+// history is what a session's events say happened.
+type history struct {
+	inputs               []input
+	openTurn             uuid.UUID
+	interrupted, crashed int
+	gates                map[uuid.UUID]uuid.UUID // the open ones' tool executions
+	answers              map[uuid.UUID]string
+	approved, results    map[uuid.UUID]bool // by tool execution
+}
+
+func (h *history) add(e *event.Event) error {
+	switch e.Type {
+	case event.TurnStarted:
+		if h.openTurn != uuid.Nil {
+			return fmt.Errorf("turn %s has no end", h.openTurn)
+		}
+		h.openTurn, h.inputs = e.TurnID, append(h.inputs, input{e.Cause.CommandID, event.TextOf(e.Blocks())})
+	case event.TurnDone, event.TurnFailed, event.TurnInterrupted:
+		return h.endTurn(e)
+	case event.GateOpened:
+		h.gates[e.Gate.ID] = e.Gate.Subject.ToolExecutionID
+	case event.GateResolved:
+		execution, open := h.gates[e.GateID]
+		if !open {
+			return fmt.Errorf("gate %s is resolved and was not open", e.GateID)
+		}
+		delete(h.gates, e.GateID)
+		if h.approved[execution] = e.Action == event.ActionApprove; e.Reason == event.ReasonAnswered {
+			h.answers[e.GateID] = e.Action
+		}
+	case event.StepDone:
+		return h.addResults(e.Messages)
+	}
+	return nil
+}
+
+func (h *history) endTurn(e *event.Event) error {
+	if e.TurnID != h.openTurn || len(h.gates) > 0 {
+		return fmt.Errorf("turn %s ends, and is not open or has an open gate", e.TurnID)
+	}
+	h.openTurn = uuid.Nil
+	switch e.Reason {
+	case event.ReasonUser:
+		h.interrupted++
+	case event.ReasonCrash:
+		h.crashed++
+	}
+	return nil
+}
+
+func (h *history) addResults(messages []event.Message) error {
+	for _, m := range messages {
+		switch id := m.ToolExecutionID; {
+		case m.Role != event.RoleTool:
+		case h.results[id]:
+			return fmt.Errorf("the tool call %s has a second result", id)
+		case event.TextOf(m.Blocks) == "deploy ok" && !h.approved[id]:
+			return fmt.Errorf("the tool call %s ran without approval", id)
+		default:
+			h.results[id] = true
+		}
+	}
+	return nil
+}
