@@ -182,7 +182,12 @@ func TestOpenAPIDescribesTheRelay(t *testing.T) {
 	equal(t, "has routes", len(routes) > 20, true)
 	for _, pattern := range routes {
 		request := regexp.MustCompile(`\{\w+\}`).ReplaceAllString(pattern, id)
-		if r := s.do(request+"?wait_seconds=0", "{}"); r.status == 405 || r.status >= 500 || strings.Contains(r.body, "no such route") {
+		body := "{}"
+		if strings.HasSuffix(pattern, "/mcp") {
+			body = `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`
+		}
+		r := s.do(request+"?wait_seconds=0", body, "Content-Type", "application/json", "Accept", "application/json, text/event-stream")
+		if r.status == 405 || r.status >= 500 || strings.Contains(r.body, "no such route") {
 			t.Errorf("%s: %d %s", pattern, r.status, r.body)
 		}
 	}
