@@ -12,10 +12,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
-	"github.com/chromedp/chromedp/kb"
 
 	"github.com/turnlog/turnlog/cmd/internal/harness"
 )
@@ -162,15 +162,24 @@ func (b *browserTab) write(selector, text string) {
 	b.until(`($(%s)[0].focus(), document.execCommand("insertText", false, %s))`, selector, text)
 }
 
+// enter presses the key as a keyboard does. chromedp's KeyEvent would type a line break even if the page prevents that.
+func (b *browserTab) enter() {
+	b.t.Helper()
+	_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{
+		Type: input.DispatchKeyEventTypeKeyDown, Key: "Enter", Code: "Enter", Text: "\r", WindowsVirtualKeyCode: 13,
+	})
+	harness.Must(b.t, err)
+}
+
 // say sends a message from the composer.
 func (b *browserTab) say(text string) {
 	b.t.Helper()
 	b.write("#message", text)
-	b.do(chromedp.KeyEvent(kb.Enter))
+	b.enter()
 }
 
 func (b *browserTab) signIn(token string) {
 	b.t.Helper()
 	b.write("#token", token)
-	b.do(chromedp.KeyEvent(kb.Enter))
+	b.enter()
 }

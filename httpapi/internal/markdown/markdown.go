@@ -66,7 +66,7 @@ func Render(texts []string) ([]string, error) {
 // every mark may search the rest of it. And every line may be padded to the
 // widest table, or checked against the deepest nesting, that a line has opened.
 func cost(text string) int {
-	const perCell = 64
+	const perCell = 256
 	var total, marks, size, lines, widest int
 	for line := range strings.Lines(text) {
 		if strings.TrimSpace(line) == "" {
