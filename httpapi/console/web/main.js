@@ -21,6 +21,7 @@ try {
   await identify();
   fill(app, shell());
   deliver();
+  resync();
   await join({ resync, change });
 } catch (error) {
   if (!signedOut.value) fill(app, emptyState("alert", "The console could not start", messageOf(error), button("Try again", () => location.reload())));

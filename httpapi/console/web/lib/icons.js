@@ -13,7 +13,7 @@ const paths = {
   plus: "M12 5v14M5 12h14",
   relay: "M4 8h15l-4-4m5 12H5l4 4",
   stop: "M7 7h10v10H7z",
-  theme: "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18Zm0 0v18m0-13h8m-8 4h9m-9 4h8",
+  theme: "M10 4a8.2 8.2 0 1 0 10 10 7.5 7.5 0 0 1-10-10Z",
   tool: "m5 7 5 5-5 5m8 0h6",
   trash: "M4 7h16M9 7V4h6v3M6 7l1 13h10l1-13",
   up: "M12 19V5m-6 6 6-6 6 6",

@@ -1,12 +1,15 @@
-// What a tab keeps through a reload. Storage may be full or turned off; the page then works without it.
+// What the browser keeps through a reload. Storage may be full or turned off; the page then works without it.
+
+/** @typedef {"sessionStorage" | "localStorage"} Place for this tab, or for all and for good */
 
 /**
  * @param {string} name
+ * @param {Place} [place]
  * @returns {any}
  */
-export function recall(name) {
+export function recall(name, place = "sessionStorage") {
   try {
-    return JSON.parse(sessionStorage.getItem(`turnlog.${name}`) ?? "null");
+    return JSON.parse(window[place].getItem(`turnlog.${name}`) ?? "null");
   } catch {
     return null;
   }
@@ -15,11 +18,12 @@ export function recall(name) {
 /**
  * @param {string} name
  * @param {unknown} value
+ * @param {Place} [place]
  */
-export function remember(name, value) {
+export function remember(name, value, place = "sessionStorage") {
   try {
-    sessionStorage.removeItem(`turnlog.${name}`);
-    if (value) sessionStorage.setItem(`turnlog.${name}`, JSON.stringify(value));
+    window[place].removeItem(`turnlog.${name}`);
+    if (value) window[place].setItem(`turnlog.${name}`, JSON.stringify(value));
   } catch {
     // The value still lives in the page.
   }

@@ -48,35 +48,42 @@ export function proseReady() {
 export class Prose {
   element = h("div", "prose");
   #text = "";
-  /** What has come since the last rendering. */
-  #tail = new Text();
+  /** The start of the text that is shown as HTML. The rest follows it as it is, in the tail. */
+  #rendered = "";
+  #tail = h("span", "plain");
 
   constructor() {
-    this.element.append(h("p", "plain", this.#tail));
+    this.element.append(h("p", {}, this.#tail));
   }
 
   /** @param {string} text */
   append(text) {
     this.#text += text;
-    this.#tail.appendData(text);
+    this.#drawTail();
     this.#refresh();
   }
 
   #refresh = coalesce(async () => {
     const text = this.#text;
     const html = await render(text);
-    if (html) this.#show(html, this.#text.slice(text.length));
+    if (html) this.#show(text, html);
     await sleep(150 + text.length / 100);
   });
 
+  /** Rendering drops the space at a text's end, which is needed again once more follows. */
+  #drawTail() {
+    this.#tail.textContent = this.#text.length > this.#rendered.length ? this.#text.slice(this.#rendered.trimEnd().length) : "";
+  }
+
   /**
+   * @param {string} text
    * @param {string} html
-   * @param {string} tail
    */
-  #show(html, tail) {
+  #show(text, html) {
     // eslint-disable-next-line no-restricted-properties -- The server's HTML holds nothing that runs or loads.
     this.element.innerHTML = html;
-    this.#tail.data = tail;
+    this.#rendered = text;
+    this.#drawTail();
     const blocks = this.element.querySelectorAll("p, li, td, pre > code, h1, h2, h3, h4");
     (blocks[blocks.length - 1] ?? this.element).append(this.#tail);
     for (const pre of this.element.querySelectorAll("pre")) {

@@ -91,7 +91,7 @@ export function emptyState(name, title, text, action) {
 /**
  * @param {string} label
  * @param {HTMLElement} control
- * @param {string} [hint]
+ * @param {Child} [hint]
  */
 export function field(label, control, hint) {
   return h("label", "field", h("span", {}, label), control, hint && h("small", {}, hint));

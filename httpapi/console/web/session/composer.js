@@ -83,6 +83,7 @@ export class Composer {
 
   #changed() {
     this.#send.disabled = !this.#text.value.trim() && this.#images.length === 0;
+    this.#text.rows = this.#text.value.split("\n", 12).length; // for browsers without field-sizing
     remember(this.#memory, this.#text.value);
   }
 }

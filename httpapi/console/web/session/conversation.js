@@ -111,9 +111,9 @@ function dock(row, sent, signal) {
   stop.prepend(icon("stop"));
   const resume = button("Run the waiting input", () => call("POST", `v1/sessions/${session}/restore`));
   const composer = new Composer({ name: session, placeholder: `Message ${agent}`, control: h("span", "actions", resume, stop), send });
-  row.watch(({ state, waiting_inputs }) => {
+  row.watch(({ state, live, waiting_inputs }) => {
     stop.hidden = state !== "running" && state !== "waiting_on_gate";
-    resume.hidden = !stop.hidden || waiting_inputs === 0; // Only a stored session is at rest with input waiting.
+    resume.hidden = live || !stop.hidden || waiting_inputs === 0;
   }, signal);
   return h("div", "dock column", waitingInput(row, signal), unsent(session, (blocks) => composer.insert(blocks), signal),
     agent === "demo" && demoTrials((text) => send([{ type: "text", Text: text }])), composer.element);

@@ -11,10 +11,10 @@ import { refreshGates } from "./sessions.js";
 
 /** @typedef {(action: string, values?: Record<string, string>) => Promise<void>} Answer */
 
-/** @type {Record<string, { label?: string, look?: string }>} */
+/** @type {Record<string, { label?: string, hint?: string, look?: string }>} */
 const buttons = {
   "Approve": { look: "primary" },
-  "Approve always for this workspace": { label: "Always in this session" },
+  "Approve always for this workspace": { label: "Always approve", hint: "Approve this tool for the rest of this session" },
 };
 
 /**
@@ -24,6 +24,8 @@ const buttons = {
 export function gateCard({ session_id, gate }) {
   const { title, body, controls, schema } = gate.prompt;
   const fieldset = h("fieldset", "actions");
+  // The second half of a double click could land on the next gate, once that has moved up.
+  fieldset.addEventListener("click", (event) => event.detail > 1 && event.stopPropagation(), { capture: true });
 
   /** @type {Answer} */
   async function answer(action, values) {
@@ -41,8 +43,17 @@ export function gateCard({ session_id, gate }) {
   const [question] = schema?.fields ?? [];
   if (!can("write")) fieldset.append(h("small", {}, "Answering needs write access."));
   else if (question) fieldset.append(...answerControls(question, answer));
-  else fieldset.append(...controls.map(({ action, label }) => button(buttons[action]?.label ?? label, () => answer(action), buttons[action]?.look)));
+  else fieldset.append(...controls.map((offer) => actionButton(offer, answer)));
   return h("section", { className: "gate", ariaLabel: title }, h("h3", {}, question ? "The agent asks" : "Approval needed"), ...promptView(body), fieldset);
+}
+
+/**
+ * @param {{ action: string, label: string }} offer
+ * @param {Answer} answer
+ */
+function actionButton({ action, label }, answer) {
+  const { label: shorter = label, hint = "", look } = buttons[action] ?? {};
+  return Object.assign(button(shorter, () => answer(action), look), { title: hint });
 }
 
 /**

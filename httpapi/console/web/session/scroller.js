@@ -17,7 +17,7 @@ export class Scroller {
   constructor(content, signal) {
     this.element = h("div", { className: "scroll", onscroll: () => this.#scrolled() }, content, h("div", "jump", this.#jump));
     this.#jump.hidden = true;
-    const sizes = new ResizeObserver(() => this.#following && this.toEnd());
+    const sizes = new ResizeObserver(() => (this.#following ? this.toEnd() : this.#scrolled()));
     sizes.observe(content);
     sizes.observe(this.element);
     signal.addEventListener("abort", () => sizes.disconnect());

@@ -109,7 +109,9 @@ function merge(changes) {
  */
 function later(known, next) {
   if ("deleted" in next) return null;
-  return known && known.last_journal_seq > next.last_journal_seq ? known : next;
+  if (known && known.last_journal_seq > next.last_journal_seq) return known;
+  // A session keeps its place while it runs, or several that run would change places under the pointer.
+  return known?.state === "running" && next.state === "running" ? { ...next, last_active_at: known.last_active_at } : next;
 }
 
 /**

@@ -61,6 +61,7 @@ export class Timeline {
     });
     if (this.#draft && !this.#draft.element.parentNode) {
       if (this.#running.hasChildNodes()) await proseReady(); // A retold draft takes over without a flicker.
+      this.#keepUnfolded(this.#draft.element);
       fill(this.#running, this.#draft.element);
     }
   }
@@ -72,9 +73,16 @@ export class Timeline {
   #store(event, element) {
     if (element) this.#stored.append(element);
     if (stepEnds.includes(event.type)) {
+      if (element) this.#keepUnfolded(element);
       this.#draft = undefined;
       fill(this.#running);
     }
+  }
+
+  /** @param {HTMLElement} successor of the running step, in which the reader may have unfolded something */
+  #keepUnfolded(successor) {
+    const before = this.#running.querySelectorAll("details");
+    successor.querySelectorAll("details").forEach((details, i) => (details.open = before[i]?.open ?? false));
   }
 
   /** @param {Ephemeral} frame */

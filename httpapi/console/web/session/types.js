@@ -7,6 +7,7 @@
  * @property {"idle" | "running" | "waiting_on_gate" | "failed" | "interrupted"} state
  * @property {string} [title]
  * @property {string} agent
+ * @property {boolean} live
  * @property {string} last_active_at
  * @property {number} open_gates
  * @property {number} waiting_inputs

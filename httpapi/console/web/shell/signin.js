@@ -21,6 +21,6 @@ export function signInPage() {
   document.title = "Sign in · Turnlog";
   return h("main", "sign-in", h("form", { onsubmit: once(submit) },
     brand(), h("h1", {}, "Sign in"),
-    field("Token", token, "The server's --token, or one from “turnlog token create”."),
+    field("Token", token, h("span", {}, "The server's ", h("code", {}, "--token"), ", or one from ", h("code", {}, "turnlog token create"), ".")),
     problem, h("button", "button primary", "Sign in")));
 }

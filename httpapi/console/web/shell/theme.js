@@ -1,14 +1,15 @@
 // The page follows the system's colours, unless its user has chosen the others.
 
-const name = "turnlog.theme";
-const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+import { recall, remember } from "../lib/memory.js";
+
+const { style } = document.documentElement;
 
 export function applyTheme() {
-  document.documentElement.style.colorScheme = localStorage.getItem(name) ?? "";
+  style.colorScheme = recall("theme", "localStorage") ?? "";
 }
 
 export function switchTheme() {
-  if (localStorage.getItem(name)) localStorage.removeItem(name);
-  else localStorage.setItem(name, prefersDark.matches ? "light" : "dark");
-  applyTheme();
+  const [system, other] = matchMedia("(prefers-color-scheme: dark)").matches ? ["dark", "light"] : ["light", "dark"];
+  style.colorScheme = (style.colorScheme || system) === system ? other : "";
+  remember("theme", style.colorScheme, "localStorage");
 }
