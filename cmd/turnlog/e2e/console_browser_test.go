@@ -37,6 +37,7 @@ func openBrowser(t *testing.T, url string) *browserTab {
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(harness.Program(t, "chromium")), chromedp.WSURLReadTimeout(harness.Patience),
 		chromedp.DisableGPU, chromedp.WindowSize(1280, 860),
+		chromedp.Flag("force-prefers-reduced-motion", true), // Without a GPU, animations take much of the machine.
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		// Whatever a page or the browser tries, no name resolves, so nothing leaves this machine.
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),

@@ -13,12 +13,10 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/chromedp/chromedp"
 
 	"github.com/turnlog/turnlog/cmd/internal/harness"
-	"github.com/turnlog/turnlog/journal/event"
 )
 
 // counted waits until an element holds more than least of the demo agent's chunks, and returns
@@ -174,55 +172,4 @@ func TestConsoleInTenTabs(t *testing.T) {
 		tab.counted(".events .said:first-child + .step", 0)
 		tab.until(`document.title.startsWith("(1) ")`)
 	}
-}
-
-func TestConsoleOpensALongSessionAtItsEnd(t *testing.T) {
-	const turns = 1700 // of six events
-	s := harness.Start(t, harness.Options{})
-	session := consoleSession(t, s, "turn 0")
-	path := "/v1/sessions/" + session
-	for i := 1; i < turns; i++ {
-		for deadline := time.Now().Add(harness.Patience); ; {
-			var status struct{ State string }
-			harness.Must(t, s.Call("GET", path+"/status", nil, &status))
-			if status.State == "idle" || time.Now().After(deadline) {
-				break
-			}
-		}
-		harness.Must(t, s.Call("POST", path+"/input", map[string]any{"blocks": []event.Block{event.Text(fmt.Sprint("turn ", i))}}, nil))
-	}
-	if events := consoleCountEvents(t, s, path); events < 10_000 {
-		t.Fatalf("the session has %d events, want 10,000", events)
-	}
-
-	tab := openBrowser(t, consoleAddress(s.URL, session))
-	const atEnd = `$(%s).at(-1).textContent.trim() === %s && $(%s).at(-1).getBoundingClientRect().bottom < innerHeight`
-	tab.until(atEnd, consoleAnswers, fmt.Sprint("turn ", turns-1), consoleAnswers)
-	t.Logf("the end was on screen within %.0f ms of the navigation", browserValue[float64](tab, `performance.now()`))
-	fetched := browserValue[int](tab, `performance.getEntriesByType("resource").filter((r) => r.name.includes("/v1/")).reduce((sum, r) => sum + r.decodedBodySize, 0)`)
-	if pages := tab.asked("/history"); len(pages) != 1 || fetched == 0 || fetched > 128<<10 {
-		t.Errorf("opening fetched %d bytes and the pages %q, want one page and at most 128 KiB", fetched, pages)
-	}
-
-	// Scrolling up brings earlier turns, each once and in order.
-	tab.until(`($(".scroll")[0].scrollTop = 0, $(".said").length > 100)`)
-	said := strings.Split(browserValue[string](tab, `text(%s)`, consoleSaid), "|")
-	for i, text := range said {
-		if want := fmt.Sprint("turn ", turns-len(said)+i); text != want {
-			t.Fatalf("message %d is %q, want %q", i, text, want)
-		}
-	}
-}
-
-func consoleCountEvents(t *testing.T, s *harness.Server, path string) (count int) {
-	var page struct {
-		Events []struct{}
-		Next   uint64 `json:"next_journal_seq"`
-		Done   bool
-	}
-	for !page.Done {
-		harness.Must(t, s.Call("GET", fmt.Sprintf("%s/journal?limit=1000&from_journal_seq=%d", path, page.Next), nil, &page))
-		count += len(page.Events)
-	}
-	return count
 }

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/device"
 	"github.com/chromedp/chromedp/kb"
@@ -155,6 +156,29 @@ func TestConsoleShowsImages(t *testing.T) {
 	tab.until(`$(".previews img").length === 1`)
 	tab.say("look")
 	tab.until(`$(".said img")[0].naturalWidth === 37`)
+}
+
+func TestConsoleFoldsThinking(t *testing.T) {
+	model := startModel(t, nil)
+	tab := openBrowser(t, harness.Start(t, harness.Options{Args: []string{"--model-url", model.URL + "/v1", "--model", "scripted"}}).URL)
+	tab.say("/think Let me see.\n/stall")
+	tab.shows(".draft .prose", "waiting")
+	tab.click("Thinking")
+	tab.click("Stop")
+	tab.shows(".events .fold .prose", "Let me see.")
+	tab.do(chromedp.Reload())
+	tab.shows(".events .fold :is(summary, .prose)", "Thinking")
+}
+
+func TestConsoleWithoutSharedWorkers(t *testing.T) {
+	tab := openBrowser(t, "about:blank")
+	_, err := chromedp.Call(tab.ctx, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: "delete window.SharedWorker"})
+	harness.Must(t, err)
+	tab.do(chromedp.Navigate(harness.Start(t, harness.Options{}).URL))
+	tab.say("/slow 100000")
+	tab.counted(".draft", 10)
+	tab.shows(".sessions .state", "Working")
+	tab.until(`!window.SharedWorker`)
 }
 
 func TestConsoleKeepsHostileTextInert(t *testing.T) {

@@ -71,7 +71,7 @@ export class ToolCard {
       h("div", "tool-body", h("h4", {}, "Input"), inputView(input), this.#result));
   }
 
-  /** @param {HTMLElement} decision says who let the call through, or did not */
+  /** @param {Node} decision says who let the call through, or did not */
   start(decision) {
     fill(this.#decision, decision);
     this.#setStatus("Running", "running");

@@ -22,7 +22,8 @@ export class Draft {
   /** @param {Ephemeral} frame */
   add(frame) {
     if (frame.kind === "tool_call_started") {
-      this.#calls.get(frame.delta.tool_use_id)?.start(this.#decisions.label(frame.delta.tool_execution_id));
+      // A copy, since the stored step may be drawn already, and holds the label itself.
+      this.#calls.get(frame.delta.tool_use_id)?.start(this.#decisions.label(frame.delta.tool_execution_id).cloneNode(true));
     } else if (frame.kind === "tool_call_completed") {
       this.#calls.get(frame.delta.tool_use_id)?.finish([{ type: "text", Text: frame.delta.result_preview ?? "" }], frame.delta.is_error);
     } else if (frame.kind === "token_delta") {
