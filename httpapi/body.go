@@ -55,7 +55,7 @@ func (c *call) discardBody() {
 	}
 }
 
-// heldReader takes what it reads beyond smallBytes out of the memory budget.
+// heldReader counts a body beyond smallBytes against the memory budget.
 type heldReader struct {
 	call *call
 	body io.Reader
@@ -65,7 +65,7 @@ type heldReader struct {
 func (r *heldReader) Read(p []byte) (int, error) {
 	n, err := r.body.Read(p)
 	if r.read += n; r.read > smallBytes {
-		if err := r.call.hold(n); err != nil {
+		if err := r.call.hold(r.read); err != nil {
 			return n, err
 		}
 	}

@@ -44,7 +44,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case err != nil:
 		c.fail(err)
 	case preflight:
-		c.WriteHeader(http.StatusNoContent)
+		_ = c.noContent()
 	default:
 		h.mux.ServeHTTP(c, r)
 	}
@@ -137,12 +137,14 @@ func (c *call) FlushError() error {
 // Flush is for mounted handlers that look for an [http.Flusher].
 func (c *call) Flush() { _ = c.FlushError() }
 
-// hold takes n bytes of the memory budget until the call ends.
-func (c *call) hold(n int) error {
-	if !c.handler.memory.take(int64(n)) {
-		return errOverloaded
+// hold raises the call's share of the memory budget to total bytes, until the call ends.
+func (c *call) hold(total int) error {
+	if more := int64(total) - c.held; more > 0 {
+		if !c.handler.memory.take(more) {
+			return errOverloaded
+		}
+		c.held += more
 	}
-	c.held += int64(n)
 	return nil
 }
 

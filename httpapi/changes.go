@@ -9,8 +9,6 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/turnlog/turnlog/journal"
-	"github.com/turnlog/turnlog/journal/event"
-	"github.com/turnlog/turnlog/reader"
 )
 
 const (
@@ -89,16 +87,12 @@ func (f *changeFeed) Next(buf []byte) (_ []byte, wait <-chan struct{}, err error
 func (f *changeFeed) appendChange(buf []byte, session uuid.UUID) ([]byte, error) {
 	overview, err := f.handler.reader.Overview(session)
 	switch {
-	case errors.As(err, new(reader.SessionNotFoundError)):
+	case errors.As(err, new(SessionNotFoundError)):
 		return fmt.Appendf(buf, "event: deleted\ndata: {\"session_id\":%q}\n\n", session), nil
 	case errors.Is(err, journal.ErrDamaged): // The list leaves it out too.
 		return buf, nil
 	case err != nil:
 		return buf, StoreReadError{"changes", err}
 	}
-	row, err := event.Marshal(f.handler.overviewRow(overview))
-	if err != nil {
-		return buf, err
-	}
-	return fmt.Appendf(buf, "event: changed\ndata: %s\n\n", row), nil
+	return append(f.handler.appendRow(append(buf, "event: changed\ndata: "...), overview), "\n\n"...), nil
 }

@@ -72,6 +72,12 @@ func TestWaitingInput(t *testing.T) {
 	equal(t, "reply", s.do(of.post("/interrupt"), "").is(200).body, `{"interrupted":false}`)
 }
 
+type listPage struct {
+	Sessions []reader.Summary
+	NextSkip int `json:"next_skip"`
+	Done     bool
+}
+
 func TestListPages(t *testing.T) {
 	s := start(t, setup{})
 	var newestFirst []string
@@ -80,8 +86,8 @@ func TestListPages(t *testing.T) {
 	}
 	for _, route := range []string{"GET /v1/sessions", "GET /v1/overview"} {
 		var seen []string
-		for page := (listPage[reader.Summary]{}); !page.Done; {
-			page = bodyOf[listPage[reader.Summary]](s.do(fmt.Sprint(route, "?limit=2&skip=", page.NextSkip), "").is(200))
+		for page := (listPage{}); !page.Done; {
+			page = bodyOf[listPage](s.do(fmt.Sprint(route, "?limit=2&skip=", page.NextSkip), "").is(200))
 			equal(t, "rows", len(page.Sessions), 2)
 			seen = append(seen, page.Sessions[0].SessionID.String(), page.Sessions[1].SessionID.String())
 		}
@@ -96,7 +102,7 @@ func TestTitlesStayText(t *testing.T) {
 	for _, title := range []string{`<b>&"quoted"\`, "tab\tand \x1b[2J", "žluťoučký 🐎 \u2028."} {
 		s.await(s.create(say(title)), reader.Idle)
 		list := s.do("GET /v1/sessions?limit=1", "").is(200)
-		equal(t, "title", bodyOf[listPage[reader.Summary]](list).Sessions[0].Title, title)
+		equal(t, "title", bodyOf[listPage](list).Sessions[0].Title, title)
 		lacks(t, list.body, `\u003c`)
 	}
 }

@@ -97,8 +97,9 @@ type Handler struct {
 	guard  *guard
 	tokens *tokens.Store // nil without Options.Token
 
-	memory                      budget // the bytes of large bodies and replies in flight
-	watches, downloads, imports budget // the requests in flight
+	memory                      budget        // the bytes of large bodies and replies in flight
+	watches, downloads, imports budget        // the requests in flight
+	builders                    chan struct{} // has an entry for each reply that replyInTurn is building
 }
 
 // New returns the handler of every route. An error is a mistake in opts.
@@ -107,7 +108,7 @@ func New(rig Rig, sessions Reader, opts Options) (*Handler, error) {
 	if opts.MaxBodyBytes < 0 || opts.MaxBodyBytes > largestBodyBytes {
 		return nil, fmt.Errorf("the limit on a body must be from 1 to %d bytes", largestBodyBytes)
 	}
-	h := &Handler{rig: rig, reader: sessions, opts: opts, mux: http.NewServeMux()}
+	h := &Handler{rig: rig, reader: sessions, opts: opts, mux: http.NewServeMux(), builders: make(chan struct{}, maxBuilders)}
 	h.memory.left.Store(maxBytesInFlight)
 	h.watches.left.Store(maxChangeStreams)
 	h.downloads.left.Store(maxDownloads)

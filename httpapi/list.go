@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 
 	"github.com/google/uuid"
@@ -9,60 +10,48 @@ import (
 	"github.com/turnlog/turnlog/reader"
 )
 
-// listPage is a page of the list, or of the overview.
-type listPage[Row any] struct {
-	Sessions []Row `json:"sessions"`
-	Skip     int   `json:"skip"`
-	Limit    int   `json:"limit"`
-	NextSkip int   `json:"next_skip"` // 0 when Done
-	Done     bool  `json:"done"`
-}
+func (h *Handler) list(c *call) error { return h.sendList(c, appendSummary) }
 
-// overviewRow adds the one fact that is not in the journal.
-type overviewRow struct {
-	reader.Overview
-	Live bool `json:"live"`
-}
-
-func (h *Handler) overviewRow(o reader.Overview) overviewRow {
-	rig, ok := h.rig.(fullRig)
-	return overviewRow{o, ok && rig.Live(o.SessionID)}
-}
-
-func (h *Handler) list(c *call) error {
-	return sendList(c, func(o reader.Overview) reader.Summary { return o.Summary })
-}
-
-func (h *Handler) overview(c *call) error { return sendList(c, h.overviewRow) }
+func (h *Handler) overview(c *call) error { return h.sendList(c, h.appendRow) }
 
 func (h *Handler) sessionOverview(c *call) error {
 	overview, err := h.reader.Overview(c.session)
 	if err != nil {
 		return StoreReadError{"overview", err}
 	}
-	return c.reply(http.StatusOK, h.overviewRow(overview))
+	return c.send(http.StatusOK, h.appendRow(nil, overview))
 }
 
-func sendList[Row any](c *call, rowOf func(reader.Overview) Row) (err error) {
-	var page listPage[Row]
-	if page.Skip, err = c.skip(); err != nil {
+// appendRow adds to an overview the one fact that is not in the journal.
+func (h *Handler) appendRow(buf []byte, o reader.Overview) []byte {
+	rig, ok := h.rig.(fullRig)
+	return appendOverview(buf, o, ok && rig.Live(o.SessionID))
+}
+
+func (h *Handler) sendList(c *call, appendRow func([]byte, reader.Overview) []byte) error {
+	skip, err := c.skip()
+	if err != nil {
 		return err
 	}
-	if page.Limit, err = c.limit(); err != nil {
+	limit, err := c.limit()
+	if err != nil {
 		return err
 	}
-	sessions, more, err := c.handler.visibleSessions(c.caller, page.Skip, page.Limit)
+	sessions, more, err := h.visibleSessions(c.caller, skip, limit)
 	if err != nil {
 		return StoreReadError{"list", err}
 	}
-	page.Sessions = make([]Row, len(sessions))
-	for i, session := range sessions {
-		page.Sessions[i] = rowOf(session)
+	next := 0 // as the protocol has it on the last page
+	if more {
+		next = skip + limit
 	}
-	if page.Done = !more; more {
-		page.NextSkip = page.Skip + page.Limit
-	}
-	return c.reply(http.StatusOK, &page)
+	return c.sendAppended(func(body []byte) ([]byte, error) {
+		body, separator := append(body, `{"sessions":[`...), ""
+		for _, session := range sessions {
+			body, separator = appendRow(append(body, separator...), session), ","
+		}
+		return fmt.Appendf(body, `],"skip":%d,"limit":%d,"next_skip":%d,"done":%t}`, skip, limit, next, !more), nil
+	})
 }
 
 func (h *Handler) visibleSessions(caller Caller, skip, limit int) (page []reader.Overview, more bool, err error) {

@@ -1,10 +1,6 @@
 package httpapi
 
-import (
-	"net/http"
-
-	"github.com/turnlog/turnlog/httpapi/internal/markdown"
-)
+import "github.com/turnlog/turnlog/httpapi/internal/markdown"
 
 // renderMarkdown stores nothing, so readers and a read-only handler may use it.
 func (h *Handler) renderMarkdown(c *call) error {
@@ -14,9 +10,11 @@ func (h *Handler) renderMarkdown(c *call) error {
 	if err := c.decodeBody(h.opts.MaxBodyBytes, &body); err != nil {
 		return err
 	}
-	html, err := markdown.Render(body.Texts)
-	if err != nil {
-		return invalidBody(err.Error())
-	}
-	return c.reply(http.StatusOK, map[string]any{"html": html})
+	return c.replyInTurn(func() (any, error) {
+		html, err := markdown.Render(body.Texts)
+		if err != nil {
+			return nil, invalidBody(err.Error())
+		}
+		return map[string]any{"html": html}, nil
+	})
 }

@@ -10,6 +10,7 @@ import (
 const relayPrefix = "/relay/v1/"
 
 func (h *Handler) metrics(c *call) error {
+	c.renewWriteDeadline()
 	h.opts.Metrics.ServeHTTP(c, c.request)
 	return nil
 }
@@ -40,6 +41,7 @@ func (h *Handler) console(c *call) error {
 		}
 		return errNoRoute
 	}
+	c.renewWriteDeadline()
 	page := &unlessNotFound{ResponseWriter: c}
 	if h.opts.Console.ServeHTTP(page, c.request); page.notFound {
 		return errNoRoute

@@ -1,13 +1,12 @@
 package httpapi
 
 import (
-	"errors"
+	"cmp"
+	"fmt"
 	"io"
 	"math"
 	"net/http"
 	"slices"
-	"strconv"
-	"sync"
 
 	"github.com/google/uuid"
 
@@ -27,10 +26,10 @@ func (h *Handler) status(c *call) error {
 	if err != nil {
 		return StoreReadError{"status", err}
 	}
-	if err := errors.Join(checkPublic(status.LastTurn), checkPublic(status.LastStep)); err != nil {
+	if err := cmp.Or(checkPublic(status.LastTurn), checkPublic(status.LastStep)); err != nil {
 		return err
 	}
-	return c.reply(http.StatusOK, &status)
+	return c.sendAppended(func(body []byte) ([]byte, error) { return appendStatus(body, status), nil })
 }
 
 // checkPublic is the second lock on private records: a reader should never offer one.
@@ -51,42 +50,25 @@ func (h *Handler) journal(c *call) error {
 
 type pager func(session uuid.UUID, cursor uint64, limit int, visit func(reader.Entry)) (reader.PageEnd, error)
 
-// pages holds buffers of up to maxPooledBytes.
-var pages = sync.Pool{New: func() any { return new([]byte) }}
-
-const maxPooledBytes = 2 << 20
-
 // sendPage copies stored events into the reply as they are, and decodes nothing.
 func (c *call) sendPage(op string, read pager, cursor uint64, nextKey string) error {
 	limit, err := c.limit()
 	if err != nil {
 		return err
 	}
-	pooled := pages.Get().(*[]byte)
-	body, separator := append((*pooled)[:0], `{"events":[`...), ""
-	defer func() {
-		if cap(body) <= maxPooledBytes {
-			*pooled = body
-			pages.Put(pooled)
+	return c.sendAppended(func(body []byte) (_ []byte, refused error) {
+		body, separator := append(body, `{"events":[`...), ""
+		end, err := read(c.session, cursor, limit, func(e reader.Entry) {
+			if refused == nil {
+				body, separator = e.AppendJSON(append(body, separator...)), ","
+				refused = cmp.Or(checkPublic(&e), c.holdBuffer(body))
+			}
+		})
+		if err != nil {
+			return body, StoreReadError{op, err}
 		}
-	}()
-
-	var refused error
-	end, err := read(c.session, cursor, limit, func(e reader.Entry) {
-		if refused == nil {
-			refused = checkPublic(&e)
-		}
-		body, separator = e.AppendJSON(append(body, separator...)), ","
+		return fmt.Appendf(body, `],"%s":%d,"done":%t}`, nextKey, end.Next, end.Done), refused
 	})
-	if err != nil {
-		return StoreReadError{op, err}
-	}
-	if refused != nil {
-		return refused
-	}
-	body = strconv.AppendUint(append(body, `],"`+nextKey+`":`...), end.Next, 10)
-	body = append(strconv.AppendBool(append(body, `,"done":`...), end.Done), '}')
-	return c.send(http.StatusOK, body)
 }
 
 // fullReader is what a reader has beyond [Reader].
@@ -107,20 +89,23 @@ type browser struct {
 }
 
 func (b browser) gates(c *call) error {
-	gates, err := b.reader.Gates()
-	if err != nil {
-		return StoreReadError{"gates", err}
-	}
-	gates = slices.DeleteFunc(gates, func(g reader.OpenGate) bool { return !c.caller.sees(g.SessionID) })
-	return c.reply(http.StatusOK, map[string]any{"gates": gates})
+	return c.replyInTurn(func() (any, error) {
+		gates, err := b.reader.Gates()
+		if err != nil {
+			return nil, StoreReadError{"gates", err}
+		}
+		return map[string]any{"gates": slices.DeleteFunc(gates, func(g reader.OpenGate) bool { return !c.caller.sees(g.SessionID) })}, nil
+	})
 }
 
 func (b browser) queue(c *call) error {
-	inputs, err := b.reader.Queue(c.session)
-	if err != nil {
-		return StoreReadError{"queue", err}
-	}
-	return c.reply(http.StatusOK, map[string]any{"inputs": inputs})
+	return c.replyInTurn(func() (any, error) {
+		inputs, err := b.reader.Queue(c.session)
+		if err != nil {
+			return nil, StoreReadError{"queue", err}
+		}
+		return map[string]any{"inputs": inputs}, nil
+	})
 }
 
 func (b browser) history(c *call) error {

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/turnlog/turnlog/journal/event"
@@ -14,6 +15,9 @@ const (
 	maxBytesInFlight = 256 << 20
 	// smallBytes is the size up to which a body or reply is bounded by the limit on connections alone.
 	smallBytes = 16 << 10
+
+	maxBuilders    = 4
+	maxPooledBytes = 2 << 20
 
 	// A client that takes longer than stallTimeout over one piece of a reply is cut off.
 	stallTimeout = 30 * time.Second
@@ -36,12 +40,49 @@ func (c *call) reply(status int, v any) error {
 	return c.send(status, body)
 }
 
+// replyInTurn answers 200 with a value that can be large, and whose size is not known until it is
+// built. Only maxBuilders are built at once; the rest wait, which is brief, as building never waits for a client.
+func (c *call) replyInTurn(build func() (any, error)) error {
+	body, err := func() ([]byte, error) {
+		c.handler.builders <- struct{}{}
+		defer func() { <-c.handler.builders }()
+		v, err := build()
+		if err != nil {
+			return nil, err
+		}
+		return event.Marshal(v)
+	}()
+	if err != nil {
+		return err
+	}
+	return c.send(http.StatusOK, body)
+}
+
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// sendAppended answers 200 with the JSON that build appends to a borrowed buffer.
+func (c *call) sendAppended(build func(body []byte) ([]byte, error)) (err error) {
+	buf := buffers.Get().(*[]byte)
+	if *buf, err = build((*buf)[:0]); err == nil {
+		err = c.send(http.StatusOK, *buf)
+	}
+	if cap(*buf) <= maxPooledBytes {
+		buffers.Put(buf)
+	}
+	return err
+}
+
+func (c *call) holdBuffer(buf []byte) error {
+	if len(buf) <= smallBytes {
+		return nil
+	}
+	return c.hold(cap(buf))
+}
+
 // send answers with encoded JSON. A client that has gone away is no error.
 func (c *call) send(status int, body []byte) error {
-	if len(body) > smallBytes {
-		if err := c.hold(cap(body)); err != nil {
-			return err
-		}
+	if err := c.holdBuffer(body); err != nil {
+		return err
 	}
 	c.describe(jsonType)
 	c.Header()["Content-Length"] = []string{strconv.Itoa(len(body))}
@@ -56,6 +97,7 @@ func (c *call) describe(contentType []string) {
 }
 
 func (c *call) noContent() error {
+	c.renewWriteDeadline()
 	c.WriteHeader(http.StatusNoContent)
 	return nil
 }
@@ -66,13 +108,16 @@ type pacedWriter struct {
 }
 
 func (w pacedWriter) Write(p []byte) (written int, err error) {
-	control := http.NewResponseController(w.call.ResponseWriter)
 	for piece := range slices.Chunk(p, pieceBytes) {
-		_ = control.SetWriteDeadline(time.Now().Add(stallTimeout)) // Test recorders have none.
+		w.call.renewWriteDeadline()
 		n, err := w.call.Write(piece)
 		if written += n; err != nil {
 			return written, err
 		}
 	}
 	return written, nil
+}
+
+func (c *call) renewWriteDeadline() {
+	_ = http.NewResponseController(c.ResponseWriter).SetWriteDeadline(time.Now().Add(stallTimeout)) // Test recorders have none.
 }

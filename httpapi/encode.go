@@ -1,0 +1,82 @@
+package httpapi
+
+import (
+	"encoding/hex"
+	"strconv"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/turnlog/turnlog/journal/event"
+	"github.com/turnlog/turnlog/reader"
+)
+
+// Clients poll the list and the status, so these are encoded by hand. A test holds them to their structs' own JSON.
+
+func appendOverview(buf []byte, o reader.Overview, live bool) []byte {
+	buf = appendString(append(openSummary(buf, o.Summary), `,"agent":`...), o.Agent)
+	buf = strconv.AppendInt(append(buf, `,"open_gates":`...), int64(o.OpenGates), 10)
+	buf = strconv.AppendInt(append(buf, `,"waiting_inputs":`...), int64(o.WaitingInputs), 10)
+	buf = strconv.AppendUint(append(buf, `,"last_journal_seq":`...), o.LastJournalSeq, 10)
+	return append(strconv.AppendBool(append(buf, `,"live":`...), live), '}')
+}
+
+func appendSummary(buf []byte, o reader.Overview) []byte {
+	return append(openSummary(buf, o.Summary), '}')
+}
+
+// openSummary leaves the object open for more fields.
+func openSummary(buf []byte, s reader.Summary) []byte {
+	buf = appendID(append(buf, `{"session_id":`...), s.SessionID)
+	buf = appendString(append(buf, `,"state":`...), string(s.State))
+	if s.Title != "" {
+		buf = appendString(append(buf, `,"title":`...), s.Title)
+	}
+	buf = appendTime(append(buf, `,"created_at":`...), s.CreatedAt)
+	return appendTime(append(buf, `,"last_active_at":`...), s.LastActiveAt)
+}
+
+func appendStatus(buf []byte, s reader.Status) []byte {
+	buf = appendID(append(buf, `{"session_id":`...), s.SessionID)
+	buf = appendString(append(buf, `,"state":`...), string(s.State))
+	buf = strconv.AppendUint(append(buf, `,"last_journal_seq":`...), s.LastJournalSeq, 10)
+	if s.ActiveTurnID != uuid.Nil {
+		buf = appendID(append(buf, `,"active_turn_id":`...), s.ActiveTurnID)
+	}
+	if s.WaitingGateID != uuid.Nil {
+		buf = appendID(append(buf, `,"waiting_gate_id":`...), s.WaitingGateID)
+	}
+	if s.LastTurn != nil {
+		buf = s.LastTurn.AppendJSON(append(buf, `,"last_turn":`...))
+	}
+	if s.LastStep != nil {
+		buf = s.LastStep.AppendJSON(append(buf, `,"last_step":`...))
+	}
+	if !s.UpdatedAt.IsZero() {
+		buf = appendTime(append(buf, `,"updated_at":`...), s.UpdatedAt)
+	}
+	return append(buf, '}')
+}
+
+// appendString leaves all but plain ASCII to the encoder.
+func appendString(buf []byte, text string) []byte {
+	for _, b := range []byte(text) {
+		if b < ' ' || b > '~' || b == '"' || b == '\\' {
+			quoted, _ := event.Marshal(text) // A string always encodes.
+			return append(buf, quoted...)
+		}
+	}
+	return append(append(append(buf, '"'), text...), '"')
+}
+
+func appendID(buf []byte, id uuid.UUID) []byte {
+	buf = hex.AppendEncode(append(buf, '"'), id[:4])
+	for _, group := range [][]byte{id[4:6], id[6:8], id[8:10], id[10:]} {
+		buf = hex.AppendEncode(append(buf, '-'), group)
+	}
+	return append(buf, '"')
+}
+
+func appendTime(buf []byte, t time.Time) []byte {
+	return append(t.AppendFormat(append(buf, '"'), time.RFC3339Nano), '"')
+}
