@@ -34,7 +34,7 @@ func Example() {
 
 	hub := sse.NewHub(store, sse.Options{})
 	sessions := must(registry.Open(store, hub, registry.Options{Agents: []registry.Agent{{Name: "shout", Agent: agent.Func(shout)}}}))
-	defer sessions.Close(context.Background()) //nolint:errcheck // It fails only if its context ends.
+	defer sessions.Close(context.Background())
 
 	handler := must(httpapi.New(sessions, reader.New(store), httpapi.Options{Journal: store, Hub: hub}))
 	listener := must(httpapi.Listen("127.0.0.1:0", handler, httpapi.ListenOptions{}))

@@ -187,10 +187,15 @@ func (r reply) is(status int) reply {
 	return r
 }
 
+type envelope struct {
+	Code, Message string
+	Retryable     bool
+}
+
 // fails checks the envelope, and returns what is in it.
-func (r reply) fails(status int, code string) failure {
+func (r reply) fails(status int, code string) envelope {
 	r.t.Helper()
-	f := bodyOf[struct{ Error failure }](r.is(status)).Error
+	f := bodyOf[struct{ Error envelope }](r.is(status)).Error
 	if f.Code != code || f.Message == "" || r.header.Get("Content-Type") != "application/json" || r.header.Get("X-Request-Id") == "" {
 		r.t.Fatalf("%.200s: got %s with %v, want the code %s", r.request, r.body, r.header, code)
 	}

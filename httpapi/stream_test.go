@@ -50,12 +50,11 @@ func (s stream) until(text string) (frames []frame) {
 	}
 }
 
-// ends returns what is left, and fails unless the server ends the stream.
-func (s stream) ends() string {
+// ends fails unless the server ends the stream.
+func (s stream) ends() {
 	s.t.Helper()
-	rest, err := io.ReadAll(s.lines)
+	_, err := io.Copy(io.Discard, s.lines)
 	must(s.t, err)
-	return string(rest)
 }
 
 func ids(frames []frame) (ids []string) {
