@@ -34,6 +34,21 @@ func newGate(opened *event.Event) *gate {
 	return &gate{Gate: *opened.Gate, toolName: opened.ToolName, openedAt: opened.CreatedAt, resolved: make(chan struct{})}
 }
 
+// question is what a gate asks about a call, by which a resumed agent finds it again.
+type question struct {
+	execution uuid.UUID
+	kind      string
+	text      string // of an ask-user gate
+}
+
+func (g *gate) question() question {
+	q := question{execution: g.Subject.ToolExecutionID, kind: g.Kind}
+	if g.Kind == event.AskUserGate {
+		q.text = g.Prompt.Body
+	}
+	return q
+}
+
 // timeLeft counts from the gate's opening, also across a restart.
 func (g *gate) timeLeft() time.Duration {
 	if g.ResponsePolicy == nil {
@@ -49,7 +64,7 @@ func (t *turn) isGated(c *call) bool {
 func (t *turn) Permit(ctx context.Context, callID string) (bool, error) {
 	var g *gate
 	err := t.withCall(callID, func(c *call) (err error) {
-		if g = t.inherit(c); g != nil {
+		if g = t.inherit(question{c.Execution, event.PermissionGate, ""}); g != nil {
 			return nil
 		}
 		if slices.Contains(t.session.state.Allowed, c.Name) {
@@ -69,16 +84,16 @@ func (t *turn) Permit(ctx context.Context, callID string) (bool, error) {
 	return err == nil && resolution.Action != event.ActionDeny, err
 }
 
-func (t *turn) Ask(ctx context.Context, callID, question string, choices []string) (string, error) {
+func (t *turn) Ask(ctx context.Context, callID, text string, choices []string) (string, error) {
 	if len(choices) > maxChoices || slices.ContainsFunc(choices, func(c string) bool { return encodedSize(c) > maxChoiceBytes }) {
 		return "", fmt.Errorf("%w: a question has at most %d choices of %d bytes", agent.ErrInputTooLarge, maxChoices, maxChoiceBytes)
 	}
-	question = cut(question, maxPromptBytes)
+	text = cut(text, maxPromptBytes)
 	var g *gate
 	err := t.withCall(callID, func(c *call) (err error) {
-		if g = t.inherit(c); g == nil {
-			request := event.Event{Type: event.UserInputRequested, Question: question, Choices: choices}
-			g, err = t.openGate(c, event.AskUserGate, askPrompt(question, choices), request)
+		if g = t.inherit(question{c.Execution, event.AskUserGate, text}); g == nil {
+			request := event.Event{Type: event.UserInputRequested, Question: text, Choices: choices}
+			g, err = t.openGate(c, event.AskUserGate, askPrompt(text, choices), request)
 		}
 		return err
 	})
@@ -92,10 +107,10 @@ func (t *turn) Ask(ctx context.Context, callID, question string, choices []strin
 	return resolution.Answer, err
 }
 
-// inherit hands out, once, the gate that a call had before a restart. Any later question about the call is a new one.
-func (t *turn) inherit(c *call) *gate {
-	g := t.inherited[c.Execution]
-	delete(t.inherited, c.Execution)
+// inherit hands out, once, the gate that asked q before a restart. Asking it once more opens a new one.
+func (t *turn) inherit(q question) *gate {
+	g := t.inherited[q]
+	delete(t.inherited, q)
 	return g
 }
 
@@ -203,13 +218,13 @@ func permissionPrompt(c *call) event.GatePrompt {
 	return prompt
 }
 
-func askPrompt(question string, choices []string) event.GatePrompt {
+func askPrompt(text string, choices []string) event.GatePrompt {
 	field := event.GateField{Name: answerField, Label: "Answer", Kind: "text", Required: true}
 	for _, choice := range choices {
 		field.Kind, field.Options = "select", append(field.Options, event.GateOption{Value: choice, Label: choice})
 	}
 	return event.GatePrompt{
-		Title: "User input requested", Body: question,
+		Title: "User input requested", Body: text,
 		Schema:   &event.GateSchema{Fields: []event.GateField{field}},
 		Controls: []event.GateControl{{Action: event.ActionAnswer, Label: "Answer"}},
 	}

@@ -139,7 +139,7 @@ func (s *session) readTurn() (*turn, error) {
 		return nil, err
 	}
 	t := s.newTurn(uuid.Nil, s.state.Turns, nil)
-	t.resumed, t.inherited = true, map[uuid.UUID]*gate{}
+	t.resumed, t.inherited = true, map[question]*gate{}
 	for _, r := range records {
 		if err := t.replay(r); err != nil {
 			return nil, err
@@ -167,7 +167,7 @@ func (t *turn) replay(r journal.Record) error {
 		}
 	case event.GateOpened:
 		g := newGate(&e)
-		t.gates, t.inherited[g.Subject.ToolExecutionID] = append(t.gates, g), g
+		t.gates, t.inherited[g.question()] = append(t.gates, g), g
 	case event.GateResolved:
 		if g := t.findGate(e.GateID); g != nil {
 			t.closeGate(g, e)

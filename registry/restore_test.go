@@ -203,3 +203,33 @@ func TestExpireSparesUnfinishedAndRecentSessions(t *testing.T) {
 		}
 	}
 }
+
+// inquisitive has three gates for one call, and resumes by running again.
+type inquisitive struct{}
+
+func (inquisitive) Run(ctx context.Context, turn agent.Turn) error {
+	_ = turn.Call(agent.ToolCall{ID: "a", Name: "shell"})
+	allowed, permitErr := turn.Permit(ctx, "a")
+	why, whyErr := turn.Ask(ctx, "a", "Why?", nil)
+	when, whenErr := turn.Ask(ctx, "a", "When, then?", nil)
+	turn.Text(fmt.Sprintf("%t, %s, %s", allowed, why, when))
+	return errors.Join(permitErr, whyErr, whenErr)
+}
+
+func (a inquisitive) Resume(ctx context.Context, turn agent.Turn) error { return a.Run(ctx, turn) }
+
+func TestResumedCallGetsEachAnswerFromItsOwnGate(t *testing.T) {
+	r := newRig(t, inquisitive{})
+	id := r.create("go")
+	say := func(answer string) {
+		r.must(r.Answer(background, id, r.gate(id), event.GateResponse{Action: event.ActionAnswer, Values: map[string]any{"answer": answer}}, anyone))
+	}
+	r.must(r.answer(id, r.gate(id), event.ActionDeny))
+	say("too risky")
+	r.gate(id)
+	r.crash()
+	r.must(r.Restore(background, id))
+	say("tomorrow")
+	r.finished(id)
+	r.wantSaid(id, event.RoleAssistant, "false, too risky, tomorrow")
+}

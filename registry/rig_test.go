@@ -44,6 +44,7 @@ type rig struct {
 	store   journal.Options
 	journal *journal.Journal
 	reader  *reader.Reader
+	hub     *sse.Hub
 }
 
 func newRig(t *testing.T, a agent.Agent, tweaks ...func(*rig)) *rig {
@@ -68,13 +69,21 @@ func (r *rig) must(err error) {
 	}
 }
 
-func (r *rig) open() {
+func (r *rig) open() { r.openJournal(); r.openRegistry() }
+
+func (r *rig) openJournal() {
 	r.t.Helper()
 	var err error
 	r.journal, err = journal.Open(r.dir, r.store)
 	r.must(err)
 	r.reader = reader.New(r.journal)
-	r.Registry, err = registry.Open(r.journal, sse.NewHub(r.journal, sse.Options{}), r.opts)
+}
+
+func (r *rig) openRegistry() {
+	r.t.Helper()
+	var err error
+	r.hub = sse.NewHub(r.journal, sse.Options{})
+	r.Registry, err = registry.Open(r.journal, r.hub, r.opts)
 	r.must(err)
 }
 

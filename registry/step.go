@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -23,8 +24,9 @@ const (
 
 const cutMark = "\n[cut: the rest is too long to keep]"
 
-// cut keeps text within limit, and marks it if it lost anything.
+// cut keeps text within limit, and marks it if it lost anything. What it returns reads back from the journal unchanged.
 func cut(text string, limit int) string {
+	text = strings.ToValidUTF8(text, "\ufffd")
 	if whole, _ := event.Fit(text, limit); len(whole) == len(text) {
 		return text
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/reader"
 	"github.com/turnlog/turnlog/sse"
@@ -42,8 +43,8 @@ type turn struct {
 	over        bool
 	stopped     event.Reason // why it was told to stop
 	step        *step
-	gates       []*gate             // open, oldest first
-	inherited   map[uuid.UUID]*gate // from before a restart, by tool execution, until the agent asks again
+	gates       []*gate            // open, oldest first
+	inherited   map[question]*gate // from before a restart, until the agent asks again
 	usage       event.Usage
 	lastMessage *event.Message // of the last stored step
 }
@@ -173,8 +174,11 @@ func (t *turn) saveSoon() {
 	}
 	st.saveTimer = time.AfterFunc(saveDelay, func() {
 		_ = t.do(func() error { // If this fails, the step's next commit has the text.
-			st.saveTimer = nil
-			return t.store()
+			err := t.store()
+			if !errors.Is(err, journal.ErrFull) { // Then do tries again, and no other save may join it.
+				st.saveTimer = nil
+			}
+			return err
 		})
 	})
 }
