@@ -48,11 +48,11 @@ func (r *Reader) State(session uuid.UUID) (journal.Head, *State, error) {
 
 // Event decodes the event with the number seq.
 func (r *Reader) Event(session uuid.UUID, seq uint64) (e event.Event, err error) {
-	entry, err := r.entry(session, seq)
+	record, err := r.journal.Get(Stream(session), seq)
 	if err != nil {
-		return e, err
+		return e, named(session, err)
 	}
-	if err := json.Unmarshal(entry.Event, &e); err != nil {
+	if err := json.Unmarshal(record.Data, &e); err != nil {
 		return e, fmt.Errorf("event %d of session %s: %w", seq, session, err)
 	}
 	return e, nil

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
-	"strings"
 
 	"github.com/google/uuid"
 
@@ -14,8 +13,12 @@ import (
 	"github.com/turnlog/turnlog/journal/event"
 )
 
-// callOverhead covers the keys of a call and its result, and the result of one that is cut off.
-const callOverhead = 400
+const (
+	// callOverhead covers the keys of a call and its result, and the result of one that is cut off.
+	callOverhead = 400
+	// maxInputDepth keeps the events around a call's input well within the nesting that encoding/json reads.
+	maxInputDepth = 1000
+)
 
 // call is a tool call in the open step.
 type call struct {
@@ -72,6 +75,25 @@ func compact(input json.RawMessage) json.RawMessage {
 	return buf.Bytes()
 }
 
+// depth is how deeply valid JSON nests.
+func depth(data []byte) (deepest int) {
+	for i, open, quoted := 0, 0, false; i < len(data); i++ {
+		switch c := data[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case quoted:
+		case c == '[' || c == '{':
+			open++
+			deepest = max(deepest, open)
+		case c == ']' || c == '}':
+			open--
+		}
+	}
+	return deepest
+}
+
 func (t *turn) Call(tc agent.ToolCall) error {
 	next := savedCall{
 		Execution: uuid.New(), ID: tc.ID, Name: cut(tc.Name, maxNameBytes),
@@ -88,7 +110,7 @@ func (t *turn) putCall(next savedCall) error {
 		}
 	}
 	var omitted error
-	if len(next.Input) > agent.MaxInputBytes || next.size() > room {
+	if len(next.Input) > agent.MaxInputBytes || next.size() > room || depth(next.Input) > maxInputDepth {
 		omitted = agent.ErrInputTooLarge
 		next.Input = fmt.Appendf(nil, `{"omitted":"an input of %d bytes is too large to keep"}`, len(next.Input))
 	}
@@ -151,7 +173,7 @@ func (t *turn) Start(callID string) error {
 }
 
 func (t *turn) Finish(callID string, result agent.Result) {
-	result.Text = cut(strings.ToValidUTF8(result.Text, "\ufffd"), agent.MaxResultBytes)
+	result.Text = cut(result.Text, agent.MaxResultBytes)
 	_ = t.do(func() error {
 		if err := t.makeRoom(encodedSize(result.Text)); err != nil {
 			return err

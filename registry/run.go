@@ -137,8 +137,8 @@ func (t *turn) endEvent(runErr error, last *event.Message) event.Event {
 
 // safeFailure keeps only what an agent meant for clients.
 func safeFailure(err error) *event.Failure {
-	failure, ok := errors.AsType[*agent.Failure](err)
-	if !ok {
+	failure, _ := errors.AsType[*agent.Failure](err)
+	if failure == nil {
 		failure = &agent.Failure{Message: "The agent failed. The server's log has the cause."}
 	}
 	return &event.Failure{Kind: cut(cmp.Or(failure.Kind, "unknown"), maxNameBytes), Message: cut(failure.Message, maxPromptBytes)}

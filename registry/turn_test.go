@@ -243,3 +243,26 @@ func TestAgentSeesItsHistoryAndMemoAfterARestart(t *testing.T) {
 		t.Errorf("notices: %+v", notices)
 	}
 }
+
+func TestDeepInputIsLeftOutSoThatItsTurnCanEnd(t *testing.T) {
+	for depth, want := range map[int]error{1000: nil, 1001: agent.ErrInputTooLarge, 9999: agent.ErrInputTooLarge, 10_000: agent.ErrInputTooLarge} {
+		input := strings.Repeat("[", depth) + `"\"[{\\"` + strings.Repeat("]", depth)
+		var got error
+		r := newRig(t, agent.Func(func(_ context.Context, turn agent.Turn) error {
+			got = turn.Call(agent.ToolCall{ID: "a", Name: "deep", Input: []byte(input)})
+			return nil
+		}))
+		id := r.create("go")
+		r.finished(id)
+		if r.wantSoundSteps(id) != 1 || !errors.Is(got, want) {
+			t.Errorf("depth %d: Call gave %v, want %v", depth, got, want)
+		}
+	}
+}
+
+func TestNilFailureFailsOnlyItsTurn(t *testing.T) {
+	r := newRig(t, agent.Func(func(context.Context, agent.Turn) error { return (*agent.Failure)(nil) }))
+	id := r.create("go")
+	r.finished(id)
+	r.wantStory(id, begin, "TurnFailed", end)
+}
