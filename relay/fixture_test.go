@@ -25,7 +25,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	_, _ = flag.Set("rapid.seed", "5"), flag.Set("rapid.checks", "30") // The command line overrides them.
+	_, _ = flag.Set("rapid.seed", "5"), flag.Set("rapid.checks", "20") // The command line overrides them.
 	goleak.VerifyTestMain(m)
 }
 

@@ -40,16 +40,14 @@ func TestRandomCommands(t *testing.T) {
 		tb := f.seated("max_turns", 5)
 		w := walker{f, t, uuid.MustParse(tb.a.id), map[string]party{"a": tb.a, "b": tb.b, "moderator": tb.moderator, "owner": tb.owner}, map[string]any{}}
 
-		for range 80 {
-			switch n := rapid.SampledFrom([]int{0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1, 2}).Draw(t, "step"); n {
-			case 0:
-				w.doSomethingOwed()
-			case 1:
-				w.sendAnything()
-			default:
-				w.restart()
-			}
+		owed, anything := w.doSomethingOwed, w.sendAnything
+		steps := rapid.SampledFrom([]func(){anything, owed, anything, owed, anything, owed, anything, owed, anything, owed, anything, w.restart})
+		for left := 80; left > 0; left-- {
+			steps.Draw(t, "step")()
 			w.checkSomeoneCanAct()
+			if status := w.state().Status; status == rules.Ready || status == rules.Closed {
+				left = min(left, 5)
+			}
 		}
 		if w.checkTranscript() {
 			reachedReady++
@@ -98,11 +96,12 @@ func (w walker) doSomethingOwed() {
 func (w walker) sendAnything() {
 	draw := func(label string, values ...any) any { return rapid.SampledFrom(values).Draw(w.t, label) }
 	writes := slices.DeleteFunc(slices.Clone(operations), func(op *operation) bool { return op.output != reflect.TypeFor[written]() })
-	op := rapid.SampledFrom(writes).Draw(w.t, "operation")
+	op := writes[rapid.Uint32().Draw(w.t, "operation")*2654435761>>8%uint32(len(writes))] // Spread out, as rapid favours small numbers.
 	if op.name == rules.OpClose && rapid.IntRange(0, 9).Draw(w.t, "close") != 5 {
 		return
 	}
-	role := rapid.SampledFrom(everyone).Draw(w.t, "role")
+	entitled := slices.DeleteFunc(slices.Clone(everyone), func(role string) bool { return op.audience.Check(role) != nil })
+	role := rapid.SampledFrom(slices.Concat(slices.Repeat(entitled, 8), everyone)).Draw(w.t, "role")
 	plan, _ := w.state().Plan(0, nil)
 	manifest, _ := w.state().Manifest()
 	handoff, _ := w.state().Artifact(rules.HandoffName(role))

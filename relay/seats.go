@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -29,6 +30,9 @@ type Sessions interface {
 
 // ErrSessionGone makes the relay give the seat a new session.
 var ErrSessionGone = errors.New("the seat's session no longer exists")
+
+// seatRetry is the pause after a seat could neither be woken nor its relay paused.
+const seatRetry = 10 * time.Second
 
 // seats is the state of hosting. A seat has a goroutine only while it owes something or its session is busy with that.
 type seats struct {
@@ -147,6 +151,13 @@ func (d driver) run() {
 		}
 		_, pauseErr := d.command(rules.FailSeat{Role: d.role})
 		d.opts.Log.Error().Err(errors.Join(err, pauseErr)).Stringer("relay", d.relay).Str("role", d.role).Msg("a hosted seat could not be woken")
+		if pauseErr != nil { // The store takes no writes, so nothing else would rouse the seat.
+			select {
+			case <-time.After(seatRetry):
+				d.rouse(d.seatKey)
+			case <-d.closing.Done():
+			}
+		}
 	}
 }
 

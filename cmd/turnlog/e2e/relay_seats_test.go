@@ -27,6 +27,9 @@ func seatScript(req modelRequest) *modelReply {
 	}
 	var result relayReply
 	if last := req.Messages[len(req.Messages)-1]; last.Role == "tool" {
+		if !strings.Contains(last.Text, `{"ok"`) { // Some agents put a result into a JSON string of their own.
+			last.Text = strings.NewReplacer(`\\`, `\`, `\"`, `"`).Replace(last.Text)
+		}
 		_, text, _ := strings.Cut(last.Text, `{"ok"`)
 		_ = json.NewDecoder(strings.NewReader(`{"ok"` + text)).Decode(&result) // After a refusal it looks at the state again.
 	}

@@ -181,6 +181,8 @@ func (s *State) switchModerator(t Type) ([]Event, error) {
 // seatCommand is what the server's commands about a hosted seat share.
 type seatCommand struct{ Retry }
 
+var _ = []Command{StartSeat{}, WakeSeat{}, FailSeat{}}
+
 func (seatCommand) header() (Op, Audience) { return "", forServer }
 
 // SeatOwes reports whether a role is a hosted seat with something to do.
