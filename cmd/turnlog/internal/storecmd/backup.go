@@ -89,6 +89,7 @@ func (c *Backup) download(ctx context.Context, path string, progress *progress) 
 		return c.Explain(err)
 	}
 	defer body.Close()
+	progress.clear()
 
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {

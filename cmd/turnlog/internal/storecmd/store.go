@@ -38,7 +38,7 @@ func (f Folder) size() int64 {
 	return info.Size()
 }
 
-func mebibytes(n int64) string { return fmt.Sprintf("%.1f MiB", float64(n)/(1<<20)) }
+func mebibytes(n int64) string { return fmt.Sprintf("%.2f MiB", float64(n)/(1<<20)) }
 
 // progress reports on standard error: in place on a terminal, and a line a second elsewhere.
 type progress struct {
