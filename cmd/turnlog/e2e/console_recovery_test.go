@@ -153,9 +153,16 @@ func TestConsoleRunsARetriedMessageOnce(t *testing.T) {
 // Every tab is visible and shows another running session, which is the worst case for six connections.
 func TestConsoleInTenTabs(t *testing.T) {
 	s := harness.Start(t, harness.Options{})
-	tabs := []*browserTab{openBrowser(t, consoleAddress(s.URL, consoleSession(t, s, "/slow 100000")))}
+	tabs := []*browserTab{openBrowser(t, s.URL)}
 	for len(tabs) < 10 {
-		tabs = append(tabs, tabs[0].another(consoleAddress(s.URL, consoleSession(t, s, "/slow 100000"))))
+		tabs = append(tabs, tabs[0].another(s.URL))
+	}
+	for _, tab := range tabs {
+		tab.do(chromedp.EmulateViewport(800, 400)) // Ten large windows are slow to paint without a GPU.
+		tab.write("#message", "/slow 100000")
+	}
+	for _, tab := range tabs {
+		tab.enter()
 	}
 	for _, tab := range tabs {
 		tab.until(`!document.hidden && $(".sessions .state.running").length === 10`)

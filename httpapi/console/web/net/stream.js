@@ -11,20 +11,21 @@ const silence = 40_000;
  * the reply's status and the pings, and so cannot tell a quiet stream from a dead one.
  * @param {string} path
  * @param {AbortSignal} signal
- * @param {number} [duration] after which to end it
+ * @param {number} [duration] after which to end it, counted from its first bytes
  * @returns {AsyncGenerator<Frame[]>}
  */
 export async function* frames(path, signal, duration) {
   const hangUp = new AbortController();
   const response = await open("GET", path, { signal: AbortSignal.any([signal, hangUp.signal]) });
   const reader = /** @type {ReadableStream} */ (response.body).pipeThrough(new TextDecoderStream()).getReader();
-  if (duration) setTimeout(() => reader.cancel().catch(() => {}), duration);
+  let ending = 0;
   try {
     yield [];
     for (let rest = ""; ; ) {
       const timer = setTimeout(() => hangUp.abort(), silence);
       const { value, done } = await reader.read().finally(() => clearTimeout(timer));
       if (done) return;
+      if (duration) ending ||= setTimeout(() => reader.cancel().catch(() => {}), duration);
       const blocks = (rest + value).split("\n\n");
       rest = blocks.pop() ?? "";
       const batch = blocks.map(parse).filter((frame) => frame.data);

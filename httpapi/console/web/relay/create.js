@@ -11,7 +11,7 @@ import { invitations } from "./people.js";
 /** @param {AbortSignal} signal */
 export async function newRelayPage(signal) {
   // The demo agent follows its script, and cannot take a seat.
-  const agents = (await readAgents(signal)).filter(({ name }) => name !== "demo");
+  const agents = (await readAgents(signal)).filter(({ kind }) => kind !== "demo");
   const title = h("input", { name: "title", required: true, autofocus: true, placeholder: "Add search to the shop" });
   const brief = h("textarea", { name: "brief", rows: 4 });
   const seats = ["backend", "frontend"].map((value) => ({

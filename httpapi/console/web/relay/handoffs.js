@@ -31,7 +31,7 @@ function artifactCard(feed, { name, role, sha256 }) {
   get(`${feed.path}/artifacts/${name}`, feed.signal).then(({ content }) => {
     const source = h("pre", {}, content);
     fill(body, h("div", "actions", h("small", { title: sha256 }, `SHA-256 ${sha256.slice(0, 12)}…`), h("span", "spacer"), copyButton(source, `Copy ${name}`)),
-      role ? prose(content) : source);
+      role && navigator.clipboard ? prose(content) : source); // Without a clipboard, it is the source that gets selected.
   }, (error) => fill(body, h("p", "problem", messageOf(error))));
   return h("details", "tool", h("summary", {}, h("b", {}, name)), body);
 }

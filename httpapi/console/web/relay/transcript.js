@@ -10,7 +10,8 @@ import { statusSentence } from "./status.js";
 const deeds = {
   RelayCreated: () => "opened the relay",
   RoleInvited: (e) => `invited ${e.role}`,
-  TurnTaken: (e) => `turn ${e.turn}`,
+  RoleJoined: (e) => (e.by === e.role ? "joined" : `seated ${e.role}`),
+  TurnTaken: (e) => `took turn ${e.turn}`,
   TurnPassed: (e) => `passed the turn to ${e.turn_holder}`,
   QuestionAsked: (e) => `asked ${e.to?.join(" and ")} question ${e.record_id}`,
   QuestionAnswered: (e) => `answered question ${e.record_id}`,
@@ -32,7 +33,6 @@ const deeds = {
 
 /** @type {Record<string, (e: RelayEvent) => string>} what happened to the relay as a whole */
 const milestones = {
-  RoleJoined: (e) => `${e.role} joined`,
   StatusChanged: statusSentence,
   ApprovalsVoided: (e) => `Blocker ${e.record_id} voided the reviews`,
 };

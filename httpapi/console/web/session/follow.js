@@ -7,7 +7,7 @@ import { frames } from "../net/stream.js";
 /** @import { Entry, Row } from "./types.js" */
 
 /** A tab without a slot looks at a running session's stream for this long, once a second. */
-const glance = 250;
+const glance = 80;
 
 /**
  * Brings a timeline each event of a session once, in order. The cursor is all that it keeps,
@@ -82,7 +82,7 @@ export class Follower {
         return { journal_seq: Number(id), event: JSON.parse(data).event };
       }));
     }
-    await sleep(briefly ? 1000 - glance : glance, until);
+    await sleep(briefly ? 1000 - glance : backoff(1), until);
   }
 
   /**

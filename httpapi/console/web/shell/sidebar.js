@@ -2,7 +2,7 @@ import { h, list } from "../lib/dom.js";
 import { age } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 import { button, iconButton } from "../lib/widgets.js";
-import { caller, signOut } from "../net/caller.js";
+import { caller, can, signOut } from "../net/caller.js";
 import { gates, sessions, showMore, stateNames, titleOf } from "../session/sessions.js";
 import { brand } from "./brand.js";
 import { drawerOpen } from "./page.js";
@@ -16,9 +16,9 @@ export function sidebar() {
   const element = h("aside", "sidebar",
     brand(),
     h("nav", { className: "places", ariaLabel: "Places" },
-      h("a", { href: "#/" }, icon("plus"), "New session"),
+      can("write") && !caller.session_id && h("a", { href: "#/" }, icon("plus"), "New session"),
       h("a", { href: "#/inbox" }, icon("inbox"), "Inbox", count),
-      h("a", { href: "#/relays" }, icon("relay"), "Relays")),
+      !caller.session_id && h("a", { href: "#/relays" }, icon("relay"), "Relays")),
     sessionList(),
     h("footer", {}, h("span", "who", caller.read_only ? "Read-only server" : caller.auth && `${caller.name} · ${caller.scope}`),
       iconButton("theme", "Switch between light and dark", switchTheme),
