@@ -33,7 +33,7 @@ func (f Func) Run(ctx context.Context, turn Turn) error { return f(ctx, turn) }
 // Resumer is an [Agent] whose turns can wait at a gate through a restart.
 type Resumer interface {
 	// Resume goes on with a turn whose open step is in [Turn.Calls]. Asking Permit
-	// or Ask about a call again waits on the gate that it already has.
+	// about a call again, or Ask with the same question, waits on the gate that it already has.
 	Resume(ctx context.Context, turn Turn) error
 }
 
@@ -67,7 +67,7 @@ type Turn interface {
 	// is this turn: its input and its ended steps. Every tool call has one result.
 	History() iter.Seq2[[]event.Message, error]
 
-	// Text streams a piece of the answer.
+	// Text streams a piece of the answer. A code point that is split between chunks becomes U+FFFD.
 	Text(chunk string)
 	// Thinking streams a piece of reasoning.
 	Thinking(chunk string)
@@ -75,8 +75,8 @@ type Turn interface {
 	Usage(usage event.Usage)
 
 	// Call adds a tool call to the step, or revises the unfinished one with its ID.
-	// If its input does not fit, the call is added with a note in the input's place
-	// and the error is [ErrInputTooLarge].
+	// If its input does not fit, or nests over 1,000 levels deep, the call is added with
+	// a note in the input's place and the error is [ErrInputTooLarge].
 	Call(call ToolCall) error
 	// Calls lists the open step's tool calls, in order.
 	Calls() []CallState
