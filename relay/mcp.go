@@ -111,7 +111,7 @@ func (s *Service) serveMCP(w http.ResponseWriter, r *http.Request) {
 func (s *Service) serveTools(w http.ResponseWriter, r *request, err error) {
 	var message rpcMessage
 	body, readErr := readBody(w, r.http)
-	_ = json.Unmarshal(body, &message) // It is as far as it goes; see admitMessage.
+	_ = json.Unmarshal(body, &message) // admitMessage refuses a malformed one, after the caller is checked.
 	if err == nil {
 		err = r.admitMessage(w, message, body, readErr)
 	}
@@ -141,7 +141,8 @@ func (r *request) admitMessage(w http.ResponseWriter, message rpcMessage, body [
 		return unauthorized()
 	case readErr != nil:
 		return readErr
-	case !json.Valid(body) || bytes.TrimSpace(body)[0] != '{':
+	}
+	if _, err := jsonrpc.DecodeMessage(body); err != nil { // A batch would count as one request.
 		return rules.Refuse(rules.InvalidRequest, "The body must be one JSON-RPC message.")
 	}
 	if r.caller.role == rules.Moderator {

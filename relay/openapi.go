@@ -159,9 +159,12 @@ func describeMCP() object {
 		"description": "The same operations as MCP tools: stateless streamable HTTP, one JSON-RPC message a request.",
 		"requestBody": object{"required": true, "content": jsonContent(message)},
 		"responses": object{
-			"200":     response("A JSON-RPC response.", message),
-			"202":     object{"description": "A notification was taken."},
-			"default": response("A JSON-RPC error, with the REST code in error.data.error.", message),
+			"200": response("A JSON-RPC response.", message),
+			"202": object{"description": "A notification was taken."},
+			"default": object{
+				"description": "A JSON-RPC error, with the REST code in error.data.error; or text, if the request breaks MCP's own rules.",
+				"content":     object{"application/json": object{"schema": message}, "text/plain": object{"schema": object{"type": "string"}}},
+			},
 		},
 	}
 }

@@ -207,6 +207,7 @@ func TestTheMCPEndpoint(t *testing.T) {
 		{"DELETE", "", 405},
 		{"POST", "", 400},
 		{"POST", "{", 400},
+		{"POST", "{}", 400},
 		{"POST", `[{"jsonrpc":"2.0","id":1,"method":"ping"}]`, 400},
 		{"POST", strings.Repeat(" ", maxBodyBytes+1), 413},
 	} {

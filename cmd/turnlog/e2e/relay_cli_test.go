@@ -75,6 +75,8 @@ func TestRelayBriefFromAFile(t *testing.T) {
 		harness.Must(t, json.Unmarshal([]byte(u.ok("relay", "create", "T", "--brief-file", path, "--json")), &created))
 		cliHas(t, u.ok("relay", "show", created.RelayID, "--json"), `"brief":"é\n2"`)
 	}
-	harness.Must(t, os.WriteFile(path, []byte("caf\xe9"), 0o600))
-	u.exits(1, "UTF-8", "relay", "create", "T", "--brief-file", path)
+	for saved, cause := range map[string]string{"caf\xe9": "UTF-8", "": "empty"} {
+		harness.Must(t, os.WriteFile(path, []byte(saved), 0o600))
+		u.exits(1, cause, "relay", "create", "T", "--brief-file", path)
+	}
 }

@@ -82,7 +82,10 @@ func (c *createCommand) brief() (string, error) {
 	if err != nil || !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
 		return "", errors.New("--brief-file is not UTF-8 text: save it as UTF-8")
 	}
-	return strings.TrimSpace(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)), nil
+	if text = strings.TrimSpace(text); text == "" {
+		return "", errors.New("--brief-file is empty")
+	}
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), nil
 }
 
 type inviteCommand struct {
