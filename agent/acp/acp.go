@@ -6,7 +6,9 @@
 //
 // No process outlives its session or the server. For that, each runs under a second
 // copy of the embedding executable, which is taken over while its packages are being
-// initialised and never reaches main.
+// initialised and never reaches main. Other packages' initialisers may run in it first,
+// with the program's folder, environment and standard output, so they must not print,
+// set variables or take locks. The executable must be a Go program, and not set-id.
 package acp
 
 import (
@@ -35,7 +37,7 @@ type Options struct {
 	Dir     string   // where it works; the server's working folder if empty
 	Env     []string // NAME=value, added to what it inherits
 	// Secrets are the server's own tokens and keys. The program inherits neither a
-	// variable that has one as its value nor any TURNLOG_* variable.
+	// variable that has one as its value or as a word of it, nor any TURNLOG_* variable.
 	Secrets []string
 
 	ToolServers []agent.ToolServer // MCP servers for every session

@@ -22,9 +22,14 @@ const (
 )
 
 func init() {
-	if len(os.Args) > 1 && os.Args[0] == keeperName {
-		syscall.Exit(keep(os.Args[1:]))
+	if len(os.Args) < 2 || os.Args[0] != keeperName {
+		return
 	}
+	// Any caller can choose argv[0], so a set-id executable must not run what it is handed.
+	if os.Getuid() != os.Geteuid() || os.Getgid() != os.Getegid() {
+		syscall.Exit(cannotStart)
+	}
+	syscall.Exit(keep(os.Args[1:]))
 }
 
 // keeper signals and reaps from one goroutine, so a child's id cannot pass to

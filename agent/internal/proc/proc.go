@@ -32,7 +32,7 @@ type Spec struct {
 	Dir     string   // the server's working folder if empty
 	Env     []string // NAME=value, added to what the program inherits
 	// Secrets are the server's own tokens and keys. The program inherits neither a
-	// variable that has one as its value nor any TURNLOG_* variable.
+	// variable that has one as its value or as a word of it, nor any TURNLOG_* variable.
 	Secrets []string
 }
 
@@ -62,9 +62,19 @@ func (s Spec) Program() (string, error) {
 func (s Spec) environ(inherited []string) []string {
 	kept := slices.DeleteFunc(inherited, func(entry string) bool {
 		name, value, _ := strings.Cut(entry, "=")
-		return strings.HasPrefix(name, "TURNLOG_") || value != "" && slices.Contains(s.Secrets, value)
+		return strings.HasPrefix(name, "TURNLOG_") || s.holdsSecret(value)
 	})
 	return append(kept, s.Env...)
+}
+
+// holdsSecret looks at value and at its words, as in "Bearer KEY". A mere substring does
+// not count: a dummy key such as "ollama" would cost the program its PATH.
+func (s Spec) holdsSecret(value string) bool {
+	words := append(strings.Fields(value), strings.TrimSpace(value))
+	return slices.ContainsFunc(s.Secrets, func(secret string) bool {
+		secret = strings.TrimSpace(secret)
+		return secret != "" && slices.Contains(words, secret)
+	})
 }
 
 // Process is a running program. Its owner must call Stop, also after it has exited.

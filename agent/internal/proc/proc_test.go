@@ -158,6 +158,15 @@ func TestTheProgramGetsItsFolderEnvironmentAndInput(t *testing.T) {
 	}
 }
 
+func TestWhatHoldsASecretIsNotInherited(t *testing.T) {
+	kept := []string{"PATH=/opt/ollama/bin", "EMPTY="}
+	withheld := []string{"A=ollama", "B=sk-1\r", "C= sk-1\n", "D=Bearer sk-1", "E=two words"}
+	got := Spec{Secrets: []string{"ollama", "sk-1", "two words\n", "", " "}}.environ(slices.Concat(kept, withheld))
+	if !slices.Equal(got, kept) {
+		t.Errorf("got %q, want %q", got, kept)
+	}
+}
+
 func TestAFileThatIsNoProgram(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "text")
 	if err := os.WriteFile(path, []byte("text"), 0o700); err != nil {
