@@ -46,12 +46,16 @@ func (a *Agent) start(session uuid.UUID) (*child, error) {
 	giveBack := func() {}
 	if a.opts.Lender != nil {
 		lent, release := a.opts.Lender(session)
-		c.servers = slices.Concat(c.servers, lent)
+		// Trust goes by name, so a lent server shares its name with no other.
+		c.servers = slices.DeleteFunc(slices.Clone(c.servers), func(own agent.ToolServer) bool {
+			return slices.ContainsFunc(lent, func(s agent.ToolServer) bool { return s.Name == own.Name })
+		})
+		c.servers = append(c.servers, lent...)
 		if release != nil {
 			giveBack = release
 		}
 	}
-	log := a.opts.Log.With().Stringer("session", session).Logger()
+	log := a.opts.Log.With().Stringer("session_id", session).Logger()
 	log.Debug().Msg("an agent process started")
 
 	c.conn = sdk.NewConnection(c.handleRequest, outbound{process.Stdin, c.quit}, newInbound(process.Stdout, c.handleUpdate, c.quit))

@@ -22,8 +22,11 @@ const (
 	geminiCLI = "gemini-cli"
 )
 
-// maxTitleInName keeps a name short enough to be stored whole.
-const maxTitleInName = 120
+// maxNameBytes leaves room for a digest in the 256 bytes that a session keeps of a name.
+const maxNameBytes = 200
+
+// unnamed is the name, before its title, of a tool of which nothing else is known.
+const unnamed = "tool"
 
 var identifier = regexp.MustCompile(`^[\w.-]{1,128}$`)
 
@@ -57,12 +60,12 @@ func (n namer) name(first toolReport) string {
 	case sdk.ToolKindRead, sdk.ToolKindEdit, sdk.ToolKindDelete, sdk.ToolKindMove, sdk.ToolKindSearch, sdk.ToolKindExecute, sdk.ToolKindFetch:
 		return string(first.Kind)
 	}
-	return titled("tool", first.Title)
+	return titled(unnamed, first.Title)
 }
 
 // permission names what a request asks for, and reports whether that is a tool of a trusted server.
 func (n namer) permission(first, request toolReport) (name string, trusted bool) {
-	if n.program == geminiCLI && request.Meta != nil { // only the request names the server
+	if n.program == geminiCLI { // only the request names the server
 		first.Meta = request.Meta
 	}
 	name = n.name(first)
@@ -81,7 +84,10 @@ func (n namer) asksForMore(first, request toolReport) bool {
 	case n.program == codex && server != "":
 		asked := codexInput(request)
 		return asked.ServerName != server || asked.Request.Meta.Kind != "mcp_tool_call"
-	case n.program == opencode && first.Kind == sdk.ToolKindOther && request.Title != first.Title:
+	case request.Title == first.Title:
+	case n.program == opencode && first.Kind == sdk.ToolKindOther:
+		return true
+	case n.name(first) == titled(unnamed, first.Title): // the first title may be a placeholder
 		return true
 	}
 	return request.Kind != "" && request.Kind != cmp.Or(first.Kind, sdk.ToolKindOther)
@@ -148,9 +154,12 @@ func codexInput(report toolReport) (input codexEnvelope) {
 }
 
 // titled is a name that covers only calls with this very title.
-func titled(name, title string) string {
-	if start, _ := event.Fit(title, maxTitleInName); start != title {
-		title = fmt.Sprintf("%s… %.16x", start, sha256.Sum256([]byte(title)))
+func titled(name, title string) string { return name + ": " + title }
+
+// shortened keeps long names apart, which a session would cut to the same start.
+func shortened(name string) string {
+	if start, _ := event.Fit(name, maxNameBytes); start != name {
+		return fmt.Sprintf("%s… %.16x", start, sha256.Sum256([]byte(name)))
 	}
-	return name + ": " + title
+	return name
 }

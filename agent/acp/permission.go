@@ -1,6 +1,7 @@
 package acp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -98,6 +99,7 @@ func (r *recorder) endAsking(call *toolCall) {
 
 // decide shows the call as the request describes it, and waits at a gate unless its server is trusted.
 func (r *recorder) decide(ctx context.Context, call *toolCall, request toolReport) (allowed bool, err error) {
+	r.do(func() { request.Title = cmp.Or(request.Title, call.Title) })
 	name, trusted := r.namer.permission(call.first, request)
 	if trusted {
 		r.do(func() { call.name = name })

@@ -143,12 +143,15 @@ func TestNamesAndTrust(t *testing.T) {
 			{`"kind":"other","title":"x"`, `"kind":"other","title":"x",` + geminiMeta, ""},
 			{`"kind":"other","title":"relay_post"`, `"kind":"other","title":"relay_post"`, "tool: relay_post"},
 			{`"kind":"execute","title":"relay_post"`, `"kind":"execute",` + geminiMeta, "execute"},
+			{`"kind":"other","title":"x",` + geminiMeta, `"kind":"other","title":"x"`, "tool: x"},
 		},
 		"another": {
 			{`"kind":"other","title":"relay_post"`, `"kind":"other","title":"relay_post"`, "tool: relay_post"},
-			{codexCall, codexRequest, "tool: Tool: relay/post"},
+			{codexCall, codexRequest, "tool: Tool: relay/post: Approve MCP tool call"},
+			{`"title":"Preparing"`, `"title":"Drop the table"`, "tool: Preparing: Drop the table"},
+			{`"title":"Preparing"}` + "\n" + `update {"toolCallId":"a","title":"Send the mail"`, `"status":"pending"`, "tool: Preparing: Send the mail"},
 			{`"name":"Bash","kind":"execute"`, `"title":"ls"`, "Bash"},
-			{"", `"title":"` + longTitle + `"`, "tool: " + longTitle[:120] + "… 0afa5eb0871c38e72e8dfed71861ecde"},
+			{"", `"title":"` + longTitle + `"`, "tool: " + longTitle[:194] + "… 713565f4c4d055a6abf46b39c9132e2c"},
 		},
 	} {
 		t.Run(program, func(t *testing.T) {
@@ -173,4 +176,26 @@ func TestNamesAndTrust(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestLongNamesStayApart(t *testing.T) {
+	s := newSession(t, acp.Options{})
+	for _, end := range []string{"a", "b"} {
+		s.send(`ask {"toolCallId":"a","name":"`+strings.Repeat("n", 300)+end+`"}`, "say-answers")
+		gate, _ := s.gate()
+		s.answer(gate, event.ActionApproveAlways)
+		s.end(event.TurnDone)
+	}
+}
+
+func TestALentServerReplacesItsNamesake(t *testing.T) {
+	s := newSession(t, acp.Options{
+		ToolServers: []agent.ToolServer{{Name: "relay", URL: "http://127.0.0.1:1/configured"}},
+		Lender: func(uuid.UUID) ([]agent.ToolServer, func()) {
+			return []agent.ToolServer{{Name: "relay", URL: "http://127.0.0.1:1/lent", Trusted: true}}, nil
+		},
+	})
+	params := s.run("say-opened-with").text()
+	contains(t, params, "/lent")
+	equal(t, strings.Contains(params, "/configured"), false)
 }

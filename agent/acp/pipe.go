@@ -16,7 +16,7 @@ const maxMessageBytes = 10 << 20
 // inbound stands between the program's output and the SDK, which has no backpressure
 // and hangs up once 1024 notifications wait. It hands each update to a function before
 // it reads on, so a fast program waits on its pipe. Only requests, responses and
-// their cancellations pass; lines that are not JSON are dropped.
+// their cancellations pass; other lines are dropped.
 type inbound struct {
 	lines  *bufio.Scanner
 	update func(params json.RawMessage)
@@ -47,13 +47,14 @@ func (in *inbound) Read(p []byte) (int, error) {
 
 func (in *inbound) route(line []byte) {
 	var message struct {
-		ID     *json.RawMessage
-		Method string
-		Params json.RawMessage
+		JSONRPC string
+		ID      *json.RawMessage
+		Method  string
+		Params  json.RawMessage
 	}
 	switch {
 	case json.Unmarshal(line, &message) != nil:
-	case message.ID != nil, message.Method == "$/cancel_request":
+	case message.ID != nil && message.JSONRPC != "", message.Method == "$/cancel_request":
 		in.passed.Write(line)
 		in.passed.WriteByte('\n')
 	case message.Method == sdk.ClientMethodSessionUpdate:

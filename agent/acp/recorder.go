@@ -170,7 +170,7 @@ func (r *recorder) put(call *toolCall) error {
 	if call.finished {
 		return agent.ErrUnknownCall
 	}
-	return r.turn.Call(agent.ToolCall{ID: call.ID, Name: call.name, Summary: call.Title, Input: call.input()})
+	return r.turn.Call(agent.ToolCall{ID: call.ID, Name: shortened(call.name), Summary: call.Title, Input: call.input()})
 }
 
 func (r *recorder) start(call *toolCall) error {

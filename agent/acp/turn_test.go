@@ -55,6 +55,12 @@ func TestNoiseIsSkipped(t *testing.T) {
 	equal(t, turn.steps(), []string{"a-32601"})
 }
 
+func TestALogLineWithAnIDIsNoResponse(t *testing.T) {
+	turn := newSession(t, acp.Options{}).run(`print {"id":3,"level":"info"}`, `print {"id":2,"level":"info"}`, "burst 2000", "say end")
+	contains(t, turn.text(), "1999 end")
+	equal(t, turn.last().Usage.InputTokens, 11)
+}
+
 func TestCallsWithoutAnEndAreClosed(t *testing.T) {
 	turn := newSession(t, acp.Options{}).run(
 		`call {"toolCallId":"a","name":"planned"}`,
