@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 
 	sdk "github.com/coder/acp-go-sdk"
 
@@ -35,8 +36,8 @@ func cannotStart(cause error) error {
 	return &agent.Failure{Message: "The agent's program could not be started. The server's log has the cause.", Cause: cause}
 }
 
-// explain turns a request's error into words for the user. Of the program's own error
-// only the code is kept, also for the log: its text may quote the prompt or a key.
+// explain turns a request's error into words for the user. Of the program's own error only the
+// code is kept, also for the log: its text may quote the prompt or a key, and is only matched.
 func (c *child) explain(method string, err error) error {
 	var code int
 	if refusal, ok := errors.AsType[*sdk.RequestError](err); ok {
@@ -51,11 +52,31 @@ func (c *child) explain(method string, err error) error {
 	case c.alive.Err() != nil:
 		return c.explainEnd(method)
 	}
-	advice := "Check its model, key and quota, or see its own log."
-	if method != sdk.AgentMethodSessionPrompt {
-		advice = "Check its configuration, or see its own log."
+	return failure(fmt.Sprintf("The agent answered %s with error %d. %s", method, code, advice(method, err.Error())))
+}
+
+// causes are the usual ones behind an error. Programs give them all the same code, so their words have to do.
+var causes = []struct {
+	words *regexp.Regexp
+	guess string
+}{
+	{regexp.MustCompile(`(?i)quota|rate.limit|too many requests|credit balance`), "its model's rate limit or quota is used up"},
+	{regexp.MustCompile(`(?i)api.key|unauthori[sz]ed|authentication`), "its model server refused its key"},
+	{regexp.MustCompile(`(?i)context.(length|size|window)|(prompt|input) is too long`), "the conversation is too long for its model"},
+	{regexp.MustCompile(`(?i)model.{0,80}(not.?found|does not exist)|unknown model`), "its model server knows no such model"},
+	{regexp.MustCompile(`(?i)(cannot|unable to) connect|connection refused|fetch failed|error sending request`), "it cannot reach its model server"},
+}
+
+func advice(method, words string) string {
+	for _, cause := range causes {
+		if cause.words.MatchString(words) {
+			return "It seems that " + cause.guess + "."
+		}
 	}
-	return failure(fmt.Sprintf("The agent answered %s with error %d. %s", method, code, advice))
+	if method == sdk.AgentMethodSessionPrompt {
+		return "Check its model, key and quota, or see its own log."
+	}
+	return "Check its configuration, or see its own log."
 }
 
 func (c *child) explainEnd(method string) error {

@@ -120,6 +120,7 @@ func (c *child) restore(turn agent.Turn, earlier memo, servers []sdk.McpServer) 
 			earlier.RestoreFailures++
 			return false, errors.Join(err, earlier.save(turn))
 		}
+		c.agent.opts.Log.Warn().Err(err).Stringer("session_id", turn.SessionID()).Msg("an agent refused to reopen its session")
 	}
 	return false, nil
 }

@@ -77,6 +77,19 @@ func TestAnErrorKeepsTheProcess(t *testing.T) {
 	contains(t, s.run("say-opened").text(), "session/new")
 }
 
+func TestAUsualCauseIsNamedInOurWords(t *testing.T) {
+	s := newSession(t, acp.Options{})
+	for words, want := range map[string]string{
+		"Incorrect API key provided: sk-1":  "its model server refused its key",
+		"Rate limit reached for API key 1":  "its model's rate limit or quota is used up",
+		"The model `m` does not exist":      "its model server knows no such model",
+		"context_length_exceeded":           "the conversation is too long for its model",
+		"error sending request for url (u)": "it cannot reach its model server",
+	} {
+		equal(t, s.fails("fail-with "+words), "The agent answered session/prompt with error -32603. It seems that "+want+".")
+	}
+}
+
 func TestInterrupt(t *testing.T) {
 	t.Run("obeyed", func(t *testing.T) {
 		s := newSession(t, acp.Options{CancelGrace: patience})

@@ -226,6 +226,9 @@ func (p *program) act(command, arg string, req message, reply object) {
 	case "fail":
 		delete(reply, "result")
 		reply["error"] = object{"code": n, "message": "private words"}
+	case "fail-with":
+		delete(reply, "result")
+		reply["error"] = object{"code": -32603, "message": "Internal error", "data": object{"message": arg}}
 	case "ignore-sigterm":
 		signal.Ignore(syscall.SIGTERM)
 	case "hang":

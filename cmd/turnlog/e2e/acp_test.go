@@ -128,6 +128,24 @@ func TestACPIdleStopAndResume(t *testing.T) {
 	})
 }
 
+func TestACPSaysWhyItFailed(t *testing.T) {
+	eachACPProgram(t, func(t *testing.T, program acpProgram) {
+		r := startACP(t, program, "--acp", "sh -c 'exec "+program.command+" 2>>agent.log'") // as in the docs
+		r.send("Fail.\n" + `/reply {"status":401,"text":"Incorrect API key: sk-private"}`)
+		if message := r.await(event.TurnFailed).Err.Message; !strings.Contains(message, " key") || strings.Contains(message, "Check its") {
+			t.Errorf("the failure %q does not blame the key", message)
+		}
+		if strings.Contains(r.Log(), "sk-private") {
+			t.Error("the model server's words are in the log")
+		}
+		stderr, err := os.ReadFile(filepath.Join(r.Dir, "agent.log"))
+		harness.Must(t, err)
+		if program.command != geminiProgram.command && !strings.Contains(string(stderr), "sk-private") {
+			t.Error("the agent's own log lacks the cause")
+		}
+	})
+}
+
 func TestACPToolServers(t *testing.T) {
 	type note struct {
 		Words string `json:"words"`
