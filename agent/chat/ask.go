@@ -66,6 +66,7 @@ func (r *run) ask(ctx context.Context, req request) (*answer, error) {
 		if buildErr != nil || shrinking && next.tokens >= req.tokens {
 			return nil, cmp.Or(buildErr, err)
 		}
+		r.opts.Log.Warn().Err(err).Stringer("session_id", r.turn.SessionID()).Msg("asking the model again with less")
 		req = next
 	}
 }
@@ -92,6 +93,9 @@ func (req request) suspects() (suspects []omissions) {
 		suspects = append(suspects, omissions{Images: images[:1]})
 	}
 	if len(unanswered) > 0 {
+		suspects = append(suspects, omissions{Turns: unanswered[:1]})
+	}
+	if len(unanswered) > 1 {
 		suspects = append(suspects, omissions{Turns: unanswered})
 	}
 	if len(images) > 1 {
@@ -127,9 +131,9 @@ func (r *run) tellOmissions(req request, blamed omissions) error {
 		detail string
 	}{
 		{req.lacksTurns, "The conversation is longer than the model's context, so its oldest turns were not sent."},
-		{req.lacksResults, "This turn is longer than the model's context, so its oldest tool results were not sent."},
+		{req.lacksResults, "A turn is too long for the model's context, so its oldest tool results were not sent."},
 		{len(blamed.Images) > 0, "The model server refused an image, so the model gets a note in its place."},
-		{len(blamed.Turns) > 0, "The model server refused an earlier turn that got no answer, so such turns were not sent."},
+		{len(blamed.Turns) > 0, "The model server refused an earlier turn that got no answer, so it is left out from now on."},
 	} {
 		if notice.due && !r.noticed[notice.detail] {
 			r.noticed[notice.detail] = true

@@ -4,7 +4,10 @@
 //   - each request is built from the journal alone, and every tool call in it has exactly one result;
 //   - a step's tool calls run one at a time, in order, and none runs twice, also across a restart;
 //   - what a model server refuses in one turn does not fail the later ones;
-//   - neither the key nor a model server's words reach an event or the log.
+//   - neither the key nor a model server's words reach an event or the log, but for the log's error codes.
+//
+// A tool server that is a command runs under a second copy of the embedding executable,
+// on the terms that package acp states.
 package chat
 
 import (

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"errors"
 	"io"
 	"net/http"
 	"strconv"
@@ -22,13 +23,14 @@ const (
 )
 
 // exchange is one request to the model. It stands between go-openai and the network
-// for what that library lacks: size limits, Retry-After, and the other name of reasoning.
+// for what that library lacks: size limits, whole errors, Retry-After, and the other name of reasoning.
 type exchange struct {
 	client       *http.Client
 	reasoningKey string
 
 	sent       bool
 	status     int
+	errorBody  []byte
 	isStream   bool
 	retryAfter time.Duration
 	answer     answer
@@ -48,10 +50,14 @@ func (x *exchange) Do(req *http.Request) (*http.Response, error) {
 	x.status, x.retryAfter = resp.StatusCode, retryAfter(resp.Header.Get("Retry-After"))
 	x.isStream = strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream")
 	if x.status >= http.StatusBadRequest {
-		resp.Body = http.MaxBytesReader(nil, resp.Body, maxErrorBytes)
-	} else {
-		resp.Body = newDataLines(resp.Body)
+		defer resp.Body.Close()
+		// A web page is a proxy's, and its words say nothing about the request.
+		if !strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html") {
+			x.errorBody, _ = io.ReadAll(io.LimitReader(resp.Body, maxErrorBytes)) // The status is enough.
+		}
+		return nil, errors.New(resp.Status)
 	}
+	resp.Body = newDataLines(resp.Body)
 	return resp, nil
 }
 
@@ -82,7 +88,7 @@ func retryAfter(header string) time.Duration {
 func (x *exchange) explain(err error) error {
 	switch {
 	case x.status >= http.StatusBadRequest:
-		return &refusal{status: x.status, words: err.Error()}
+		return &refusal{status: x.status, words: string(x.errorBody)}
 	case isExplained(err):
 		return err
 	case !x.sent:

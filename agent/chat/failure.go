@@ -1,11 +1,13 @@
 package chat
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"regexp"
+	"strings"
 
 	"github.com/sashabaranov/go-openai"
 
@@ -37,7 +39,7 @@ type connectionError struct{ error }
 // refusal is an error that the model server reported.
 type refusal struct {
 	status int    // below 400 if it came inside the stream
-	words  string // may quote the key or the conversation, so they are only ever matched
+	words  string // may quote the key or the conversation, so they are never shown
 }
 
 // Servers have no common codes for these causes, so their words have to do.
@@ -85,7 +87,26 @@ func (e *refusal) Unwrap() error {
 	if e.status >= http.StatusBadRequest {
 		message += fmt.Sprintf(" (HTTP %d)", e.status)
 	}
-	return &agent.Failure{Message: message + "."}
+	return &agent.Failure{Message: message + ".", Cause: e.codes()}
+}
+
+// plainCode is a code or a field's path. Unlike a key or a quotation, it has no capitals, spaces or loose digits.
+var plainCode = regexp.MustCompile(`^([a-z_.]|\[\d+\]){1,64}$`)
+
+// codes gives the log those parts of the error that cannot hold a secret, or nil.
+func (e *refusal) codes() error {
+	var body struct{ Error map[string]any }
+	_ = json.Unmarshal([]byte(e.words), &body) // An error of another shape has no codes.
+	var codes []string
+	for _, key := range []string{"type", "code", "param"} {
+		if code, _ := body.Error[key].(string); plainCode.MatchString(code) {
+			codes = append(codes, key+"="+code)
+		}
+	}
+	if codes == nil {
+		return nil
+	}
+	return errors.New(strings.Join(codes, " "))
 }
 
 func isExplained(err error) bool {

@@ -3,6 +3,8 @@ package chat
 import (
 	"context"
 	"fmt"
+	"io"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -90,6 +92,40 @@ func TestRefusedInputFailsOneTurn(t *testing.T) {
 	equal(t, "requests for a later turn", len(r.model.Requests())-before, 1)
 }
 
+func TestOnlyTheRefusedTurnIsLeftOut(t *testing.T) {
+	r := newRig(t, refusing(fakemodel.Reply{Status: 400}, func(m fakemodel.Message) bool { return m.Text == "forbidden" }), Options{})
+	r.fail("/status 401")
+	r.fail("forbidden")
+	equal(t, "answer", r.say("/history"), "history: /status 401 | /history")
+}
+
+func TestAnErrorPageCostsNoImage(t *testing.T) {
+	r := newRig(t, nil, rawModel(t, func(n int32, w http.ResponseWriter) {
+		if n > 1 {
+			_, _ = io.WriteString(w, wholeAnswer)
+			return
+		}
+		w.Header().Set("Content-Type", "text/html")
+		w.WriteHeader(http.StatusInternalServerError)
+		_, _ = io.WriteString(w, `<html><body style="background-image: none">Try again.`)
+	}))
+	r.say("look", image("good"))
+	equal(t, "notices", len(r.events(event.ContextTrimmed)), 0)
+}
+
+func TestLengthIsKnownByItsCode(t *testing.T) {
+	r := newRig(t, nil, rawModel(t, func(n int32, w http.ResponseWriter) {
+		if n != 2 {
+			_, _ = io.WriteString(w, wholeAnswer)
+			return
+		}
+		w.WriteHeader(http.StatusBadRequest)
+		_, _ = io.WriteString(w, `{"error":{"message":"Please shorten the messages.","code":"context_length_exceeded"}}`)
+	}))
+	r.say(padded(1))
+	equal(t, "answer", r.say("next"), "ok")
+}
+
 func TestModelWithoutTools(t *testing.T) {
 	script := func(ctx context.Context, req fakemodel.Request) fakemodel.Reply {
 		if len(req.Tools) > 0 {
@@ -155,6 +191,10 @@ func TestLongTurnLosesItsOldestResults(t *testing.T) {
 	equal(t, "results left out", strings.Count(r.transcript(), lostResultNote), 2)
 	equal(t, "last result", len(r.sent().Results()[0]), 3000)
 	contains(t, "notice", r.events(event.ContextTrimmed)[0].Detail, "oldest tool results")
+
+	r.say("and then?")
+	equal(t, "first message of the next turn", r.sent().Messages[0].Text, "go")
+	contains(t, "history of the next turn", r.transcript(), "assistant: enough\nuser: and then?")
 }
 
 func TestSplitStepGoesBackAsOneMessage(t *testing.T) {

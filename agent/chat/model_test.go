@@ -144,6 +144,16 @@ func TestRetriesUntilTheFirstChunk(t *testing.T) {
 	equal(t, "waited for Retry-After", time.Since(start) >= time.Second, true)
 }
 
+func TestARefusalsCodesAreLogged(t *testing.T) {
+	r := newRig(t, nil, rawModel(t, func(_ int32, w http.ResponseWriter) {
+		w.WriteHeader(http.StatusBadRequest)
+		_, _ = io.WriteString(w, `{"error":{"message":"`+testKey+`","type":"`+testKey+`","code":"unknown_parameter","param":"messages[1].name"}}`)
+	}))
+	equal(t, "failure", r.fail("hi").Message, "The model server refused the request (HTTP 400).")
+	r.restart()
+	contains(t, "log", r.log.String(), ": code=unknown_parameter param=messages[1].name")
+}
+
 func TestRawStreams(t *testing.T) {
 	for name, c := range map[string]struct{ contentType, body, want string }{
 		"a web page":           {"text/html", "<html>\n", "usually ends in /v1"},

@@ -56,7 +56,7 @@ func (r *run) build(alsoOmit omissions) (request, error) {
 		if index == r.turn.Index() {
 			req.steps = countSteps(stored)
 			req.lacksResults = dropResults(messages, r.budget-req.tokens)
-		} else if messages = req.admit(messages, index, r.budget); messages == nil {
+		} else if messages = req.admit(messages, index, r.budget, len(turns) == 1); messages == nil {
 			break
 		}
 		if slices.ContainsFunc(messages, hasImages) {
@@ -74,15 +74,18 @@ func (r *run) build(alsoOmit omissions) (request, error) {
 
 // admit returns an earlier turn as it is to be sent, or nil if it does not fit.
 // Every turn gets an answer, because many chat templates demand that roles alternate.
-func (req *request) admit(messages []message, index, budget int) []message {
+// The latest may lose its results to fit, or one long turn would take the whole past with it.
+func (req *request) admit(messages []message, index, budget int, latest bool) []message {
 	answered := len(messages) > 0 && messages[len(messages)-1].Role == openai.ChatMessageRoleAssistant
 	if !answered {
 		messages = append(messages, message{Role: openai.ChatMessageRoleAssistant, Content: noAnswerNote})
 	}
+	shortened := latest && dropResults(messages, budget-req.tokens)
 	if req.lacksResults || req.tokens+tokensOf(messages) > budget {
 		req.lacksTurns = true
 		return nil
 	}
+	req.lacksResults = shortened
 	if !answered {
 		req.unanswered = append(req.unanswered, index)
 	}

@@ -81,8 +81,11 @@ func (s *server) connect(ctx context.Context) (*connection, []*mcp.Tool, error) 
 	}
 	if s.conn == nil {
 		if err := s.dial(ctx); err != nil {
+			if err = withoutURL(err); s.conn.process != nil {
+				err = fmt.Errorf("%w (exit code %d)", err, s.conn.process.Stop())
+			}
 			s.disconnect()
-			return nil, nil, withoutURL(err)
+			return nil, nil, err
 		}
 		s.warnOfIdlePolicies()
 	}

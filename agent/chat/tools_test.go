@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"net/http/httptest"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -197,6 +198,20 @@ func TestUnreachableToolServerFailsTheTurn(t *testing.T) {
 	opts.ToolServers[0].Headers = nil
 	r := newRig(t, fakemodel.Obey, opts)
 	equal(t, "failure", r.fail("hi").Message, `The tool server "t" could not be started or reached.`)
+}
+
+func TestAToolServersURLStaysOutOfTheLog(t *testing.T) {
+	gone := httptest.NewServer(nil)
+	gone.Close()
+	r := newRig(t, fakemodel.Obey, Options{ToolServers: []agent.ToolServer{{Name: "t", URL: gone.URL + "/mcp?key=" + testKey}}})
+	contains(t, "failure", r.fail("hi").Message, "could not be started or reached") // The rig looks for the key.
+}
+
+func TestAToolServerThatExitsAtOnce(t *testing.T) {
+	r := newRig(t, fakemodel.Obey, Options{ToolServers: []agent.ToolServer{{Name: "t", Command: []string{"sh", "-c", "exit 3"}}}})
+	r.fail("hi")
+	r.restart()
+	contains(t, "log", r.log.String(), "exit code 3")
 }
 
 func TestStdioServerIsStartedAgain(t *testing.T) {
