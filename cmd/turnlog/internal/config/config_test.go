@@ -184,6 +184,7 @@ func TestAgentsFromFlags(t *testing.T) {
 
 func TestMistakes(t *testing.T) {
 	const chat = "[agents.a]\nkind = 'chat'\nurl = 'http://127.0.0.1:1'\nmodel = 'm'\n"
+	const acp = "[agents.a]\nkind = 'acp'\ncommand = 'sh'\n"
 	const mcp = chat + "[agents.a.mcp.s]\ncommand = 'sh'\n"
 	for content, want := range map[string]string{
 		"\nagnets = 1":                                   "2: agnets: unknown key; the keys here are agents, serve",
@@ -209,6 +210,7 @@ func TestMistakes(t *testing.T) {
 		chat + "env = { A = 'a', B = '${NOT_SET_HERE}'}": "5: agents.a.env.B: the variable NOT_SET_HERE is not set",
 		chat + "[agents.a.mcp.s]":                        "5: agents.a.mcp.s.command: a tool server has either",
 		chat + "[agents.a.mcp.s]\ncommand = 'no-such'":   "6: agents.a.mcp.s.command: tool server",
+		acp + "mcp.s.command = 'no-such'":                "4: agents.a.mcp.s.command: MCP server",
 		mcp + "headers = {}":                             "7: agents.a.mcp.s.headers: unknown key",
 		mcp + "tools = { write = 'never' }":              "7: agents.a.mcp.s.tools.write: must be one of ask, allow, deny",
 		mcp + "tools = { 'write_*' = 'deny' }":           `7: agents.a.mcp.s.tools."write_*": must be a tool's whole name`,

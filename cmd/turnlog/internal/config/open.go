@@ -101,14 +101,19 @@ func (s spec) locate(err error) error {
 	if s.table == nil {
 		return fmt.Errorf("%s: %w", map[string]string{kindACP: "--acp", kindChat: "--model-url"}[s.kind], err)
 	}
-	t := s.table
-	for _, server := range slices.Backward(s.chat.ToolServers) {
-		if len(server.Command) > 0 {
-			if _, missing := exec.LookPath(server.Command[0]); missing != nil {
-				t = s.table.table("mcp").table(server.Name)
-			}
-		}
+	t, servers := s.table, slices.Concat(s.chat.ToolServers, s.acp.ToolServers)
+	i := slices.IndexFunc(servers, func(server agent.ToolServer) bool { return isMissing(server.Command) })
+	if i >= 0 && !isMissing(s.acp.Command) {
+		t = t.table("mcp").table(servers[i].Name)
 	}
 	t.fail("command", "%v", err)
 	return t.file.err()
+}
+
+func isMissing(command []string) bool {
+	if len(command) == 0 {
+		return false
+	}
+	_, err := exec.LookPath(command[0])
+	return err != nil
 }
