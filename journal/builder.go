@@ -102,7 +102,7 @@ func install(dir string, fill func(*builder) error) error {
 	if err != nil {
 		return errors.Join(err, removeDraft(dir))
 	}
-	return syncDir(dir)
+	return syncPath(dir)
 }
 
 func removeDraft(dir string) error {

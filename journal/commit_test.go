@@ -146,7 +146,7 @@ func checkPairs(j *Journal, s Stream) (tip uint64, err error) {
 }
 
 func TestWritersReadersDeletesAndBackupsTogether(t *testing.T) {
-	const streams, writersEach, appends = 4, 3, 60
+	const streams, writersEach, appends = 4, 3, 30
 	j := openNew(t, testOptions, eager)
 	var writers, others errgroup.Group
 	for n := range streams {

@@ -50,8 +50,8 @@ func lockFolder(dir string, mode lockMode) (*os.File, error) {
 	}
 }
 
-func syncDir(dir string) error {
-	f, err := os.Open(dir)
+func syncPath(path string) error {
+	f, err := os.Open(path)
 	if err != nil {
 		return err
 	}

@@ -91,7 +91,7 @@ func prepare(dir string) error {
 		if err := install(dir, func(b *builder) error { return b.setNumbers(numbers{}) }); err != nil {
 			return err
 		}
-		_ = syncDir(filepath.Dir(dir)) // which need not be readable
+		_ = syncPath(filepath.Dir(dir)) // which need not be readable
 		return nil
 	}
 	if err := checkPages(dir, nil); err != nil {
@@ -102,7 +102,11 @@ func prepare(dir string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(checkPages(dir, (*pages.File).CheckForWriting), db.Close())
+	if err := errors.Join(checkPages(dir, (*pages.File).CheckForWriting), db.Close()); err != nil {
+		return err
+	}
+	// A commit that a kill cut off, or a backup that was just copied here, may be only in the kernel's cache.
+	return errors.Join(syncPath(filepath.Join(dir, FileName)), syncPath(dir))
 }
 
 // start loads the store into memory and, unless it is read-only, starts its writers.

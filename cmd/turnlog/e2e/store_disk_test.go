@@ -58,7 +58,10 @@ func (u demoUser) watchFrames(session uuid.UUID, word string) *atomic.Int32 {
 	ready := sync.OnceFunc(func() { close(caughtUp) })
 	reading.Go(func() {
 		defer ready()
-		for update := range u.Events(u.ctx, session, 0, client.StreamOptions{}) {
+		for update, err := range u.Events(u.ctx, session, 0, client.StreamOptions{}) {
+			if err != nil && u.ctx.Err() == nil {
+				u.t.Errorf("the watched stream ended: %v", err)
+			}
 			if update.Name == client.CaughtUp {
 				ready()
 			}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"go.etcd.io/bbolt"
@@ -86,6 +87,18 @@ func TestWhatPassesIsSafeForBolt(t *testing.T) {
 				content[at] ^= 1 << (at % 3)
 			}
 		}
+	}
+}
+
+func TestInlineBucketWithAPageNumber(t *testing.T) {
+	content, name := sample(t, bbolt.Options{}), []byte("small")
+	for page := range slices.Chunk(content, minPageSize) {
+		if at := bytes.Index(page, name); at >= 0 {
+			page[at+len(name)+bucketHeaderSize] = 3
+		}
+	}
+	if check(content) == nil {
+		t.Error("it passed")
 	}
 }
 

@@ -162,7 +162,8 @@ func (w *walk) value(id uint64, e element, s span) error {
 		if root := native.Uint64(e.value); root != 0 {
 			return w.tree(root, span{depth: s.depth + 1})
 		}
-		if inline := page(e.value[bucketHeaderSize:]); len(inline) >= pageHeaderSize && inline.kind() == leafPage {
+		inline := page(e.value[bucketHeaderSize:]) // A commit would free the page whose number it carries.
+		if len(inline) >= pageHeaderSize && inline.kind() == leafPage && native.Uint64(inline) == 0 {
 			return w.elements(id, inline, span{})
 		}
 	}

@@ -18,7 +18,7 @@ func (c *Verify) Run() error {
 		fmt.Printf("%s is whole (%s)\n", c.path(), mebibytes(c.size()))
 		return nil
 	}
-	found, isList := err.(interface{ Unwrap() []error }) //nolint:errorlint // only a list at the top is one of problems
+	found, isList := err.(interface{ Unwrap() []error })
 	if !isList || !errors.Is(err, journal.ErrDamaged) {
 		return err
 	}
