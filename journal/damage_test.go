@@ -238,6 +238,7 @@ func TestOpenNamesTheCauseAndTheNextStep(t *testing.T) {
 		{"newer", sp.with(t, metaBucket, formatName, numberKey(2)), ErrNewerFormat, "format 2", "upgrade"},
 		{"header", header, ErrDamaged, "header", salvage},
 		{"page", zeroed(sp.killed, "filed-3-7 "), ErrDamaged, "page", salvage},
+		{"page, after a clean stop", zeroed(sp.closed, "filed-3-7 "), ErrDamaged, "page", salvage},
 		{"log entry's prefix", flipAt(t, sp.killed, "logged-3-2 ", -rowPrefix-20), ErrDamaged, "log", salvage},
 		{"log's end", edit(t, sp.killed, func(tx *bbolt.Tx) error {
 			return tx.Bucket(logBucket).Delete(numberKey(tx.Bucket(logBucket).Sequence()))

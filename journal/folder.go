@@ -74,7 +74,16 @@ func checkPages(dir string, check func(*pages.File) error) error {
 	case info.Size() == 0:
 		return errEmpty
 	}
-	file, err := pages.Open(f, info.Size())
+	content, err := syscall.Mmap(int(f.Fd()), 0, int(info.Size()), syscall.PROT_READ, syscall.MAP_SHARED)
+	if err != nil {
+		return fmt.Errorf("mapping the file: %w", err)
+	}
+	defer func() { _ = syscall.Munmap(content) }()
+	return guard(func() error { return checkContent(content, check) }) // A read error comes as a fault.
+}
+
+func checkContent(content []byte, check func(*pages.File) error) error {
+	file, err := pages.Open(content)
 	if err == nil && check != nil {
 		err = check(file)
 	}

@@ -43,7 +43,7 @@ func open(dir string, opts Options, tuning tuning) (*Journal, error) {
 		return nil, err
 	}
 	if opts.ReadOnly {
-		err = checkPages(dir, nil)
+		err = checkFile(dir)
 	} else {
 		err = prepare(dir)
 	}
@@ -94,6 +94,15 @@ func prepare(dir string) error {
 		_ = syncPath(filepath.Dir(dir)) // which need not be readable
 		return nil
 	}
+	if err := checkFile(dir); err != nil {
+		return err
+	}
+	// A commit that a kill cut off, or a backup that was just copied here, may be only in the kernel's cache.
+	return errors.Join(syncPath(filepath.Join(dir, FileName)), syncPath(dir))
+}
+
+// checkFile checks a store before bbolt is trusted with it.
+func checkFile(dir string) error {
 	if err := checkPages(dir, nil); err != nil {
 		return err
 	}
@@ -102,11 +111,7 @@ func prepare(dir string) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(checkPages(dir, (*pages.File).CheckForWriting), db.Close()); err != nil {
-		return err
-	}
-	// A commit that a kill cut off, or a backup that was just copied here, may be only in the kernel's cache.
-	return errors.Join(syncPath(filepath.Join(dir, FileName)), syncPath(dir))
+	return errors.Join(checkPages(dir, (*pages.File).Check), db.Close())
 }
 
 // start loads the store into memory and, unless it is read-only, starts its writers.

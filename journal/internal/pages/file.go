@@ -1,8 +1,8 @@
 // Package pages checks the structure of a bbolt file by reading its bytes.
 //
-// bbolt trusts its pages. When it rebuilds its freelist it meets a damaged one on
-// a goroutine of its own, where the panic cannot be recovered; its Check does the
-// same. It also passes over a damaged header in silence, and so over the last commit.
+// bbolt trusts its pages. A damaged one can make it allocate without bound, or panic
+// on a goroutine of its own, where nothing can recover; its Check has both faults.
+// It also passes over a damaged header in silence, and so over the last commit.
 package pages
 
 import (
@@ -10,8 +10,8 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
-	"io"
 	"math"
+	"runtime"
 )
 
 // ErrForeign is the error for a file that shows no sign of being bbolt's.
@@ -34,6 +34,9 @@ const (
 	freelistPage = 0x10
 )
 
+// readStride is less than a kernel reads ahead.
+const readStride = 32 << 10
+
 var native = binary.NativeEndian
 
 // meta is one of the two headers, which commits overwrite in turn.
@@ -48,19 +51,20 @@ type meta struct {
 // File is a bbolt file with whole headers and its full length. Nobody may write to it meanwhile.
 type File struct {
 	meta
-	r io.ReaderAt
+	content []byte
 }
 
 // Open checks a file's headers and length.
-func Open(r io.ReaderAt, size int64) (*File, error) {
-	first, firstErr := readMeta(r, 0)
+func Open(content []byte) (*File, error) {
+	size := int64(len(content))
+	first, firstErr := readMeta(content, 0)
 	second, secondErr := meta{}, ErrForeign
 	for offset := int64(minPageSize); offset <= maxPageSize && errors.Is(secondErr, ErrForeign); offset *= 2 {
 		if firstErr != nil || offset == first.pageSize {
-			second, secondErr = readMeta(r, offset)
+			second, secondErr = readMeta(content, offset)
 		}
 	}
-	f := &File{first, r}
+	f := &File{first, content}
 	if second.commit > first.commit {
 		f.meta = second
 	}
@@ -75,12 +79,10 @@ func Open(r io.ReaderAt, size int64) (*File, error) {
 	return f, nil
 }
 
-func readMeta(r io.ReaderAt, offset int64) (meta, error) {
+func readMeta(content []byte, offset int64) (meta, error) {
 	var page [pageHeaderSize + metaSize]byte
 	body := page[pageHeaderSize:]
-	if _, err := r.ReadAt(page[:], offset); err != nil && !errors.Is(err, io.EOF) {
-		return meta{}, err
-	}
+	copy(page[:], content[min(offset, int64(len(content))):])
 	if native.Uint32(body) != magic {
 		return meta{}, ErrForeign
 	}
@@ -100,22 +102,15 @@ func readMeta(r io.ReaderAt, offset int64) (meta, error) {
 	return m, nil
 }
 
-// CheckForWriting checks what bbolt reads when it opens the file for writing:
-// the freelist if one is stored, which is quick, and otherwise every page.
-func (f *File) CheckForWriting() error {
-	if f.freelist == noFreelist {
-		return f.Check()
-	}
-	return f.newWalk().freelistPages()
-}
-
 // Check checks that the pages form ordered trees, and that each is in one tree or else free.
 func (f *File) Check() error {
 	// On a cold disk, one pass in order is many times faster than the walk's jumps.
-	inOrder := io.NewSectionReader(f.r, 0, int64(f.count)*f.pageSize)
-	if _, err := io.Copy(io.Discard, inOrder); err != nil {
-		return err
+	var touched byte
+	for at := int64(0); at < int64(f.count)*f.pageSize; at += readStride {
+		touched |= f.content[at]
 	}
+	runtime.KeepAlive(touched)
+
 	w := f.newWalk()
 	if err := w.tree(f.root, span{holdsBuckets: true}); err != nil || f.freelist == noFreelist {
 		return err

@@ -44,7 +44,7 @@ func sample(t testing.TB, opts bbolt.Options) []byte {
 }
 
 func check(content []byte) error {
-	f, err := Open(bytes.NewReader(content), int64(len(content)))
+	f, err := Open(content)
 	if err != nil {
 		return err
 	}

@@ -60,7 +60,6 @@ type span struct {
 type walk struct {
 	*File
 	claimed []bool
-	buffers [maxDepth][]byte // by depth
 }
 
 func (f *File) newWalk() *walk {
@@ -77,44 +76,29 @@ func (w *walk) claim(id uint64) error {
 	return nil
 }
 
-// read claims and reads a page. The result lasts until the next read at that depth.
-func (w *walk) read(id uint64, depth int) (page, error) {
+// read claims a page and its overflow.
+func (w *walk) read(id uint64) (page, error) {
 	if err := w.claim(id); err != nil {
 		return nil, err
 	}
-	p, err := w.fill(id, 1, depth)
-	if err != nil {
-		return nil, err
-	}
+	p := w.content[int64(id)*w.pageSize:]
 	if native.Uint64(p) != id {
 		return nil, fmt.Errorf("page %d does not carry its own number", id)
 	}
 	overflow := uint64(native.Uint32(p[12:]))
-	if overflow == 0 {
-		return p, nil
-	}
 	for n := range overflow {
 		if err := w.claim(id + 1 + n); err != nil {
 			return nil, err
 		}
 	}
-	return w.fill(id, 1+int64(overflow), depth)
-}
-
-func (w *walk) fill(id uint64, pages int64, depth int) (page, error) {
-	size := int(pages * w.pageSize)
-	w.buffers[depth] = slices.Grow(w.buffers[depth][:0], size)[:size]
-	if _, err := w.r.ReadAt(w.buffers[depth], int64(id)*w.pageSize); err != nil {
-		return nil, fmt.Errorf("page %d cannot be read: %w", id, err)
-	}
-	return w.buffers[depth], nil
+	return p[:int64(1+overflow)*w.pageSize], nil
 }
 
 func (w *walk) tree(id uint64, s span) error {
 	if s.depth >= maxDepth {
 		return fmt.Errorf("page %d lies too deep", id)
 	}
-	p, err := w.read(id, s.depth)
+	p, err := w.read(id)
 	if err != nil {
 		return err
 	}
@@ -172,7 +156,7 @@ func (w *walk) value(id uint64, e element, s span) error {
 
 // freelistPages claims the stored freelist and the pages in it.
 func (w *walk) freelistPages() error {
-	p, err := w.read(w.freelist, 0)
+	p, err := w.read(w.freelist)
 	if err != nil {
 		return err
 	}
