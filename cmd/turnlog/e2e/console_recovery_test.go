@@ -43,6 +43,7 @@ type consoleNetwork struct {
 	down        atomic.Bool  // nothing gets through
 	loseReplies atomic.Bool  // input reaches the server, but its reply is lost
 	lost        atomic.Int64 // such replies
+	loseWorker  atomic.Bool  // the shared worker's script does not get through
 }
 
 func startConsoleNetwork(t *testing.T, s *harness.Server) *consoleNetwork {
@@ -59,7 +60,7 @@ func startConsoleNetwork(t *testing.T, s *harness.Server) *consoleNetwork {
 		return nil
 	}
 	n.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if n.down.Load() {
+		if n.down.Load() || (n.loseWorker.Load() && strings.HasSuffix(r.URL.Path, "/worker.js")) {
 			panic(http.ErrAbortHandler)
 		}
 		proxy.ServeHTTP(w, r)
@@ -133,6 +134,16 @@ func TestConsoleRidesThroughADroppedNetwork(t *testing.T) {
 	tab.counted(".draft", seen+100)
 	tab.mentions(".sessions", "made meanwhile")
 	tab.shows(".connection", "")
+}
+
+func TestConsoleStaysLiveWhenItsWorkerFailsToLoad(t *testing.T) {
+	s := harness.Start(t, harness.Options{})
+	network := startConsoleNetwork(t, s)
+	network.loseWorker.Store(true)
+	tab := openBrowser(t, network.URL)
+	tab.shows(".sessions .footnote", "No sessions yet.")
+	consoleSession(t, s, "made later")
+	tab.shows(".sessions .title", "made later")
 }
 
 func TestConsoleRunsARetriedMessageOnce(t *testing.T) {

@@ -22,7 +22,7 @@ try {
   fill(app, shell());
   deliver();
   resync();
-  await join({ resync, change });
+  join({ resync, change });
 } catch (error) {
   if (!signedOut.value) fill(app, emptyState("alert", "The console could not start", messageOf(error), button("Try again", () => location.reload())));
 }

@@ -38,7 +38,7 @@ export function admit(port) {
   port.onmessage = (/** @type {MessageEvent<Presence>} */ { data }) => {
     if (!following) follow();
     if (!tabs.has(port)) port.postMessage({ link });
-    tabs.set(port, { ...tabs.get(port), claim: data.claim, seen: Date.now() });
+    tabs.set(port, { claim: data.claim, seen: Date.now() }); // With no slot on record, it gets an answer.
     if (data.leaving) tabs.delete(port);
     deal();
   };

@@ -2,6 +2,7 @@
 
 import { Cell } from "../lib/async.js";
 import { signedOut } from "./api.js";
+import { admit } from "./hub.js";
 
 /** @import { LinkState, News, Presence } from "./hub.js" */
 /** @import { Frame } from "./stream.js" */
@@ -25,41 +26,83 @@ function claim() {
   return interest.value === "running" ? 2 * lastUsed : lastUsed;
 }
 
-/** Without shared workers, each tab has a hub of its own. */
-async function hubPort() {
-  if (globalThis.SharedWorker) return new SharedWorker(new URL("worker.js", import.meta.url), { type: "module" }).port;
-  const { port1, port2 } = new MessageChannel();
-  (await import("./hub.js")).admit(port2);
-  return port1;
-}
+/**
+ * @typedef {object} Listener
+ * @property {() => void} resync called when changes may have been missed, and none will be from now on
+ * @property {(changes: Frame[]) => void} change
+ */
+
+/** The hub answers every presence. After so many without an answer, the browser has ended its worker. */
+const maxUnanswered = 8;
 
 /**
  * Joins the hub for the life of the page.
- * @param {object} listener
- * @param {() => void} listener.resync called when changes may have been missed, and none will be from now on
- * @param {(changes: Frame[]) => void} listener.change
+ * @param {Listener} listener
  */
-export async function join({ resync, change }) {
-  const port = await hubPort();
-  port.onmessage = (/** @type {MessageEvent<News>} */ { data }) => {
-    if ("slot" in data) slot.value = data.slot;
-    else if ("changes" in data) change(data.changes);
-    else {
-      link.value = data.link;
-      if (data.link === "online") resync();
-      if (data.link === "signed-out") signedOut.value = true;
-    }
-  };
+export function join(listener) {
+  /** @type {MessagePort | undefined} */
+  let port;
+  let unanswered = 0;
 
-  const say = (/** @type {Presence} */ presence) => port.postMessage(presence);
-  const announce = () => say({ claim: claim(), leaving: signedOut.value });
-  visible.watch(announce);
-  interest.watch(announce);
-  setInterval(() => signedOut.value || announce(), 2000);
+  /** @param {boolean} shared false for a hub of this tab's own */
+  function connect(shared) {
+    leave();
+    port?.close();
+    port = shared ? sharedHub(() => connect(false)) : ownHub();
+    port.onmessage = ({ data }) => {
+      unanswered = 0;
+      receive(data, listener);
+    };
+    slot.value = false;
+    unanswered = 0;
+    announce();
+  }
+
+  function announce() {
+    if (signedOut.value) return;
+    if (unanswered++ === maxUnanswered) connect("SharedWorker" in window);
+    else port?.postMessage(/** @satisfies {Presence} */ ({ claim: claim() }));
+  }
+
+  function leave() {
+    port?.postMessage(/** @satisfies {Presence} */ ({ claim: 0, leaving: true }));
+  }
+
+  connect("SharedWorker" in window);
+  visible.onChange(announce);
+  interest.onChange(announce);
+  setInterval(announce, 2000);
   addEventListener("pageshow", announce);
-  addEventListener("pagehide", () => say({ claim: 0, leaving: true }));
+  addEventListener("pagehide", leave);
   addEventListener("focus", () => {
     lastUsed = Date.now();
     announce();
   });
+}
+
+/** @param {() => void} failed called if the worker cannot be loaded, as when the server has just gone */
+function sharedHub(failed) {
+  const worker = new SharedWorker(new URL("worker.js", import.meta.url), { type: "module" });
+  worker.onerror = failed;
+  return worker.port;
+}
+
+function ownHub() {
+  const { port1, port2 } = new MessageChannel();
+  admit(port2);
+  return port1;
+}
+
+/**
+ * @param {News} news
+ * @param {Listener} listener
+ */
+function receive(news, listener) {
+  if ("slot" in news) slot.value = news.slot;
+  else if ("changes" in news) listener.change(news.changes);
+  else {
+    link.value = news.link;
+    if (news.link === "online") listener.resync();
+    if (news.link === "signed-out") signedOut.value = true;
+  }
 }

@@ -1,24 +1,21 @@
 import { fill } from "../lib/dom.js";
 import { button, emptyState, messageOf } from "../lib/widgets.js";
-import { newRelayPage } from "../relay/create.js";
-import { relaysPage } from "../relay/list.js";
-import { relayPage } from "../relay/relay.js";
 import { conversationPage } from "../session/conversation.js";
 import { inboxPage } from "../session/inbox.js";
 import { startPage } from "../session/start.js";
 import { drawerOpen, heading, page } from "./page.js";
 
 /**
- * Pages by address. A page's signal aborts when it is left.
+ * Pages by address. A page's signal aborts when it is left. The relay's pages are loaded on first use.
  * @type {[RegExp, (signal: AbortSignal, id: string) => Promise<HTMLElement>][]}
  */
 const routes = [
   [/^#?\/?$/, startPage],
   [/^#\/inbox$/, inboxPage],
   [/^#\/sessions\/([\w-]+)$/, conversationPage],
-  [/^#\/relays$/, relaysPage],
-  [/^#\/relays\/new$/, newRelayPage],
-  [/^#\/relays\/([\w-]+)$/, relayPage],
+  [/^#\/relays$/, async (signal) => (await import("../relay/list.js")).relaysPage(signal)],
+  [/^#\/relays\/new$/, async (signal) => (await import("../relay/create.js")).newRelayPage(signal)],
+  [/^#\/relays\/([\w-]+)$/, async (signal, id) => (await import("../relay/relay.js")).relayPage(signal, id)],
 ];
 
 /** @param {AbortSignal} signal */
@@ -42,7 +39,7 @@ export function route(main) {
     drawerOpen.value = false;
     main.inert = true; // The old page stays until the new one is ready, but takes no more input.
     const next = await build(signal).catch((error) =>
-      page("Error", [], emptyState("alert", "This page could not be opened", messageOf(error), button("Try again", show))));
+      page("Error", [], emptyState("alert", "This page could not be opened", messageOf(error), button("Try again", () => location.reload()))));
     if (signal.aborted) return;
     main.inert = false;
     fill(main, next);
