@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -60,12 +61,17 @@ func TestBadContractsAndPatchesStoreNothing(t *testing.T) {
 		patch(object{"op": "remove", "path": "/tasks/9"}).refused(400, "INVALID_CONTRACT")
 		patch(object{"op": "test", "path": "/summary", "value": "other"}).refused(400, "INVALID_CONTRACT")
 		patch(object{"op": "explode", "path": "/summary"}).refused(400, "INVALID_REQUEST")
+		nested, deep := strings.Repeat("[", rules.MaxPatchDepth)+strings.Repeat("]", rules.MaxPatchDepth), strings.Repeat("/0", rules.MaxPatchDepth+1)
+		patch(object{"op": "add", "path": "/x", "value": json.RawMessage("[1e999," + nested + "]")}).refused(400, "INVALID_REQUEST")
+		patch(object{"op": "remove", "path": deep}).refused(400, "INVALID_REQUEST")
+		patch(object{"op": "move", "from": deep, "path": "/x"}).refused(400, "INVALID_REQUEST")
 		doubling := []object{{"op": "copy", "from": "/tasks", "path": "/tasks/-"}}
 		patch(slices.Repeat(doubling, 60)...).refused(413, "PAYLOAD_TOO_LARGE")
 		patch(slices.Repeat([]object{{"op": "add", "path": "/summary", "value": "x"}}, rules.MaxPatchSteps+1)...).refused(413, "PAYLOAD_TOO_LARGE")
 		if !sameJSON(before, tb.a.everything()) {
 			f.t.Fatalf("something was stored")
 		}
+		patch(object{"op": "replace", "path": "", "value": contract("The deepest value that is of use")}).has("version", 2)
 	})
 }
 

@@ -1,8 +1,10 @@
 package rules
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -64,6 +66,7 @@ func (c PatchPlan) decide(s *State, _ string, _ time.Time) ([]Event, error) {
 }
 
 // patched applies a patch. Only copies can make the result larger than the two together, and they are capped.
+// So is depth, as the library parses and copies a value again at each level that it goes down.
 func patched(contract, patch []byte) (result []byte, err error) {
 	defer func() {
 		if recover() != nil { // The library panics on some patches that make the document null.
@@ -76,6 +79,8 @@ func patched(contract, patch []byte) (result []byte, err error) {
 		return nil, Refuse(InvalidRequest, `patch must be a list of RFC 6902 steps, such as [{"op":"replace","path":"/summary","value":"..."}].`)
 	case len(steps) > MaxPatchSteps:
 		return nil, Refuse(PayloadTooLarge, "patch has over %d steps.", MaxPatchSteps)
+	case nestsTooDeep(patch) || slices.ContainsFunc(steps, pointsTooDeep):
+		return nil, Refuse(InvalidRequest, "patch nests or points over %d levels deep, which no contract does.", MaxPatchDepth)
 	}
 	result, err = steps.ApplyWithOptions(contract, &jsonpatch.ApplyOptions{AccumulatedCopySizeLimit: MaxContractBytes})
 	if _, tooLarge := err.(*jsonpatch.AccumulatedCopySizeError); tooLarge { //nolint:errorlint // The library does not wrap it.
@@ -85,6 +90,28 @@ func patched(contract, patch []byte) (result []byte, err error) {
 		return nil, invalidContract([]Problem{{"", "The patch does not apply: " + err.Error()}})
 	}
 	return result, nil
+}
+
+func nestsTooDeep(data []byte) bool {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber() // Otherwise a number out of range would end the scan.
+	for depth := 0; depth <= MaxPatchDepth; {
+		switch token, err := decoder.Token(); {
+		case err != nil:
+			return false
+		case token == json.Delim('[') || token == json.Delim('{'):
+			depth++
+		case token == json.Delim(']') || token == json.Delim('}'):
+			depth--
+		}
+	}
+	return true
+}
+
+func pointsTooDeep(step jsonpatch.Operation) bool {
+	path, _ := step.Path() // DecodePatch has checked each pointer that a step needs.
+	from, _ := step.From()
+	return max(strings.Count(path, "/"), strings.Count(from, "/")) > MaxPatchDepth
 }
 
 func (s *State) isParent(id *string) error {
