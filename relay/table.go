@@ -102,7 +102,7 @@ func init() {
 			"Take back an intervention."),
 		write[rules.PassTurn]("/pass-turn", "Give the turn to the other agent."),
 		write[rules.Pause]("/pause", "Stop the agents from writing."),
-		write[rules.Resume]("/resume", "Go on after a pause, with max_turns turns left."),
+		write[rules.Resume]("/resume", "Go on after a pause, with another max_turns added to the turns left."),
 		write[rules.StopModerator]("/moderator/stop", "Refuse the moderator's calls."),
 		write[rules.StartModerator]("/moderator/start", "Take the moderator's calls again."),
 		write[rules.Close]("/close", "End the relay for good. It can still be read."),

@@ -46,6 +46,13 @@ func TestMaxTurnsPausesAndResumeGrantsMore(t *testing.T) {
 			tb.owner.ok("resume_relay").has("status", "active")
 		}
 		tb.owner.call("resume_relay").refused(409, "SESSION_NOT_ACTIVE", "status", "active")
+
+		// Turns that were not used before a pause are kept.
+		tb.a.ok("submit_turn", "request_id", "last", "body", "A")
+		tb.owner.ok("pause_relay")
+		tb.owner.ok("resume_relay")
+		f.reopen()
+		tb.a.ok("get_state").has("turns", 5, "turns_left", 3)
 	})
 }
 

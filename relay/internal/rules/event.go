@@ -24,7 +24,7 @@ const (
 	RoleInvited   Type = "RoleInvited"   // role, expires_at
 	RoleJoined    Type = "RoleJoined"    // role, and agent for a hosted seat
 	SeatStarted   Type = "SeatStarted"   // role, session_id
-	StatusChanged Type = "StatusChanged" // status, reason, role if one caused it, max_turns if it grants them
+	StatusChanged Type = "StatusChanged" // status, reason, role if one caused it, max_turns if it adds that many
 
 	TurnTaken  Type = "TurnTaken"  // turn, body, turn_holder
 	TurnPassed Type = "TurnPassed" // turn_holder

@@ -164,9 +164,7 @@ func (s *State) applyFlow(e Event) {
 			}
 		}
 		s.Status, s.Reason, s.reasonRole = e.Status, e.Reason, e.Role
-		if e.MaxTurns > 0 {
-			s.TurnsLeft = e.MaxTurns
-		}
+		s.TurnsLeft += e.MaxTurns
 	case TurnTaken:
 		s.Turns, s.TurnsLeft, s.TurnHolder = e.Turn, s.TurnsLeft-1, e.TurnHolder
 	case TurnPassed:
