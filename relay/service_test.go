@@ -68,6 +68,17 @@ func TestLimitsOfARelay(t *testing.T) {
 	tb.a.ok("ask_question", "body", "?")
 }
 
+func TestDecisionsCannotSwellTheHandoffs(t *testing.T) {
+	tb := newFixture(t).seated()
+	for range rules.MaxDecisionBytes / rules.MaxTextBytes {
+		tb.a.ok("propose_decision", "body", strings.Repeat("x", rules.MaxTextBytes))
+	}
+	tb.b.ok("accept_decision", "decision_id", "d1")
+	tb.b.call("propose_decision", "body", "x").refused(409, "LIMIT_REACHED")
+	tb.b.ok("reject_decision", "decision_id", "d2")
+	tb.b.ok("propose_decision", "body", "x")
+}
+
 func TestACreateIsRepeatedOnce(t *testing.T) {
 	f := newFixture(t)
 	var creates sync.WaitGroup

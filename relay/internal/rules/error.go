@@ -64,7 +64,8 @@ const (
 	MaxTextBytes      = 32 << 10 // a brief, or any body
 	MaxContractBytes  = 96 << 10 // as canonical JSON; also what one patch may copy
 	MaxPatchSteps     = 200
-	MaxPatchDepth     = 8 // of its JSON, and of each pointer; no valid contract is as deep
+	MaxPatchDepth     = 8         // of its JSON, and of each pointer; no valid contract is as deep
+	MaxDecisionBytes  = 256 << 10 // of all that are not rejected, as every freeze copies them into both handoffs
 	MaxOpenRecords    = 100
 	MaxEvents         = 20_000
 	MaxStoredBytes    = 32 << 20

@@ -115,6 +115,15 @@ func (c Propose) decide(s *State, by string, _ time.Time) ([]Event, error) {
 	if err := first(required("body", c.Body), s.needs(Active)); err != nil {
 		return nil, err
 	}
+	size := len(c.Body)
+	for _, d := range s.records[Decision] {
+		if d.SettledAs != DecisionRejected {
+			size += len(d.Body)
+		}
+	}
+	if size > MaxDecisionBytes {
+		return nil, Refuse(LimitReached, "The decisions would be over %d bytes together. Put this one into the contract.", MaxDecisionBytes)
+	}
 	return s.raise(by, Event{Type: DecisionProposed, To: []string{s.peer(by)}, Body: c.Body, Blocking: true})
 }
 
