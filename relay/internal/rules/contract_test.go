@@ -114,8 +114,14 @@ func TestAFullRelayCanOnlyBeClosed(t *testing.T) {
 		if refusal, _ := errors.AsType[*Error](err); refusal == nil || refusal.Code != LimitReached || s.SeatOwes("a") {
 			t.Errorf("%s: a turn gives %v", name, err)
 		}
+		if s.View("a").IsMyTurn {
+			t.Errorf("%s: it is a's turn, which a cannot take", name)
+		}
 		if _, err := Decide(s, Owner, time.Now(), Close{}); err != nil || s.Actions(Owner)[0].Tool != OpClose {
 			t.Errorf("%s: closing gives %v", name, err)
+		}
+		if s.Apply(becomes(Ready, BothReady), 1); len(s.Actions(Owner)) > 0 {
+			t.Errorf("%s: the owner is told to start again though the relay is done", name)
 		}
 	}
 }

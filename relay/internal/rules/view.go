@@ -45,7 +45,7 @@ type Participant struct {
 func (s *State) View(role string) View {
 	v := View{
 		RelayID: s.ID, Role: role, Status: s.Status, Reason: s.Reason, Cursor: s.Cursor,
-		IsMyTurn: s.Status == Active && role == s.TurnHolder, TurnHolder: s.TurnHolder, Turns: s.Turns, TurnsLeft: s.TurnsLeft,
+		IsMyTurn: s.Status == Active && role == s.TurnHolder && !s.full(), TurnHolder: s.TurnHolder, Turns: s.Turns, TurnsLeft: s.TurnsLeft,
 		RevisionID: orNull(s.current().ID), Version: s.current().Version, OpenBlockers: s.countBlockers(),
 		Actions: s.Actions(role),
 	}
