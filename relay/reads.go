@@ -201,7 +201,7 @@ type findingList struct {
 	Findings []rules.FindingView `json:"findings"`
 }
 
-func listFindings(r *request, _ none) (findingList, error) {
+func listFindings[In any](r *request, _ In) (findingList, error) {
 	return view(r, func(s *rules.State) (findingList, error) { return findingList{s.Findings()}, nil })
 }
 
@@ -245,6 +245,7 @@ func getArtifact(r *request, q artifactQuery) (rules.Document, error) {
 }
 
 type verifyRequest struct {
+	unusedRetry
 	Contract rules.ContractJSON `json:"contract"`
 }
 

@@ -79,6 +79,21 @@ func TestDecisionsCannotSwellTheHandoffs(t *testing.T) {
 	tb.b.ok("propose_decision", "body", "x")
 }
 
+func TestEveryPostTakesARequestID(t *testing.T) {
+	for _, op := range operations {
+		if op.method == http.MethodPost && schemaOf(op.input).Properties["request_id"] == nil {
+			t.Errorf("%s has none", op.name)
+		}
+	}
+	onBothTransports(t, func(_ *testing.T, f *fixture) {
+		tb := f.seated()
+		tb.moderator.ok("get_moderator_findings", "request_id", "1")
+		code := tb.owner.ok("invite", "role", "a").at("code")
+		f.stranger().ok("redeem_invitation", "code", code, "request_id", "1")
+		f.stranger().call("redeem_invitation", "code", code, "request_id", "1").refused(400, "INVALID_INVITATION")
+	})
+}
+
 func TestACreateIsRepeatedOnce(t *testing.T) {
 	f := newFixture(t)
 	var creates sync.WaitGroup

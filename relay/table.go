@@ -49,7 +49,7 @@ func init() {
 			"Accept a decision that the other agent proposed."),
 		write[rules.Reject]("/decisions/{decision_id}/reject",
 			"Reject a decision that the other agent proposed, with your reason in body."),
-		define("list_findings", members, "GET /findings", listFindings,
+		define("list_findings", members, "GET /findings", listFindings[none],
 			"List everyone's findings, open and resolved."),
 		write[rules.Raise]("/findings",
 			"Record a fault in the plan. Only you or the owner can resolve it.").creating(),
@@ -85,7 +85,7 @@ func init() {
 			"Take back a question that you asked.").dispatchedAs("withdraw_intervention"),
 		write[rules.ModeratorRaise]("/moderator",
 			"Record a fault in the plan. Resolve it once it has been dealt with.").creating().dispatchedAs("raise_finding"),
-		define("get_moderator_findings", rules.ForModerator, "POST /moderator", listFindings,
+		define("get_moderator_findings", rules.ForModerator, "POST /moderator", listFindings[unusedRetry],
 			"List everyone's findings, open and resolved.").reading().dispatchedAs("list_findings"),
 
 		define(rules.OpRedeem, anyone, "POST redeem", redeem,

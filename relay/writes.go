@@ -156,7 +156,13 @@ func invite(r *request, cmd rules.Invite) (invited, error) {
 	return invited{res.acknowledgment(), r.invitation(e, code)}, nil
 }
 
+// unusedRetry lets a client put a request_id on every POST, also where no reply is stored to repeat.
+type unusedRetry struct {
+	RequestID string `json:"request_id,omitzero" jsonschema:"Has no effect here."`
+}
+
 type redeemRequest struct {
+	unusedRetry
 	Code string `json:"code"`
 }
 
