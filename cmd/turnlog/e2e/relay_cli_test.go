@@ -50,6 +50,8 @@ func TestRelayCommandLine(t *testing.T) {
 		t.Errorf("the transcript is %q", transcript)
 	}
 	cliIs(t, u.ok("relay", "watch", id), transcript)
+	u.ok("relay", "invite", id, "b")
+	cliHas(t, u.background("relay", "watch", id).exits(0), transcript)
 
 	handoff := filepath.Join(dir, "handoff-b.md")
 	cliHas(t, u.ok("relay", "save", id, "--dir", dir), "contract.json", handoff)

@@ -24,6 +24,7 @@ func (c *watchCommand) Run(ctx context.Context) error {
 		if err := h.get(ctx, "/state", &state); err != nil {
 			return err
 		}
+		over := false
 		for frame, err := range h.client.Follow(ctx, h.path("/events?from_journal_seq=0"), client.StreamOptions{}) {
 			if ctx.Err() != nil {
 				break
@@ -35,7 +36,7 @@ func (c *watchCommand) Run(ctx context.Context) error {
 				continue
 			}
 			m, err := c.print(frame)
-			if over := m.Status == "ready" || m.Status == "closed"; err != nil || (over && frame.Seq >= state.Cursor) {
+			if over = over || m.Status == "ready" || m.Status == "closed"; err != nil || (over && frame.Seq >= state.Cursor) {
 				return err
 			}
 		}
