@@ -85,6 +85,26 @@ func TestRelayWithTwoHostedSeatsThroughAKill(t *testing.T) {
 	}
 }
 
+func TestRelayReplacesASessionThatIsDeletedAtWork(t *testing.T) {
+	var held atomic.Bool
+	reached, release := make(chan struct{}), make(chan struct{})
+	model := startModel(t, func(req modelRequest) *modelReply {
+		if !held.Swap(true) {
+			close(reached)
+			<-release
+		}
+		return seatScript(req)
+	})
+	defer close(release)
+	s := harness.Start(t, harness.Options{Args: seatsConfig(t, model, "")})
+	owner, _ := createRelay(t, s, twoSeats)
+	<-reached
+	harness.Must(t, s.Call("DELETE", "/v1/sessions/"+owner.awaitStatus("active").Participants[0].SessionID, nil, nil))
+	if state := owner.awaitStatus("ready", "paused"); state.Status != "ready" {
+		t.Error(state.Instruction)
+	}
+}
+
 func TestRelayWithARealAgentInASeat(t *testing.T) {
 	eachACPProgram(t, func(t *testing.T, program acpProgram) {
 		model := startModel(t, seatScript)

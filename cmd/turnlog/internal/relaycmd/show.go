@@ -117,6 +117,8 @@ func (p participant) String() string {
 		return "stopped"
 	case p.Ready:
 		return "ready"
+	case p.SessionID != uuid.Nil && p.Idle:
+		return fmt.Sprintf("hosted by %s in session %s; idle: no call for 3 minutes", p.Agent, short(p.SessionID))
 	case p.SessionID != uuid.Nil:
 		return fmt.Sprintf("hosted by %s in session %s", p.Agent, short(p.SessionID))
 	case p.Agent != "":
