@@ -170,6 +170,19 @@ func TestEachBlockerNamesWhoMustActAndHow(t *testing.T) {
 	})
 }
 
+func TestTheTurnsHolderIsToldOfOthersBlockers(t *testing.T) {
+	tb := newFixture(t).seated()
+	tb.a.ok("submit_plan", "contract", contract("Todos"))
+	told := func() bool { return strings.Contains(tb.a.ok("get_state").text("instruction"), "blockers") }
+	tb.moderator.ok("submit_moderator_finding", "severity", "blocker", "body", "No errors.")
+	if !told() {
+		t.Error("the instruction does not say why it cannot approve")
+	}
+	if tb.moderator.ok("resolve_finding", "finding_id", "f1"); told() {
+		t.Error("the instruction speaks of blockers when none is open")
+	}
+}
+
 func TestAFindingsAuthorIsNotMadeToSpin(t *testing.T) {
 	tb := newFixture(t).seated()
 	first := tb.a.ok("submit_plan", "contract", contract("Todos"))

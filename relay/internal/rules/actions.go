@@ -127,7 +127,11 @@ func (s *State) planActions(role string) (actions []Action) {
 	}
 	// The relay's id keeps this request_id apart from any that an agent makes up.
 	id := fmt.Sprintf("turn-%d-%.8s", s.Turns+1, s.ID)
-	return append(actions, Action{Call: call(OpTurn, map[string]string{"request_id": id}, "body"), Description: "Take your turn, which passes it on."})
+	turn := Action{Call: call(OpTurn, map[string]string{"request_id": id}, "body"), Description: "Take your turn, which passes it on."}
+	if s.countBlockers() > 0 {
+		turn.Description += " Nobody can approve while blockers are open, so first read the contract's blockers, and revise the plan if they call for it."
+	}
+	return append(actions, turn)
 }
 
 func (s *State) handoffActions(role string) []Action {
