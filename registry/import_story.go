@@ -43,6 +43,7 @@ func (s *story) follow(e *reader.Exported) error {
 }
 
 func (s *story) checkEnvelope(seq uint64, e *event.Event) string {
+	_, zoneOffset := e.CreatedAt.Zone()
 	switch {
 	case seq <= s.seq:
 		return "journal_seq must rise, from 1 on"
@@ -52,6 +53,8 @@ func (s *story) checkEnvelope(seq uint64, e *event.Event) string {
 		return "the event belongs to another session"
 	case e.EventID == uuid.Nil || e.CreatedAt.IsZero():
 		return "an event needs event_id and created_at"
+	case zoneOffset != 0: // In UTC, such a time can lie outside the years that the list can spell.
+		return "created_at must be in UTC"
 	case len(e.AgentName) > maxNameBytes || len(e.ToolName) > maxNameBytes:
 		return "the name of an agent or a tool may have 256 bytes"
 	case (e.Type == event.SessionStarted) != (s.seq == 0), (e.Type == event.LoopStarted) != (s.seq != 0 && s.loop == nil):

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -188,6 +189,7 @@ func encodeAll(events []event.Event) (encoded [][]byte) {
 func TestImportRefusesAnUnsoundStory(t *testing.T) {
 	from, to := newRig(t, demo.Agent{}), newRig(t, demo.Agent{})
 	id := from.eventful()
+	lastHour := time.Date(9999, 12, 31, 23, 0, 0, 0, time.FixedZone("", -5*60*60))
 	as := func(kind event.Type) func(*event.Event) { return func(e *event.Event) { e.Type = kind } }
 	for name, tc := range map[string]struct {
 		at     event.Type // the first event of this type is changed
@@ -199,6 +201,7 @@ func TestImportRefusesAnUnsoundStory(t *testing.T) {
 		"later version":       {event.SessionActive, func(e *event.Event) { e.V = 2 }, "type or version"},
 		"other session":       {event.StepDone, func(e *event.Event) { e.SessionID = uuid.New() }, "another session"},
 		"no event id":         {event.StepDone, func(e *event.Event) { e.EventID = uuid.Nil }, "event_id"},
+		"year 10000 in UTC":   {event.SessionStarted, func(e *event.Event) { e.CreatedAt = lastHour }, "in UTC"},
 		"no start":            {event.SessionStarted, as(event.SessionIdle), "starts, once"},
 		"second start":        {event.SessionActive, as(event.LoopStarted), "starts, once"},
 		"no agent":            {event.LoopStarted, func(e *event.Event) { e.AgentName = "" }, "agent_name"},
