@@ -177,8 +177,9 @@ func TestTokenRequests(t *testing.T) {
 	for body, field := range map[string]string{
 		`{"scope":"read"}`: "name", `{"name":"a b","scope":"read"}`: "name", `{"name":"..","scope":"read"}`: "name",
 		`{"name":"a"}`: "scope", `{"name":"a","scope":"root"}`: "scope",
-		`{"name":"a","scope":"read","session_id":""}`:  "session_id",
-		`{"name":"a","scope":"read","session":"typo"}`: "session_id",
+		`{"name":"a","scope":"read","session_id":""}`:   "session_id",
+		`{"name":"a","scope":"read","session_id":null}`: "session_id",
+		`{"name":"a","scope":"read","session":"typo"}`:  "session_id",
 	} {
 		contains(t, s.do("POST /v1/tokens", body).fails(400, "invalid_body").Message, field)
 	}

@@ -258,9 +258,9 @@ func (s *server) gated(input string) (of session, answer string) {
 
 func (s *server) newToken(name string, scope Scope, only session) string {
 	s.t.Helper()
-	request := tokenRequest{Name: name, Scope: scope}
+	request := map[string]any{"name": name, "scope": scope}
 	if only != "" {
-		request.Session = new(only.id())
+		request["session_id"] = only.id()
 	}
 	body, _ := json.Marshal(request)
 	return s.do("POST /v1/tokens", string(body)).is(201).field("token")

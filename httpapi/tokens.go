@@ -47,11 +47,22 @@ func (h *Handler) withTokens(serve func(*call) error) func(*call) error {
 	return serve
 }
 
-// tokenRequest is read strictly, because a session_id that is empty or misspelt would give a wider token than was meant.
+// tokenRequest is read strictly, because a session_id that is null, empty or misspelt would give a wider token than was meant.
 type tokenRequest struct {
-	Name    string  `json:"name"`
-	Scope   Scope   `json:"scope"`
-	Session *string `json:"session_id"`
+	Name    string `json:"name"`
+	Scope   Scope  `json:"scope"`
+	Session given  `json:"session_id"`
+}
+
+// given is a string that knows whether its key was there, even with null.
+type given struct {
+	text    string
+	present bool
+}
+
+func (g *given) UnmarshalJSON(data []byte) error {
+	g.present = true
+	return json.Unmarshal(data, &g.text)
 }
 
 func (t *tokenRequest) UnmarshalJSON(data []byte) error {
@@ -72,10 +83,10 @@ func (h *Handler) grantOf(body tokenRequest) (grant tokens.Grant, err error) {
 	if !slices.Contains(scopes, Scope(grant.Scope)) {
 		return grant, invalidBody("scope must be read, write or admin")
 	}
-	if body.Session == nil {
+	if !body.Session.present {
 		return grant, nil
 	}
-	if grant.Session, err = parseID("session_id", *body.Session); err != nil {
+	if grant.Session, err = parseID("session_id", body.Session.text); err != nil {
 		return grant, invalidBody(err.Error())
 	}
 	if _, err := h.reader.Overview(grant.Session); err != nil {
