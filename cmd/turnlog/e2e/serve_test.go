@@ -143,6 +143,8 @@ func TestServeSaysWhatToDoInOneLine(t *testing.T) {
 		"huge bodies":         {"--max-body-bytes 99999999", "from 1 to"},
 		"key alone":           {"--tls-key " + notPEM, "must be used together"},
 		"not a certificate":   {"--tls-cert " + notPEM + " --tls-key " + notPEM, "must name a PEM certificate"},
+		"empty token":         {"--token=", "--token or TURNLOG_TOKEN is empty"},
+		"empty data":          {"--data=", "--data is empty"},
 		"bad origin":          {"--allow-origin app.example", "https://app.example"},
 		"bad level":           {"--log-level loud", "must be one of"},
 	} {
@@ -155,6 +157,12 @@ func TestServeSaysWhatToDoInOneLine(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestServeRefusesAnEmptyTokenVariable(t *testing.T) {
+	cmd := harness.Start(t, harness.Options{}).Command("serve", "--addr", "127.0.0.1:0", "--data", t.TempDir())
+	cmd.Env = append(cmd.Env, "TURNLOG_TOKEN=")
+	cliExits(t, harness.Finish(t, cmd), 1, "TURNLOG_TOKEN is empty")
 }
 
 func TestServeShutdownEndsTurnsBeforeStreams(t *testing.T) {

@@ -2,7 +2,10 @@ package serve
 
 import (
 	"errors"
+	"slices"
 	"time"
+
+	"github.com/alecthomas/kong"
 
 	"github.com/turnlog/turnlog/cmd/turnlog/internal/config"
 )
@@ -35,8 +38,13 @@ type Command struct {
 }
 
 // Validate is called by kong once the flags are parsed.
-func (c *Command) Validate() error {
+func (c *Command) Validate(parsed *kong.Context) error {
+	tokenGiven := slices.ContainsFunc(parsed.Flags(), func(f *kong.Flag) bool { return f.Name == "token" && f.Set })
 	switch {
+	case tokenGiven && c.Token == "": // as from a script's unset variable, which must not open the server
+		return errors.New("--token or TURNLOG_TOKEN is empty; give a token, or leave it out to serve without authentication")
+	case c.Data == "":
+		return errors.New("--data is empty; name a folder")
 	case c.MaxBodyBytes < 1:
 		return errors.New("--max-body-bytes must be 1 or more")
 	case c.MaxStoreBytes < 0:
