@@ -30,7 +30,7 @@ type commands struct {
 }
 
 func main() {
-	parsed := kong.Parse(new(commands),
+	parser := kong.Must(new(commands),
 		kong.Name("turnlog"),
 		kong.Description("Turnlog hosts AI-agent sessions and forgets nothing it acknowledged."),
 		kong.DefaultEnvars("TURNLOG"),
@@ -38,7 +38,20 @@ func main() {
 		kong.Vars{"version": version()},
 		kong.BindSingletonProvider(untilSignal),
 	)
-	parsed.FatalIfErrorf(parsed.Run())
+	parsed, err := parser.Parse(withHelp(os.Args[1:]))
+	parser.FatalIfErrorf(err)
+	parser.FatalIfErrorf(parsed.Run())
+}
+
+// withHelp reads a bare "turnlog", and "turnlog help [COMMAND]", as --help.
+func withHelp(args []string) []string {
+	switch {
+	case len(args) == 0:
+		return []string{"--help"}
+	case args[0] == "help":
+		return append(args[1:], "--help")
+	}
+	return args
 }
 
 // untilSignal returns a context that the first signal ends. A second one kills the process.

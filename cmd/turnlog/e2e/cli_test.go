@@ -300,12 +300,15 @@ func TestCLISaysWhatToDo(t *testing.T) {
 		}
 	}
 	u.exits(1, "id is empty", "rm", "")
+	u.exits(1, "key is empty", "send", "new", "hi", "--idempotency-key", "")
 	u.exits(1, "no session has an id", "status", "xyz")
 	u.exits(1, `no agent "nobody"; it has demo`, "chat", "--agent", "nobody")
 	u.exits(1, "started with a token", "token", "list")
 	u.exits(1, "must look like", "ls", "--url", "ftp://127.0.0.1")
 	u.exits(1, "check --url", "ls", "--url", u.URL+"/elsewhere")
 	u.exits(80, "expected", "status")
+	cliIs(t, u.ok(), u.ok("--help"))
+	cliIs(t, u.ok("help", "send"), u.ok("send", "--help"))
 	u.ok("ls", "--url", strings.TrimPrefix(u.URL, "http://"))
 	harness.Must(t, u.Stop())
 	for _, args := range [][]string{{"ls"}, {"chat"}, {"send", "new", "hi"}, {"tail", uuid.NewString(), "--from", "0"}} {

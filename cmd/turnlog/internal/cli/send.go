@@ -32,7 +32,7 @@ type sendCommand struct {
 	Wait    bool          `short:"w" help:"Print the answer as it is written, and end with the turn."`
 	Timeout time.Duration `placeholder:"DURATION" help:"Wait no longer than this, such as 10m; implies --wait. The turn goes on."`
 	Agent   string        `placeholder:"NAME" help:"The agent of a new session, if not the server's default."`
-	Key     string        `name:"idempotency-key" env:"-" placeholder:"KEY" help:"Send once, however often this command is run with the key in 24 hours."`
+	Key     *string       `name:"idempotency-key" env:"-" placeholder:"KEY" help:"Send once, however often this command is run with the key in 24 hours."`
 }
 
 func (sendCommand) Help() string {
@@ -49,6 +49,9 @@ Examples:
 }
 
 func (c *sendCommand) Run(ctx context.Context) error {
+	if c.Key != nil && *c.Key == "" { // as from a script's unset variable
+		return errors.New("--idempotency-key is empty")
+	}
 	text, err := c.input()
 	if err != nil {
 		return err
@@ -95,8 +98,8 @@ func (c *sendCommand) send(ctx context.Context, s server, text string) (receipt 
 	if err != nil {
 		return receipt, err
 	}
-	if c.Key != "" {
-		return s.say(ctx, session, c.Agent, text, client.IdempotencyKey(c.Key))
+	if c.Key != nil {
+		return s.say(ctx, session, c.Agent, text, client.IdempotencyKey(*c.Key))
 	}
 	return s.say(ctx, session, c.Agent, text)
 }
