@@ -9,8 +9,10 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"path"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -43,7 +45,7 @@ type consoleNetwork struct {
 	down        atomic.Bool  // nothing gets through
 	loseReplies atomic.Bool  // input reaches the server, but its reply is lost
 	lost        atomic.Int64 // such replies
-	loseWorker  atomic.Bool  // the shared worker's script does not get through
+	handlers    sync.Map     // by the last element of the paths that they answer in the server's place
 }
 
 func startConsoleNetwork(t *testing.T, s *harness.Server) *consoleNetwork {
@@ -60,8 +62,12 @@ func startConsoleNetwork(t *testing.T, s *harness.Server) *consoleNetwork {
 		return nil
 	}
 	n.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if n.down.Load() || (n.loseWorker.Load() && strings.HasSuffix(r.URL.Path, "/worker.js")) {
+		if n.down.Load() {
 			panic(http.ErrAbortHandler)
+		}
+		if handler, ok := n.handlers.Load(path.Base(r.URL.Path)); ok {
+			handler.(http.HandlerFunc)(w, r)
+			return
 		}
 		proxy.ServeHTTP(w, r)
 	}))
@@ -71,6 +77,17 @@ func startConsoleNetwork(t *testing.T, s *harness.Server) *consoleNetwork {
 		transport.CloseIdleConnections()
 	})
 	return n
+}
+
+// intercept answers the requests whose path ends in name, until it is undone.
+func (n *consoleNetwork) intercept(name string, handler http.HandlerFunc) (undo func()) {
+	n.handlers.Store(name, handler)
+	return func() { n.handlers.Delete(name) }
+}
+
+// stall leaves the requests whose path ends in name unanswered.
+func (n *consoleNetwork) stall(name string) {
+	n.intercept(name, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 }
 
 func (n *consoleNetwork) cut() {
@@ -139,7 +156,7 @@ func TestConsoleRidesThroughADroppedNetwork(t *testing.T) {
 func TestConsoleStaysLiveWhenItsWorkerFailsToLoad(t *testing.T) {
 	s := harness.Start(t, harness.Options{})
 	network := startConsoleNetwork(t, s)
-	network.loseWorker.Store(true)
+	network.intercept("worker.js", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
 	tab := openBrowser(t, network.URL)
 	tab.shows(".sessions .footnote", "No sessions yet.")
 	consoleSession(t, s, "made later")
@@ -159,6 +176,35 @@ func TestConsoleRunsARetriedMessageOnce(t *testing.T) {
 
 	tab.say("last")
 	tab.shows(consoleAnswers, "first", "only once", "last")
+}
+
+// While it stops, or is too busy, the server answers 500 and says that a retry may help.
+func TestConsoleWaitsForABusyServer(t *testing.T) {
+	s := harness.Start(t, harness.Options{})
+	network := startConsoleNetwork(t, s)
+	busy := func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, `{"error":{"code":"internal","message":"the server is shutting down","retryable":true}}`, http.StatusInternalServerError)
+	}
+	admitStreams, admitInput := network.intercept("events", busy), network.intercept("input", busy)
+	tab := openBrowser(t, consoleAddress(network.URL, consoleSession(t, s, "/slow 100000")))
+	tab.say("patient")
+	harness.Eventually(t, "retries", func() bool { return len(tab.asked("/events")) > 1 && len(tab.asked("/input")) > 1 })
+	admitStreams()
+	admitInput()
+	tab.shows(".queue .tray-text", "patient")
+	tab.counted(".draft", 0)
+}
+
+func TestConsoleOpensTheSessionThatItStartedBeforeAReload(t *testing.T) {
+	network := startConsoleNetwork(t, harness.Start(t, harness.Options{}))
+	tab := openBrowser(t, network.URL)
+	admit := network.intercept("sessions", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	tab.say("first")
+	tab.shows(".sending .tray-text", "first")
+	network.stall("agents")
+	tab.do(chromedp.Reload())
+	admit()
+	tab.shows(consoleAnswers, "first")
 }
 
 // Every tab is visible and shows another running session, which is the worst case for six connections.

@@ -10,12 +10,13 @@ const patience = 30_000;
 export class Refusal extends Error {
   /**
    * @param {number} status
-   * @param {{ error?: string | { code: string, message: string }, message?: string }} body
+   * @param {{ error?: string | { code: string, message: string, retryable?: boolean }, message?: string }} body
    */
   constructor(status, { error, message }) {
     super((typeof error === "object" ? error.message : message) ?? `The server answered with status ${status}.`);
     this.status = status;
     this.code = typeof error === "object" ? error.code : error;
+    this.retryable = typeof error === "object" && error.retryable === true;
   }
 }
 
@@ -73,11 +74,12 @@ export async function call(method, path, options) {
 }
 
 /**
- * Whether trying again can help: the network failed, or the server is away or busy.
+ * Whether trying again can help: the network failed, or the server is away, stopping or busy.
+ * A full queue (429) is left to the user, or its message would hold up those to other sessions.
  * @param {unknown} error
  */
 export function isPassing(error) {
-  return !(error instanceof Refusal) || [502, 503, 504].includes(error.status);
+  return !(error instanceof Refusal) || [502, 503, 504].includes(error.status) || (error.status === 500 && error.retryable);
 }
 
 /**

@@ -27,6 +27,8 @@ export async function startPage(signal) {
   if (!can("write") || caller.session_id) {
     return page("Sessions", [], emptyState("file", "Choose a session", "You can open the sessions in the list, but not start one."));
   }
+  // A message from before a reload may start its session while the agents are being read.
+  started.onChange((id) => (location.hash = `#/sessions/${id}`), signal);
   const agents = await readAgents(signal);
   const choice = h("select", { ariaLabel: "Agent" }, ...agents.map(({ name }) => h("option", { value: name, selected: name === recall("agent") }, name)));
   const send = (/** @type {Block[]} */ blocks) => post({ session: "", agent: choice.value, blocks });
@@ -40,7 +42,6 @@ export async function startPage(signal) {
     remember("agent", choice.value);
   };
   offerDemo();
-  started.onChange((id) => (location.hash = `#/sessions/${id}`), signal);
 
   return page("New session", [], h("div", "scroll", h("div", "column start",
     h("h2", {}, "Start a session"), h("p", "lead", "Close the tab whenever you like. The conversation will be here."),
