@@ -25,10 +25,11 @@ var files embed.FS
 func Handler() http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		name := "web/index.html"
+		content, err := page()
 		if r.URL.Path != "/" {
 			name = "web/" + strings.TrimPrefix(r.URL.Path, "/console/")
+			content, err = fs.ReadFile(files, name)
 		}
-		content, err := fs.ReadFile(files, name)
 		if err != nil {
 			http.NotFound(w, r)
 			return

@@ -74,6 +74,14 @@ func TestConsoleOpensALongSessionAtItsEnd(t *testing.T) {
 	tab.showsLastTurns(turns + 1)
 }
 
+func TestConsoleAsksForASessionAndItsHistoryTogether(t *testing.T) {
+	s := harness.Start(t, harness.Options{})
+	network := startConsoleNetwork(t, s)
+	network.stall("overview")
+	tab := openBrowser(t, consoleAddress(network.URL, consoleSession(t, s, "hello")))
+	harness.Eventually(t, "a request for the history", func() bool { return len(tab.asked("/history?")) > 0 })
+}
+
 func TestConsoleOnAReadOnlyServer(t *testing.T) {
 	const turns = 120
 	data, session := consoleStore(t, turns)

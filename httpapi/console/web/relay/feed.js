@@ -85,7 +85,7 @@ async function read(path, last, signal) {
   if (last && state.cursor === cursor) return { ...last, state };
   let events = last?.events ?? [];
   while (cursor < state.cursor) {
-    const page = await get(`${path}/messages?after=${cursor}`, signal);
+    const page = await get(`${path}/messages?after=${cursor}&limit=1000`, signal);
     if (page.cursor <= cursor) break;
     events = events.concat(page.messages);
     cursor = page.cursor;

@@ -11,7 +11,7 @@ import { control } from "./control.js";
 import { demoTrials } from "./demo.js";
 import { Follower } from "./follow.js";
 import { gateCard } from "./gate.js";
-import { showHistory } from "./history.js";
+import { readHistory, showHistory } from "./history.js";
 import { post } from "./outbox.js";
 import { Scroller } from "./scroller.js";
 import { gates, stateNames, titleOf, track } from "./sessions.js";
@@ -31,7 +31,9 @@ function missingPage() {
  * @param {string} id
  */
 export async function conversationPage(left, id) {
-  const tracked = await track(id.toLowerCase(), left);
+  const end = readHistory(id, left);
+  end.catch(() => {}); // It is not awaited if the session is missing.
+  const tracked = await track(id, left);
   if (!tracked.value) return missingPage();
   const row = new Cell(tracked.value);
   const deleted = new AbortController();
@@ -47,7 +49,7 @@ export async function conversationPage(left, id) {
     fill(element, ...missingPage().childNodes);
   }, signal);
 
-  const next = await showHistory(id, timeline, scroller, signal);
+  const next = await showHistory(id, await end, timeline, scroller, signal);
   signal.throwIfAborted();
   signal.addEventListener("abort", () => (interest.value = "none"));
   row.watch((latest) => {
