@@ -3,10 +3,15 @@
 package e2e
 
 import (
+	"bytes"
 	"maps"
+	"net/http"
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"github.com/turnlog/turnlog/cmd/internal/harness"
 )
@@ -95,10 +100,10 @@ func TestConsoleFollowsARelayToReady(t *testing.T) {
 	frontend.call("POST", "questions", map[string]any{"to": "owner", "body": "Is paging wanted?"})
 	tab.mentions(".gate", "Is paging wanted?")
 	tab.write(".gate input", "Yes.")
-	tab.click("Answer")
+	tab.enter()
 	tab.shows(".gate")
 	tab.write(".composer textarea", "Mind the accents.")
-	tab.click("Intervene")
+	tab.enter()
 	tab.mentions(".gate", "Waits for backend and frontend")
 	backend.call("POST", "interventions/i1/respond", map[string]string{"body": "Will do."})
 	tab.mentions(".gate", "Waits for frontend")
@@ -108,11 +113,13 @@ func TestConsoleFollowsARelayToReady(t *testing.T) {
 	tab.click("Pause")
 	tab.shows(".bar .state", "Paused")
 	tab.click("Resume")
+	tab.shows(".bar .state", "Active") // The buttons are drawn anew with each status.
 	tab.click("Pass the turn")
 	tab.shows(".people .state", "Has the turn", "Joined")
 
 	backend.approve()
 	frontend.approve()
+	tab.shows(".bar .state", "Handing off")
 	tab.click("handoff-frontend.md")
 	tab.mentions(".handoffs .prose", "Search box")
 	backend.declareReady()
@@ -127,4 +134,61 @@ func TestConsoleFollowsARelayToReady(t *testing.T) {
 	if streams := tab.asked("/events"); len(streams) > 0 {
 		t.Errorf("a relay's page holds no connection, but opened %s", strings.Join(streams, ", "))
 	}
+}
+
+// startRelayFromConsole creates a relay with the form's defaults.
+func startRelayFromConsole(t *testing.T, url string) *browserTab {
+	tab := openBrowser(t, url+"/#/relays/new")
+	tab.write("[name=title]", "Search")
+	tab.enter()
+	return tab
+}
+
+func TestConsoleMarksLinesThatMovedBetweenRevisions(t *testing.T) {
+	s := harness.Start(t, harness.Options{})
+	tab := startRelayFromConsole(t, s.URL)
+	backend, _ := joinFromConsole(tab, s, "backend"), joinFromConsole(tab, s, "frontend")
+	revision := backend.call("POST", "plan", consoleContract)
+	for _, spec := range []string{"Request:\nq\npage\nReply:\nhits", "Request:\nq\nReply:\nhits\npage\nq"} {
+		revision = backend.call("POST", "plan/patch", map[string]any{"expected_parent_id": revision["revision_id"],
+			"patch": []map[string]string{{"op": "replace", "path": "/interfaces/0/spec", "value": spec}}})
+	}
+	tab.until(`$(".clause:last-child dd:last-child > *").map((e) => ({DEL: "-", INS: "+"}[e.tagName] ?? "") + e.textContent).join(" ") === %s`,
+		"Request: q -page Reply: hits +page +q")
+	tab.click("Mark changes")
+	tab.shows(".contract :is(ins, del)")
+}
+
+func TestConsoleCopiesAnInvitationAndShowsWhoIsIdle(t *testing.T) {
+	s := harness.Start(t, harness.Options{})
+	network := startConsoleNetwork(t, s)
+	tab := startRelayFromConsole(t, network.URL)
+	tab.until(`navigator.clipboard.writeText = async (text) => window.copied = text`)
+	tab.click("Copy the invitation for frontend")
+	tab.until(`window.copied === $(".invitation pre")[1].textContent`)
+
+	joinFromConsole(tab, s, "backend")
+	joinFromConsole(tab, s, "frontend")
+	network.intercept("state", func(w http.ResponseWriter, r *http.Request) { // Falling idle takes minutes.
+		reply, _ := s.Do("GET", r.URL.Path, nil)
+		_, _ = w.Write(bytes.ReplaceAll(reply.Body, []byte(`"idle":false`), []byte(`"idle":true`)))
+	})
+	tab.shows(".people .state", "Idle, and has the turn", "Idle")
+}
+
+func TestConsoleSeatsAHostedAgent(t *testing.T) {
+	model := startModel(t, func(modelRequest) *modelReply {
+		return &modelReply{Calls: []modelCall{{"ask_user", `{"question": "Which database?"}`}}}
+	})
+	s := harness.Start(t, harness.Options{Args: []string{"--model-url", model.URL + "/v1", "--model", "scripted"}})
+	tab := openBrowser(t, s.URL+"/#/relays/new")
+	tab.write("[name=title]", "Search")
+	tab.until(`($("select")[0].focus(), true)`)
+	tab.do(chromedp.KeyEvent(kb.ArrowDown))
+	tab.click("Create the relay")
+	tab.shows(".invitation b", "Invitation for frontend")
+	joinFromConsole(tab, s, "frontend")
+	tab.shows(".people .state", "Needs you", "Joined")
+	tab.click(browserValue[string](tab, `text(".people a")`))
+	tab.mentions(".gate", "Which database?")
 }

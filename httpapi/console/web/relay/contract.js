@@ -1,6 +1,7 @@
 // The contract at any version, marked with what changed since the one before.
 
 import { coalesce } from "../lib/async.js";
+import { diff } from "../lib/diff.js";
 import { fill, h } from "../lib/dom.js";
 import { readable } from "../lib/format.js";
 import { messageOf } from "../lib/widgets.js";
@@ -95,16 +96,14 @@ function fields(now, before) {
   }));
 }
 
+const marks = /** @type {const} */ ({ kept: "span", added: "ins", removed: "del" });
+
 /**
- * The lines of a text or the items of a list: those that are gone, and then all that are there, with the new ones marked.
+ * The lines of a text or the items of a list, with those that are gone and those that are new marked in place.
  * @param {unknown} now
  * @param {unknown} before
  */
 function lines(now, before) {
   const [current, old] = [now, before].map((value) => (Array.isArray(value) ? value.map(readable) : value === undefined ? [] : readable(value).split("\n")));
-  const [inCurrent, inOld] = [new Set(current), new Set(old)];
-  return [
-    ...old.filter((line) => !inCurrent.has(line)).map((line) => h("del", {}, line)),
-    ...current.map((line) => h(inOld.has(line) ? "span" : "ins", {}, line)),
-  ];
+  return diff(old, current).map(({ line, fate }) => h(marks[fate], {}, line));
 }

@@ -16,7 +16,7 @@ export async function newRelayPage(signal) {
   const brief = h("textarea", { name: "brief", rows: 4 });
   const seats = ["backend", "frontend"].map((value) => ({
     role: h("input", { required: true, value }),
-    agent: h("select", {}, h("option", { value: "" }, "An agent that I invite"), ...agents.map(({ name }) => h("option", { value: name }, `${name}, on this server`))),
+    agent: h("select", {}, h("option", { value: "" }, "Outside agent"), ...agents.map(({ name }) => h("option", { value: name }, `${name}, on this server`))),
   }));
   const maxTurns = h("input", { type: "number", required: true, min: "1", value: "40" });
   const moderator = h("input", { type: "checkbox" });

@@ -4,6 +4,7 @@ import { clock } from "../lib/format.js";
 import { button, confirmed, copyButton } from "../lib/widgets.js";
 import { call } from "../net/api.js";
 import { can } from "../net/caller.js";
+import { gates, stateNames } from "../session/sessions.js";
 
 /** @import { Feed } from "./feed.js" */
 /** @import { Invitation, Participant, RelayState } from "./types.js" */
@@ -48,6 +49,7 @@ function doing(who, { status, turn_holder }) {
   if (who.ready) return ["Ready", "ready"];
   if (status === "closed") return ["Joined", "closed"];
   const hasTurn = status === "active" && who.role === turn_holder;
+  if (gates.value?.some(({ session_id }) => session_id === who.session_id)) return [stateNames.waiting_on_gate, "waiting_on_gate"];
   if (who.idle) return [hasTurn ? "Idle, and has the turn" : "Idle", "paused"];
   if (who.received) return ["Has its handoff", "handoff"];
   return hasTurn ? ["Has the turn", "active"] : ["Joined", "idle"];

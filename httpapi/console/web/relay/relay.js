@@ -1,5 +1,6 @@
 import { fill, h, single } from "../lib/dom.js";
 import { plural } from "../lib/format.js";
+import { submitOnEnter } from "../lib/keyboard.js";
 import { button, confirmed, emptyState, messageOf, once } from "../lib/widgets.js";
 import { call } from "../net/api.js";
 import { can } from "../net/caller.js";
@@ -78,6 +79,7 @@ function interventionForm(feed) {
   const roles = feed.snapshot.value.events[0].roles ?? [];
   const to = h("select", { ariaLabel: "Who must respond" }, h("option", { value: "" }, "Both agents"), ...roles.map((role) => h("option", {}, role)));
   const text = h("textarea", { rows: 1, required: true, ariaLabel: "Intervention", placeholder: "Step in. Approval waits until they respond." });
+  submitOnEnter(text);
   async function submit() {
     await feed.act("interventions", { to: to.value ? [to.value] : roles, body: text.value });
     text.value = "";

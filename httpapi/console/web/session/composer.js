@@ -1,5 +1,6 @@
 import { fill, h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
+import { hasKeyboard, submitOnEnter } from "../lib/keyboard.js";
 import { recall, remember } from "../lib/memory.js";
 import { complain, iconButton } from "../lib/widgets.js";
 import { attachment, textOf } from "./blocks.js";
@@ -8,9 +9,6 @@ import { attachment, textOf } from "./blocks.js";
 
 /** A larger image is refused before it is read. The server's limit on a body may be lower. */
 const maxImageMiB = 16;
-
-/** On a touch screen, Enter makes a new line and a focused box brings up the keyboard. */
-const hasKeyboard = matchMedia("(pointer: coarse)").matches === false;
 
 /** Where a message is written. Its text outlasts a reload. */
 export class Composer {
@@ -40,11 +38,7 @@ export class Composer {
     };
     Object.assign(this.#text, { placeholder, value: recall(this.#memory) ?? "", autofocus: hasKeyboard });
     this.#text.onpaste = ({ clipboardData }) => void this.#attach(clipboardData?.files);
-    this.#text.onkeydown = (event) => {
-      if (event.key !== "Enter" || event.shiftKey || event.isComposing || !hasKeyboard) return;
-      event.preventDefault();
-      this.element.requestSubmit();
-    };
+    submitOnEnter(this.#text);
     this.#changed();
   }
 
