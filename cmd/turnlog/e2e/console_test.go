@@ -219,6 +219,15 @@ func TestConsoleKeepsHostileTextInert(t *testing.T) {
 	}
 }
 
+func TestConsoleSpellsOutHiddenCharactersInAGate(t *testing.T) {
+	model := startModel(t, nil)
+	tab := openBrowser(t, harness.Start(t, harness.Options{Args: []string{"--model-url", model.URL + "/v1", "--model", "scripted"}}).URL)
+	tab.say(`/call ask_user {"question": "Run \u202etxt.sh?", "choices": ["y\u200bes", "no"]}`)
+	tab.shows(".gate .plain, .gate button", `Run \u{202e}txt.sh?`, `y\u{200b}es`, "no")
+	tab.click("ask_user")
+	tab.mentions(".tool-body", `Run \u{202e}txt.sh?`)
+}
+
 func TestConsoleOnAPhone(t *testing.T) {
 	s := harness.Start(t, harness.Options{})
 	consoleSession(t, s, "wide\n\n```\n"+strings.Repeat("code ", 100)+"\n```\n\n"+strings.Repeat("w", 300))
@@ -248,4 +257,18 @@ func TestConsoleByKeyboard(t *testing.T) {
 	tab.shows(consoleAnswers, "tool said: deploy ok")
 	tab.do(chromedp.KeyEvent("typed" + kb.Enter))
 	tab.shows(consoleSaid, "/tool", "typed")
+}
+
+func TestConsoleKeepsItsPlaceInAChangingList(t *testing.T) {
+	s := harness.Start(t, harness.Options{})
+	older := consoleSession(t, s, "older")
+	tab := openBrowser(t, consoleAddress(s.URL, older))
+	tab.shows(consoleAnswers, "older")
+	consoleSession(t, s, "newer")
+	tab.shows(".sessions .title", "newer", "older")
+	tab.until(`($(".sessions a")[1].focus(), window.link = document.activeElement)`)
+
+	harness.Must(t, s.Call("POST", "/v1/sessions/"+older+"/input", map[string]any{"blocks": []event.Block{event.Text("/tool")}}, nil))
+	tab.shows(".sessions a:first-child :is(.title, .state)", "older", "Needs you")
+	tab.until(`document.activeElement === window.link && window.link.ariaCurrent`)
 }

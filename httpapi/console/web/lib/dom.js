@@ -36,12 +36,15 @@ export function list(container, draw, keyOf = JSON.stringify) {
   let shown = new Map();
   return (/** @type {readonly T[]} */ items) => {
     const next = new Map(items.map((item) => [keyOf(item), shown.get(keyOf(item)) ?? draw(item)]));
+    const focused = document.activeElement;
     for (const [key, element] of shown) if (!next.has(key)) element.remove();
     let place = container.firstElementChild;
     for (const element of next.values()) {
       if (element === place) place = place.nextElementSibling;
       else container.insertBefore(element, place);
     }
+    // Moving an element takes the focus from it.
+    if (focused instanceof HTMLElement && focused !== document.activeElement) focused.focus({ preventScroll: true });
     shown = next;
   };
 }

@@ -42,6 +42,15 @@ export function readable(value) {
   return typeof value === "string" ? value : JSON.stringify(value, null, 2);
 }
 
+/**
+ * Spells out the characters that would reorder a text or hide in it, for where a person must see exactly what it says.
+ * Joiners stay, since emoji and several scripts need them.
+ * @param {string} text
+ */
+export function literal(text) {
+  return text.replace(/(?![\t\n\p{Join_Control}]|\r\n)[\p{Cc}\p{Cf}]/gu, (hidden) => `\\u{${hidden.codePointAt(0)?.toString(16)}}`);
+}
+
 /** A random id. crypto.randomUUID is missing from pages served over plain HTTP. */
 export function randomID() {
   return Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join("");

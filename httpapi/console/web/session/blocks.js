@@ -1,7 +1,7 @@
 // How the pieces of a message look.
 
 import { fill, h } from "../lib/dom.js";
-import { readable } from "../lib/format.js";
+import { literal, readable } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 
 /** @import { Block } from "./types.js" */
@@ -45,8 +45,8 @@ export function fold(label, content) {
  */
 export function inputView(input) {
   const entries = entriesOf(input);
-  if (entries.length === 0) return h("pre", {}, readable(input));
-  return h("dl", "pairs", ...entries.flatMap(([key, value]) => [h("dt", {}, key), h("dd", {}, h("pre", {}, readable(value)))]));
+  if (entries.length === 0) return h("pre", {}, literal(readable(input)));
+  return h("dl", "pairs", ...entries.flatMap(([key, value]) => [h("dt", {}, literal(key)), h("dd", {}, h("pre", {}, literal(readable(value))))]));
 }
 
 /** @param {unknown} input */
@@ -67,7 +67,7 @@ export class ToolCard {
   constructor(name, input) {
     const gist = entriesOf(input).map(([, value]) => value).find((value) => typeof value === "string") ?? "";
     this.element = h("details", "tool",
-      h("summary", {}, icon("tool"), h("b", {}, name), h("span", "tool-gist", gist.slice(0, 200)), this.#decision, this.#status),
+      h("summary", {}, icon("tool"), h("b", {}, literal(name)), h("span", "tool-gist", literal(gist.slice(0, 200))), this.#decision, this.#status),
       h("div", "tool-body", h("h4", {}, "Input"), inputView(input), this.#result));
   }
 

@@ -1,5 +1,5 @@
 import { h } from "../lib/dom.js";
-import { randomID } from "../lib/format.js";
+import { literal, randomID } from "../lib/format.js";
 import { button, once } from "../lib/widgets.js";
 import { isRefusal } from "../net/api.js";
 import { can } from "../net/caller.js";
@@ -61,7 +61,7 @@ function actionButton({ action, label }, answer) {
  * @param {Answer} answer
  */
 function answerControls({ name, label, options }, answer) {
-  if (options) return options.map((option) => button(option.label, () => answer("answer", { [name]: option.value })));
+  if (options) return options.map((option) => button(literal(option.label), () => answer("answer", { [name]: option.value })));
   const input = h("input", { required: true, ariaLabel: label, placeholder: "Your answer" });
   return [h("form", { className: "inline-form", onsubmit: once(() => answer("answer", { [name]: input.value })) },
     input, h("button", "button primary", "Answer"))];
@@ -77,9 +77,9 @@ function promptView(body) {
   const json = body.slice(split + 2);
   try {
     const input = JSON.parse(json);
-    if (split >= 0 && JSON.stringify(input) === json) return [h("p", "plain", body.slice(0, split)), inputView(input)];
+    if (split >= 0 && JSON.stringify(input) === json) return [h("p", "plain", literal(body.slice(0, split))), inputView(input)];
   } catch {
     // It has no input, or one that was cut.
   }
-  return [h("p", "plain", body)];
+  return [h("p", "plain", literal(body))];
 }

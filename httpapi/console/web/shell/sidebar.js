@@ -1,4 +1,4 @@
-import { h, list } from "../lib/dom.js";
+import { fill, h, list } from "../lib/dom.js";
 import { age } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 import { button, iconButton } from "../lib/widgets.js";
@@ -40,9 +40,12 @@ function sessionList() {
   const links = h("div");
   const none = h("p", "footnote", "No sessions yet.");
   const more = button("Show more", showMore, "quiet");
-  const show = list(links, sessionLink, (row) => JSON.stringify([row.session_id, row.title, row.state, age(row.last_active_at)]));
+  // A session keeps its link, which may have the focus or be marked as the current one.
+  const show = list(links, (/** @type {string} */ id) => h("a", { href: `#/sessions/${id}` }));
   function draw() {
-    show(sessions.value?.rows ?? []);
+    const rows = sessions.value?.rows ?? [];
+    show(rows.map((row) => row.session_id));
+    links.querySelectorAll("a").forEach((link, i) => describe(link, rows[i]));
     none.hidden = sessions.value?.rows.length !== 0;
     more.hidden = !sessions.value?.more;
   }
@@ -51,9 +54,15 @@ function sessionList() {
   return h("nav", { className: "sessions", ariaLabel: "Sessions" }, h("h2", {}, "Sessions"), links, none, more);
 }
 
-/** @param {Row} row */
-function sessionLink(row) {
-  return h("a", { href: `#/sessions/${row.session_id}` },
+/**
+ * @param {HTMLElement} link
+ * @param {Row} row
+ */
+function describe(link, row) {
+  const look = JSON.stringify([row.title, row.agent, row.state, age(row.last_active_at)]);
+  if (link.dataset.look === look) return;
+  link.dataset.look = look;
+  fill(link,
     h("span", "title", titleOf(row)), h("time", { dateTime: row.last_active_at }, age(row.last_active_at)),
     h("span", "detail", h("span", `state ${row.state}`, stateNames[row.state]), h("span", "agent", row.agent)));
 }
