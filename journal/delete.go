@@ -10,12 +10,10 @@ import (
 
 // hiding is why a stream has rows and no head. On disk both look the same, so
 // an import that a crash cut off is purged like a deleted stream.
-type hiding int
-
-const (
-	beingDeleted hiding = iota
-	beingImported
-)
+type hiding struct {
+	importing bool   // or else deleted
+	logEnd    uint64 // no later piece of the log holds a record of the stream
+}
 
 func mark(tx *bbolt.Tx, s Stream) error {
 	return tx.Bucket(purgeBucket).Put(s.key(), seal(nil, 0, s.key()))
@@ -54,7 +52,7 @@ func (j *Journal) hide(s Stream) error {
 
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.hidden[s] = beingDeleted
+	j.hidden[s] = hiding{logEnd: j.logEnd}
 	delete(j.unfinished, s)
 	if t != nil {
 		j.release(t, len(t.entries))
@@ -67,35 +65,42 @@ func (j *Journal) deletedStreams() []Stream {
 	defer j.mu.RUnlock()
 	var streams []Stream
 	for s, why := range j.hidden {
-		if why == beingDeleted {
+		if !why.importing {
 			streams = append(streams, s)
 		}
 	}
 	return streams
 }
 
-// purge removes a deleted stream's rows. It removes its mark too if the log is
-// known to hold none of its records, which replay would otherwise bring back.
-func (j *Journal) purge(s Stream, logIsClear bool) error {
+// purge removes a deleted stream's rows. It removes its mark too once the log
+// holds none of its records, which replay would otherwise bring back.
+func (j *Journal) purge(s Stream) error {
 	for {
 		select {
 		case <-j.filer.stop:
 			return nil
 		default:
 		}
-		if done, err := j.purgeSome(s, logIsClear); done || err != nil {
+		if done, err := j.purgeSome(s); done || err != nil {
 			return err
 		}
 	}
 }
 
-func (j *Journal) purgeSome(s Stream, logIsClear bool) (done bool, err error) {
+func (j *Journal) purgeSome(s Stream) (done bool, err error) {
 	j.writeMu.Lock()
 	defer j.writeMu.Unlock()
-	if why, hidden := j.hidden[s]; !hidden || why != beingDeleted || j.keepRows {
+	why, hidden := j.hidden[s]
+	if !hidden || why.importing || j.keepRows {
 		return true, nil
 	}
-	err = j.update(func(tx *bbolt.Tx) (err error) {
+	var logIsClear bool
+	err = j.update(func(tx *bbolt.Tx) error {
+		trimmed, err := metaNumber(tx, trimmedName)
+		if err != nil {
+			return err
+		}
+		logIsClear = trimmed >= why.logEnd
 		if done, err = dropRows(tx, s, j.tuning.txBytes); done && logIsClear && err == nil {
 			err = tx.Bucket(purgeBucket).Delete(s.key())
 		}

@@ -76,7 +76,7 @@ func (j *Journal) tidy() error {
 	j.filer.roundMu.Unlock()
 	var purgeErr error
 	for _, s := range deleted {
-		purgeErr = cmp.Or(purgeErr, j.purge(s, filingErr == nil))
+		purgeErr = cmp.Or(purgeErr, j.purge(s))
 	}
 	return cmp.Or(filingErr, purgeErr)
 }

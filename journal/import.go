@@ -26,7 +26,7 @@ func (j *Journal) Import(s Stream, records iter.Seq2[Record, error]) (Head, erro
 	if err != nil {
 		j.writeMu.Lock()
 		j.mu.Lock()
-		j.hidden[s] = beingDeleted
+		j.hidden[s] = hiding{}
 		j.mu.Unlock()
 		j.writeMu.Unlock()
 		j.filer.wake()
@@ -41,7 +41,7 @@ func (j *Journal) reserve(s Stream) error {
 	j.mu.RLock()
 	why, hidden := j.hidden[s]
 	j.mu.RUnlock()
-	if hidden && why == beingDeleted {
+	if hidden && !why.importing {
 		if err := j.tidy(); err != nil {
 			return err
 		}
@@ -51,7 +51,7 @@ func (j *Journal) reserve(s Stream) error {
 	defer j.writeMu.Unlock()
 	err := j.update(func(tx *bbolt.Tx) error {
 		why, hidden := j.hidden[s]
-		if hidden && why == beingDeleted {
+		if hidden && !why.importing {
 			return fmt.Errorf("%w: %s is still being deleted", ErrBusy, s)
 		}
 		if hidden || j.tails[s] != nil || !isGone(tx, s) {
@@ -61,7 +61,7 @@ func (j *Journal) reserve(s Stream) error {
 	})
 	if err == nil {
 		j.mu.Lock()
-		j.hidden[s] = beingImported
+		j.hidden[s] = hiding{importing: true}
 		j.mu.Unlock()
 	}
 	return err

@@ -154,10 +154,12 @@ func (j *Journal) load() (stored numbers, problems []error) {
 }
 
 func (j *Journal) loadMarks(tx *bbolt.Tx) (err error) {
+	var deleted hiding
+	err = guard(func() error { deleted.logEnd = tx.Bucket(logBucket).Sequence(); return nil }) // Salvage needs the marks even so.
 	c := tx.Bucket(purgeBucket).Cursor()
 	for key, value := c.First(); key != nil; key, value = c.Next() {
 		if _, ok := unseal(key, value); ok && len(key) == streamSize {
-			j.hidden[streamOf(key)] = beingDeleted
+			j.hidden[streamOf(key)] = deleted
 		} else {
 			err = damaged("the mark of a deleted stream fails its checksum")
 		}

@@ -34,7 +34,7 @@ func TestDeleteGoesInStepsAndSurvivesAKill(t *testing.T) {
 	j.filer.roundMu.Lock() // The test takes the filer's place.
 	must(t, j.Delete(stream(1)))
 	for range 3 {
-		done, err := j.purgeSome(stream(1), false)
+		done, err := j.purgeSome(stream(1))
 		if err != nil || done {
 			t.Errorf("one step of a large delete: done %v, %v", done, err)
 		}
@@ -55,6 +55,35 @@ func TestDeleteGoesInStepsAndSurvivesAKill(t *testing.T) {
 	if left := rowCount(t, again); left != 3 {
 		t.Fatalf("%d rows are left, want the other stream's 3", left)
 	}
+}
+
+// A purge can come late, from a round that ended before the stream was imported and deleted again.
+func TestMarkOutlivesTheLoggedRecords(t *testing.T) {
+	j := openNew(t, testOptions, lazy)
+	put(t, j, stream(1), text("logged"))
+	must(t, j.hide(stream(1)))
+	for range 2 { // The second time, the mark was read from the disk.
+		must(t, j.purge(stream(1)))
+		j = withoutWorkers(t, image(t, j))
+		_, err := j.Head(stream(1))
+		wantErr(t, err, ErrNotFound)
+	}
+	must(t, j.tidy())
+	if left := j.deletedStreams(); left != nil {
+		t.Fatalf("the marks of %v outlive the log", left)
+	}
+}
+
+// withoutWorkers loads a store for writing, and starts neither its committer nor its filer.
+func withoutWorkers(t *testing.T, content []byte) *Journal {
+	dir := writeStore(t, t.TempDir(), content)
+	db, err := openBolt(dir, false)
+	must(t, err)
+	t.Cleanup(func() { _ = db.Close() })
+	j := newJournal(db, nil, testOptions, lazy)
+	_, problems := j.load()
+	must(t, errors.Join(problems...))
+	return j
 }
 
 func TestDeletingLiftsMaxBytes(t *testing.T) {
