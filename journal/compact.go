@@ -3,7 +3,6 @@ package journal
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -23,11 +22,12 @@ type CompactOptions struct {
 // and with its caches made afresh. It needs room for the copy. Until that is whole
 // and on disk the store is untouched, so it is safe to stop at any moment.
 func Compact(ctx context.Context, dir string, opts Options, how CompactOptions) error {
-	in, err := inspect(dir, opts, alone)
+	open := survey.open
+	if how.Salvage != nil {
+		open = survey.openDefused
+	}
+	in, err := inspect(dir, opts, alone, open)
 	if err != nil {
-		if how.Salvage != nil && errors.Is(err, ErrDamaged) {
-			return fmt.Errorf("%s: %w; nothing can be salvaged, so put a backup in its place", filepath.Join(dir, FileName), err)
-		}
 		return explain(dir, err)
 	}
 	c := compaction{inspection: in, CompactOptions: how, path: filepath.Join(dir, FileName)}

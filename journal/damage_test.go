@@ -3,6 +3,7 @@ package journal
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"errors"
 	goflag "flag"
 	"math"
@@ -84,6 +85,16 @@ func (sp specimen) without(t *testing.T, bucket, key []byte) []byte {
 
 func (sp specimen) with(t *testing.T, bucket, key, value []byte) []byte {
 	return edit(t, sp.closed, func(tx *bbolt.Tx) error { return tx.Bucket(bucket).Put(key, value) })
+}
+
+// withLastBranchLeading changes where the last entry of the rows' root page leads.
+func (sp specimen) withLastBranchLeading(t *testing.T, to func(own uint64) uint64) []byte {
+	var root uint64
+	content := edit(t, sp.closed, func(tx *bbolt.Tx) error { root = uint64(tx.Bucket(rowsBucket).Root()); return nil })
+	page := content[int(root)*os.Getpagesize():]
+	entries := int(binary.NativeEndian.Uint16(page[10:]))
+	binary.NativeEndian.PutUint64(page[16*entries+8:], to(root))
+	return content
 }
 
 // damagedStreams reads every stream both ways. Each must be exactly right or give an error.
@@ -222,7 +233,7 @@ func TestOpenNamesTheCauseAndTheNextStep(t *testing.T) {
 		}
 		return err
 	})
-	const salvage = "turnlog compact --salvage"
+	const salvage, hopeless = "turnlog compact --salvage", "nothing can be salvaged"
 	for _, c := range []struct {
 		name        string
 		content     []byte
@@ -232,6 +243,12 @@ func TestOpenNamesTheCauseAndTheNextStep(t *testing.T) {
 		{"empty", nil, ErrDamaged, "is empty", "remove it"},
 		{"cut in half", sp.closed[:len(sp.closed)/2], ErrDamaged, "truncated", "backup"},
 		{"cut in its header", sp.closed[:100], ErrDamaged, "truncated", "backup"},
+		{"cut after its headers", sp.closed[:2*page], ErrDamaged, "truncated", hopeless},
+		{"root page", zeroed(sp.closed, string(formatName)), ErrDamaged, "page", hopeless},
+		{"bucket's name", flipAt(t, sp.closed, "unfinished", 9), ErrDamaged, `"unfinished" is missing`, salvage},
+		{"branch that leads to itself", sp.withLastBranchLeading(t, func(own uint64) uint64 { return own }), ErrDamaged, "page", salvage},
+		{"branch that leads to a header", sp.withLastBranchLeading(t, func(uint64) uint64 { return 0 }), ErrDamaged, "page", salvage},
+		{"inline leaf that is none", flipAt(t, sp.closed, "purge", len("purge")+24), ErrDamaged, "page", salvage},
 		{"text", bytes.Repeat([]byte("text\n"), 9000), ErrForeignFile, "not a Turnlog store", "another folder"},
 		{"short text", []byte("text"), ErrForeignFile, "not a Turnlog store", "another folder"},
 		{"another program's", foreign, ErrForeignFile, "not a Turnlog store", "another folder"},

@@ -10,8 +10,6 @@ import (
 
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
-
-	"github.com/turnlog/turnlog/journal/internal/pages"
 )
 
 // FileName is the store's name inside its folder.
@@ -58,46 +56,8 @@ func syncPath(path string) error {
 	return errors.Join(f.Sync(), f.Close())
 }
 
-// checkPages checks the headers and length of the store in dir, and then runs check, if there is one.
-func checkPages(dir string, check func(*pages.File) error) error {
-	f, err := os.Open(filepath.Join(dir, FileName))
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	info, err := f.Stat()
-	switch {
-	case err != nil:
-		return err
-	case !info.Mode().IsRegular():
-		return ErrForeignFile
-	case info.Size() == 0:
-		return errEmpty
-	}
-	content, err := syscall.Mmap(int(f.Fd()), 0, int(info.Size()), syscall.PROT_READ, syscall.MAP_SHARED)
-	if err != nil {
-		return fmt.Errorf("mapping the file: %w", err)
-	}
-	defer func() { _ = syscall.Munmap(content) }()
-	return guard(func() error { return checkContent(content, check) }) // A read error comes as a fault.
-}
-
-func checkContent(content []byte, check func(*pages.File) error) error {
-	file, err := pages.Open(content)
-	if err == nil && check != nil {
-		err = check(file)
-	}
-	switch {
-	case errors.Is(err, pages.ErrForeign):
-		return ErrForeignFile
-	case err != nil:
-		return damaged("%v", err)
-	}
-	return nil
-}
-
-// openBolt opens the store in dir, and checks its format. For writing, its pages must have been checked.
-func openBolt(dir string, readOnly bool) (db *bbolt.DB, err error) {
+// openBolt opens a store, and checks its format. For writing, its pages must have been checked.
+func openBolt(path string, readOnly bool) (db *bbolt.DB, err error) {
 	opts := &bbolt.Options{
 		Timeout:  lockWait,
 		ReadOnly: readOnly,
@@ -107,7 +67,7 @@ func openBolt(dir string, readOnly bool) (db *bbolt.DB, err error) {
 		InitialMmapSize: 1 << 30, // Growing the map waits for every reader.
 	}
 	err = guard(func() (err error) {
-		if db, err = bbolt.Open(filepath.Join(dir, FileName), 0o600, opts); err != nil {
+		if db, err = bbolt.Open(path, 0o600, opts); err != nil {
 			return err
 		}
 		return db.View(checkFormat)
@@ -138,6 +98,8 @@ func explain(dir string, err error) error {
 		step = "upgrade Turnlog"
 	case errors.Is(err, errEmpty):
 		step = "put a backup in its place, or remove it to start a new store"
+	case errors.As(err, new(beyondSalvage)):
+		step = "nothing can be salvaged, so put a backup in its place"
 	case errors.Is(err, ErrDamaged):
 		step = "put a backup in its place, or keep what is whole with `turnlog compact --salvage`"
 	case errors.Is(err, ErrFull):

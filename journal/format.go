@@ -166,3 +166,12 @@ func checkFormat(tx *bbolt.Tx) error {
 	}
 	return nil
 }
+
+func checkBuckets(tx *bbolt.Tx) error {
+	for _, name := range buckets {
+		if tx.Bucket(name) == nil {
+			return damaged("the bucket %q is missing", name)
+		}
+	}
+	return nil
+}

@@ -17,29 +17,35 @@ type inspection struct {
 	problems []error // damage that is not just one stream's
 }
 
+// note adds a problem, unless it is nil or reads like one that is known.
 func (in *inspection) note(err error) {
-	if err != nil {
+	if err != nil && !slices.ContainsFunc(in.problems, func(known error) bool { return known.Error() == err.Error() }) {
 		in.problems = append(in.problems, err)
 	}
 }
 
-// inspect opens the store in dir for reading.
-func inspect(dir string, opts Options, mode lockMode) (*inspection, error) {
+// inspect opens the store in dir for reading, by [survey.open] or [survey.openDefused].
+func inspect(dir string, opts Options, mode lockMode, open func(survey) (*bbolt.DB, error)) (*inspection, error) {
 	lock, err := lockFolder(dir, mode)
 	if err != nil {
 		return nil, err
 	}
-	headerErr := checkPages(dir, nil)
-	db, err := openBolt(dir, true)
+	var db *bbolt.DB
+	s, err := surveyStore(dir)
+	if err == nil {
+		db, err = open(s)
+	}
 	if err != nil {
 		_ = lock.Close()
-		return nil, cmp.Or(headerErr, err)
+		return nil, err
 	}
 	opts.ReadOnly = true
 	in := &inspection{Journal: newJournal(db, lock, opts, defaultTuning)}
-	in.numbers, in.problems = in.load()
-	if headerErr != nil {
-		in.problems = slices.Insert(in.problems, 0, headerErr)
+	in.note(s.damage)
+	stored, problems := in.load()
+	in.numbers = stored
+	for _, problem := range problems {
+		in.note(problem)
 	}
 	return in, nil
 }

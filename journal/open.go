@@ -10,8 +10,6 @@ import (
 	"time"
 
 	"go.etcd.io/bbolt"
-
-	"github.com/turnlog/turnlog/journal/internal/pages"
 )
 
 // Errors of [Open], beside [ErrDamaged]. They come in a message that says what to do next.
@@ -49,7 +47,7 @@ func open(dir string, opts Options, tuning tuning) (*Journal, error) {
 	}
 	var db *bbolt.DB
 	if err == nil {
-		db, err = openBolt(dir, opts.ReadOnly)
+		db, err = openBolt(filepath.Join(dir, FileName), opts.ReadOnly)
 	}
 	if err != nil {
 		_ = lock.Close()
@@ -103,15 +101,15 @@ func prepare(dir string) error {
 
 // checkFile checks a store before bbolt is trusted with it.
 func checkFile(dir string) error {
-	if err := checkPages(dir, nil); err != nil {
-		return err
-	}
-	// The format comes before the pages: another program's may be laid out otherwise.
-	db, err := openBolt(dir, true)
+	s, err := surveyStore(dir)
 	if err != nil {
 		return err
 	}
-	return errors.Join(checkPages(dir, (*pages.File).Check), db.Close())
+	db, err := s.open()
+	if err != nil {
+		return err
+	}
+	return errors.Join(s.damage, db.Close())
 }
 
 // start loads the store into memory and, unless it is read-only, starts its writers.
@@ -142,7 +140,7 @@ func (j *Journal) load() (stored numbers, problems []error) {
 		return func(tx *bbolt.Tx) (err error) { *n, err = metaNumber(tx, name); return err }
 	}
 	for _, step := range []func(*bbolt.Tx) error{
-		number(clockName, &stored.clock), number(floorName, &stored.floor), number(copyName, &stored.copy),
+		checkBuckets, number(clockName, &stored.clock), number(floorName, &stored.floor), number(copyName, &stored.copy),
 		j.loadMarks, j.loadUnfinished, j.replayLog,
 	} {
 		if err := j.view(step); err != nil {

@@ -77,7 +77,7 @@ func TestMarkOutlivesTheLoggedRecords(t *testing.T) {
 // withoutWorkers loads a store for writing, and starts neither its committer nor its filer.
 func withoutWorkers(t *testing.T, content []byte) *Journal {
 	dir := writeStore(t, t.TempDir(), content)
-	db, err := openBolt(dir, false)
+	db, err := openBolt(filepath.Join(dir, FileName), false)
 	must(t, err)
 	t.Cleanup(func() { _ = db.Close() })
 	j := newJournal(db, nil, testOptions, lazy)

@@ -27,7 +27,11 @@ func advise(err error) error {
 func guard(fn func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
-		if cause := recover(); cause != nil {
+		switch cause := recover().(type) {
+		case nil:
+		case interface{ Addr() uintptr }:
+			err = damaged("a page lies past the end of the file, or the disk cannot read it")
+		default:
 			err = damaged("a page cannot be read (%v)", cause)
 		}
 	}()

@@ -8,8 +8,6 @@ import (
 	"strings"
 
 	"go.etcd.io/bbolt"
-
-	"github.com/turnlog/turnlog/journal/internal/pages"
 )
 
 // Verify checks the store in dir, which must not be open for writing: its pages, every
@@ -17,12 +15,9 @@ import (
 //
 // What it finds is [ErrDamaged], joined: a line for each damaged stream and for each other problem.
 func Verify(dir string, opts Options) error {
-	in, err := inspect(dir, opts, besideReaders)
+	in, err := inspect(dir, opts, besideReaders, survey.open)
 	if err != nil {
 		return explain(dir, err)
-	}
-	if checkPages(dir, nil) == nil { // or inspect has said why not
-		in.note(checkPages(dir, (*pages.File).Check))
 	}
 	streams, err := in.inventory()
 	in.note(err)
@@ -33,7 +28,7 @@ func Verify(dir string, opts Options) error {
 	for i := range streams {
 		t := &streams[i]
 		if err := in.verifyStream(t); err != nil {
-			in.note(blame(t.head.Stream, err))
+			in.problems = append(in.problems, blame(t.head.Stream, err))
 			excused[t.head.Stream] = true
 		}
 	}

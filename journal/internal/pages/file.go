@@ -48,13 +48,13 @@ type meta struct {
 	commit   uint64
 }
 
-// File is a bbolt file with whole headers and its full length. Nobody may write to it meanwhile.
+// File is a bbolt file. Nobody may write to it meanwhile.
 type File struct {
 	meta
 	content []byte
 }
 
-// Open checks a file's headers and length.
+// Open checks a file's headers and length. With any error but [ErrForeign] comes a File that serves only for [File.Traps].
 func Open(content []byte) (*File, error) {
 	size := int64(len(content))
 	first, firstErr := readMeta(content, 0)
@@ -72,9 +72,9 @@ func Open(content []byte) (*File, error) {
 	case errors.Is(firstErr, ErrForeign) && errors.Is(secondErr, ErrForeign):
 		return nil, ErrForeign
 	case f.pageSize > 0 && f.count > uint64(size/f.pageSize):
-		return nil, fmt.Errorf("the file is truncated: it has %d of %d bytes", size, f.count*uint64(f.pageSize))
+		return f, fmt.Errorf("the file is truncated: it has %d of %d bytes", size, f.count*uint64(f.pageSize))
 	case firstErr != nil || secondErr != nil:
-		return nil, errors.New("a header is unreadable, so the last commit may be lost")
+		return f, errors.New("a header is unreadable, so the last commit may be lost")
 	}
 	return f, nil
 }
@@ -95,9 +95,11 @@ func readMeta(content []byte, offset int64) (meta, error) {
 	}
 	sum := fnv.New64a()
 	sum.Write(body[:metaSize-8])
-	inPlace := native.Uint64(page[:]) == uint64(min(offset, 1)) && native.Uint16(page[8:]) == metaPage
-	if !inPlace || sum.Sum64() != native.Uint64(body[metaSize-8:]) || native.Uint32(body[4:]) != version || m.pageSize < minPageSize {
+	if sum.Sum64() != native.Uint64(body[metaSize-8:]) || native.Uint32(body[4:]) != version || m.pageSize < minPageSize {
 		return meta{}, errors.New("the header is damaged")
+	}
+	if native.Uint64(page[:]) != uint64(min(offset, 1)) || native.Uint16(page[8:]) != metaPage {
+		return m, errors.New("the header is out of place") // bbolt would use it.
 	}
 	return m, nil
 }
