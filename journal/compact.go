@@ -13,6 +13,8 @@ import (
 type CompactOptions struct {
 	// Progress is called after each stream.
 	Progress func(done, total int)
+	// Kept is told of each stream that goes into the new file.
+	Kept func(Stream)
 	// Salvage, if set, makes Compact go on past damage, and is told of each piece.
 	// Damaged streams are then left out, and the old file is kept as journal.db.damaged-TIME.
 	Salvage func(damage error)
@@ -72,7 +74,11 @@ func (c *compaction) copyIfWhole(ctx context.Context, b *builder, t *tail) error
 			return c.passOver(blame(t.head.Stream, err))
 		}
 	}
-	return c.copyStream(ctx, b, t)
+	err := c.copyStream(ctx, b, t)
+	if err == nil && c.Kept != nil {
+		c.Kept(t.head.Stream)
+	}
+	return err
 }
 
 // passOver returns err, unless it is damage and that is to be passed over.

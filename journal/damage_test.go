@@ -285,13 +285,13 @@ func TestOpenNamesTheCauseAndTheNextStep(t *testing.T) {
 
 // checkSalvage checks that most streams are kept, that no number comes again, and that the old file stays.
 func (sp specimen) checkSalvage(t *testing.T, dir string) {
-	told := 0
-	must(t, Compact(t.Context(), dir, testOptions, CompactOptions{Salvage: func(error) { told++ }}))
+	told, kept := 0, 0
+	must(t, Compact(t.Context(), dir, testOptions, CompactOptions{Salvage: func(error) { told++ }, Kept: func(Stream) { kept++ }}))
 	must(t, Verify(dir, testOptions))
 	j := openAt(t, dir, testOptions, lazy)
 	heads, _, err := j.Recent(folded, 0, 10)
 	must(t, err)
-	if old, _ := filepath.Glob(filepath.Join(dir, FileName+".damaged-*")); told == 0 || len(heads) < 4 || len(old) != 1 {
+	if old, _ := filepath.Glob(filepath.Join(dir, FileName+".damaged-*")); told == 0 || len(heads) < 4 || kept != len(heads) || len(old) != 1 {
 		t.Fatalf("told of %d problems, kept %d streams and the files %v", told, len(heads), old)
 	}
 	for _, h := range heads {

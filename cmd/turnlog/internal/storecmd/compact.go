@@ -7,6 +7,7 @@ import (
 
 	"github.com/turnlog/turnlog/cmd/turnlog/internal/cli"
 	"github.com/turnlog/turnlog/journal"
+	"github.com/turnlog/turnlog/journal/event"
 )
 
 // Compact is "turnlog compact".
@@ -17,9 +18,14 @@ type Compact struct {
 
 // Run rewrites the store.
 func (c *Compact) Run(ctx context.Context) error {
+	if err := c.check(); err != nil {
+		return err
+	}
 	before, progress, salvaged := c.size(), newProgress(), false
 	how := journal.CompactOptions{Progress: func(done, total int) { progress.show("copied %d of %d streams", done, total) }}
+	kept := map[journal.Kind]int{}
 	if c.Salvage {
+		how.Kept = func(s journal.Stream) { kept[s.Kind]++ }
 		how.Salvage = func(damage error) {
 			progress.clear()
 			fmt.Println("passed over:", cli.SafeLine(damage.Error()))
@@ -34,6 +40,7 @@ func (c *Compact) Run(ctx context.Context) error {
 	case err != nil:
 		return err
 	case salvaged:
+		fmt.Printf("sessions salvaged: %d; relays: %d\n", kept[event.SessionStream], kept[event.RelayStream])
 		fmt.Printf("the old file is kept as %s.damaged-*\n", c.path())
 	}
 	fmt.Printf("%s went from %s to %s\n", c.path(), mebibytes(before), mebibytes(c.size()))

@@ -29,6 +29,14 @@ type Folder struct {
 
 func (f Folder) path() string { return filepath.Join(f.Data, journal.FileName) }
 
+// check explains a folder that is a file, such as a backup.
+func (f Folder) check() error {
+	if info, err := os.Stat(f.Data); err == nil && !info.IsDir() {
+		return fmt.Errorf("%s is a file; give --data a folder that holds the store as %s", f.Data, journal.FileName)
+	}
+	return nil
+}
+
 // size is 0 if there is no store, which the journal then explains.
 func (f Folder) size() int64 {
 	info, err := os.Stat(f.path())
