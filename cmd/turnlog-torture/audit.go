@@ -41,6 +41,7 @@ func (n totals) String() string {
 
 // finalAudit checks every session again, after all the kills that it has lived through, and stops the server.
 func (t *torture) finalAudit(ctx context.Context, ledgers []*ledger) (n totals, err error) {
+	var ran []uuid.UUID
 	for _, l := range ledgers {
 		h, err := t.audit(ctx, l)
 		switch {
@@ -53,6 +54,7 @@ func (t *torture) finalAudit(ctx context.Context, ledgers []*ledger) (n totals, 
 		default:
 			n.sessions, n.events, n.inputs = n.sessions+1, n.events+len(l.streamed), n.inputs+len(l.inputs)
 			n.answers, n.interrupts, n.crashed = n.answers+len(l.answers), n.interrupts+l.interrupts, n.crashed+h.crashed
+			ran = append(ran, h.ran...)
 		}
 	}
 	if err := t.server.Stop(); err != nil {
@@ -61,11 +63,12 @@ func (t *torture) finalAudit(ctx context.Context, ledgers []*ledger) (n totals, 
 	if err := t.server.Verify(t.server.Data); err != nil {
 		return n, err
 	}
-	return n, auditStore(t.server.Data, &n)
+	err = auditStore(t.server.Data, ran, &n)
+	return n, err
 }
 
 // auditStore checks what no route shows: the private records in which a tool's start is stored before it runs.
-func auditStore(data string, n *totals) error {
+func auditStore(data string, ran []uuid.UUID, n *totals) error {
 	j, err := journal.Open(data, journal.Options{ReadOnly: true})
 	if err != nil {
 		return err
@@ -88,7 +91,17 @@ func auditStore(data string, n *totals) error {
 	if n.toolStarts = len(started); n.toolStarts == 0 && n.answers > 50 {
 		return errors.New("no tool's start was found, so that check is out of date")
 	}
-	return err
+	return errors.Join(err, checkStarted(ran, started))
+}
+
+// checkStarted is what makes a second start visible: no tool runs without a stored one.
+func checkStarted(ran []uuid.UUID, started map[uuid.UUID]bool) error {
+	for _, execution := range ran {
+		if !started[execution] {
+			return fmt.Errorf("the tool call %s ran, and its start is not stored", execution)
+		}
+	}
+	return nil
 }
 
 func noteStarts(stepSaved []byte, started map[uuid.UUID]bool) error {

@@ -98,6 +98,7 @@ type history struct {
 	gates                map[uuid.UUID]uuid.UUID // the open ones' tool executions
 	answers              map[uuid.UUID]string
 	approved, results    map[uuid.UUID]bool // by tool execution
+	ran                  []uuid.UUID        // the executions whose results show that the tool ran
 }
 
 func (h *history) add(e *event.Event) error {
@@ -142,14 +143,16 @@ func (h *history) endTurn(e *event.Event) error {
 
 func (h *history) addResults(messages []event.Message) error {
 	for _, m := range messages {
-		switch id := m.ToolExecutionID; {
+		switch id, ran := m.ToolExecutionID, event.TextOf(m.Blocks) == "deploy ok"; {
 		case m.Role != event.RoleTool:
 		case h.results[id]:
 			return fmt.Errorf("the tool call %s has a second result", id)
-		case event.TextOf(m.Blocks) == "deploy ok" && !h.approved[id]:
+		case ran && !h.approved[id]:
 			return fmt.Errorf("the tool call %s ran without approval", id)
 		default:
-			h.results[id] = true
+			if h.results[id] = true; ran {
+				h.ran = append(h.ran, id)
+			}
 		}
 	}
 	return nil

@@ -54,6 +54,7 @@ func TestChecksCanFail(t *testing.T) {
 		"lost event":             check(whole, func(l *ledger) { l.streamed = append(l.streamed, sighting{seq: 6}) }),
 		"reused number":          check(whole, func(l *ledger) { l.paged = sightings{sightingOf(1, []byte("other"))} }),
 		"skipped in the stream":  check(whole, func(l *ledger) { l.streamed = slices.Delete(l.streamed, 1, 2) }),
+		"no stored start":        checkStarted([]uuid.UUID{execution}, nil),
 		"two starts":             noteStarts(saved, map[uuid.UUID]bool{execution: true}),
 	} {
 		if err == nil {
