@@ -249,6 +249,8 @@ func TestOpenNamesTheCauseAndTheNextStep(t *testing.T) {
 		{"branch that leads to itself", sp.withLastBranchLeading(t, func(own uint64) uint64 { return own }), ErrDamaged, "page", salvage},
 		{"branch that leads to a header", sp.withLastBranchLeading(t, func(uint64) uint64 { return 0 }), ErrDamaged, "page", salvage},
 		{"inline leaf that is none", flipAt(t, sp.closed, "purge", len("purge")+24), ErrDamaged, "page", salvage},
+		{"inline leaf that counts too many", flipAt(t, sp.closed, "unfinished", len("unfinished")+27), ErrDamaged, "page", salvage},
+		{"the format's leaf that counts too many", flipAt(t, sp.closed, "meta", len("meta")+27), ErrDamaged, "page", salvage},
 		{"text", bytes.Repeat([]byte("text\n"), 9000), ErrForeignFile, "not a Turnlog store", "another folder"},
 		{"short text", []byte("text"), ErrForeignFile, "not a Turnlog store", "another folder"},
 		{"another program's", foreign, ErrForeignFile, "not a Turnlog store", "another folder"},

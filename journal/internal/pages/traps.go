@@ -1,6 +1,9 @@
 package pages
 
-import "errors"
+import (
+	"bytes"
+	"errors"
+)
 
 var errNoRoot = errors.New("the root page is lost")
 
@@ -10,8 +13,8 @@ type Patch struct {
 	Bytes []byte
 }
 
-// Traps finds the damage on which even a reading bbolt would descend for ever, and returns
-// the patches that make a copy of the file safe to read. Other damage only makes it panic.
+// Traps finds the damage on which even a reading bbolt would descend for ever or stray into Go's
+// heap, and returns the patches that make a copy of the file safe to read. Other damage only makes it panic.
 // The error is for a file whose root is lost, so that nothing in it can be read.
 func (f *File) Traps() ([]Patch, error) {
 	h := hunt{File: f, safe: map[visit]bool{}}
@@ -88,7 +91,22 @@ func (h *hunt) bucket(at int64, size uint32) {
 		h.follow(at, false)
 	case size < inlineSize || len(value) < inlineSize:
 		h.cut(at)
-	case page(value[bucketHeaderSize:]).kind() != leafPage:
-		h.patches = append(h.patches, Patch{at + bucketHeaderSize + 8, native.AppendUint16(nil, leafPage)})
+	default:
+		h.inlineLeaf(at+bucketHeaderSize, value[bucketHeaderSize:min(int64(size), int64(len(value)), h.pageSize)])
+	}
+}
+
+// inlineLeaf keeps bbolt, which may copy such a leaf to the heap, to the entries that lie inside it.
+func (h *hunt) inlineLeaf(at int64, stored page) {
+	leaf := page(bytes.Clone(stored))
+	native.PutUint16(leaf[8:], leafPage)
+	for i := range leaf.count() {
+		if _, inside := leaf.element(i); !inside {
+			native.PutUint16(leaf[10:], uint16(i))
+			break
+		}
+	}
+	if !bytes.Equal(leaf, stored) {
+		h.patches = append(h.patches, Patch{at, leaf[:pageHeaderSize]})
 	}
 }
