@@ -89,8 +89,8 @@ func (b *bench) redisPages(server *harness.Server, pagePath string) (func() (flo
 			return nil, err
 		}
 	}
-	command := redisCommand("XRANGE", "page", "-", "+", "COUNT", "1000")
-	return rateOf(1, b.seconds(2), func(int) error { return redis.conn.do(command, 1) }), nil
+	xrange, err := redis.conn.reread(redisCommand("XRANGE", "page", "-", "+", "COUNT", "1000"))
+	return rateOf(1, b.seconds(2), xrange), err
 }
 
 func (b *bench) backfillRate(server *harness.Server) (float64, error) {

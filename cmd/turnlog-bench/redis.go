@@ -113,25 +113,46 @@ func redisCommand(words ...string) []byte {
 }
 
 func (c *redisConn) do(commands []byte, replies int) error {
+	_, err := c.replyBytes(commands, replies)
+	return err
+}
+
+// replyBytes sends commands, and returns the size of their replies.
+func (c *redisConn) replyBytes(commands []byte, replies int) (total int, err error) {
 	if _, err := c.Write(commands); err != nil {
-		return err
+		return 0, err
 	}
 	for ; replies > 0; replies-- {
 		line, err := c.replies.ReadSlice('\n')
 		if err != nil {
-			return err
+			return 0, err
 		}
+		total += len(line)
 		size, _ := strconv.Atoi(string(bytes.TrimSpace(line[1:])))
 		switch line[0] {
 		case '-':
-			return fmt.Errorf("redis: %s", line)
+			return 0, fmt.Errorf("redis: %s", line)
 		case '*':
 			replies += size
 		case '$':
-			if _, err := c.replies.Discard(size + len("\r\n")); err != nil {
-				return err
+			skipped, err := c.replies.Discard(size + len("\r\n"))
+			if total += skipped; err != nil {
+				return 0, err
 			}
 		}
 	}
-	return nil
+	return total, nil
+}
+
+// reread repeats a command whose reply never changes. It parses only the first
+// reply, since Turnlog's client parses none.
+func (c *redisConn) reread(command []byte) (func(int) error, error) {
+	size, err := c.replyBytes(command, 1)
+	return func(int) error {
+		if _, err := c.Write(command); err != nil {
+			return err
+		}
+		_, err := c.replies.Discard(size)
+		return err
+	}, err
 }
