@@ -61,6 +61,8 @@ var codexProgram = acpProgram{
 		check_for_update_on_startup = false
 		cli_auth_credentials_store = "file"
 		web_search = "disabled"
+		# A killed sandbox leaves an empty .git in each folder that it could write to.
+		sandbox_workspace_write = { exclude_slash_tmp = true, exclude_tmpdir_env_var = true }
 		analytics.enabled = false
 		feedback.enabled = false
 		otel = { exporter = "none", metrics_exporter = "none" }

@@ -153,7 +153,7 @@ func TestInstallAsALibrary(t *testing.T) {
 	installStep(t, module, "cp", filepath.Join(clone, "go.sum"), ".") // spares asking the checksum database
 	installStep(t, module, "go", "mod", "init", "embedder")
 	installStep(t, module, "go", "mod", "edit", "-require="+library+"@v0.0.0", "-replace="+library+"="+clone)
-	installStep(t, module, "go", "build", "-mod=mod")
+	installStep(t, module, "go", "build", "-mod=mod", "-buildvcs=false")
 
 	s := harness.Start(t, harness.Options{Binary: filepath.Join(module, "embedder"), NoVerify: true})
 	defer s.Kill()
