@@ -151,7 +151,7 @@ type tuning struct {
 	txBytes     int // work in one background transaction, which holds up commits
 }
 
-var defaultTuning = tuning{queueLength: 4096, commitBytes: 4 << 20, fileAt: 8 << 20, stallAt: 32 << 20, txBytes: 512 << 10}
+var defaultTuning = tuning{queueLength: 4096, commitBytes: 4 << 20, fileAt: 16 << 20, stallAt: 64 << 20, txBytes: 2 << 20}
 
 // Stats are a journal's gauges.
 type Stats struct {
