@@ -101,7 +101,7 @@ type redisConn struct {
 
 func dialRedis(addr string) (*redisConn, error) {
 	conn, err := net.Dial("tcp", addr)
-	return &redisConn{conn, bufio.NewReaderSize(conn, 32<<10)}, err
+	return &redisConn{conn, bufio.NewReaderSize(conn, readBytes)}, err
 }
 
 func redisCommand(words ...string) []byte {

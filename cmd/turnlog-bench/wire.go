@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 
 	"github.com/turnlog/turnlog/cmd/internal/harness"
 )
@@ -16,6 +17,11 @@ const (
 	turnDone = "TurnDone"
 	caughtUp = ": caught-up"
 )
+
+// readBytes is what every client reads at a time, the baselines' too.
+const readBytes = 32 << 10
+
+var readBuffers = sync.Pool{New: func() any { return new([readBytes]byte) }}
 
 // prompt makes an input body of 200 bytes.
 var prompt = strings.Repeat("x", 200-len(inputBody("")))
@@ -42,7 +48,9 @@ func send(server *harness.Server, method, path string, body any, headers ...stri
 		return err
 	}
 	defer reply.Close()
-	_, err = io.Copy(io.Discard, reply)
+	buf := readBuffers.Get().(*[readBytes]byte)
+	defer readBuffers.Put(buf)
+	_, err = io.CopyBuffer(struct{ io.Writer }{io.Discard}, reply, buf[:]) // Bare, Discard would use its own buffer.
 	return err
 }
 
@@ -66,7 +74,7 @@ type stream struct {
 	rest []byte // read and not yet passed
 }
 
-func newStream(body io.Reader) *stream { return &stream{body: body, buf: make([]byte, 32<<10)} }
+func newStream(body io.Reader) *stream { return &stream{body: body, buf: make([]byte, readBytes)} }
 
 // subscribe opens a stream that lasts for the suite.
 func (b *bench) subscribe(server *harness.Server, path string) (*stream, error) {
