@@ -60,11 +60,12 @@ func TestWaitingInputRunsInOrderWhateverEndsTheTurnBefore(t *testing.T) {
 	r.wantStory(id, begin, "InputQueued InputQueued InputQueued InputCancelled",
 		"StepDone TurnInterrupted:user TurnStarted TurnFailed TurnStarted StepDone TurnDone", end)
 	r.wantSaid(id, event.RoleAssistant, "half an answer|last")
-	if got := r.Stats(); got != (registry.Stats{LiveSessions: 1, TurnsDone: 1, TurnsFailed: 1, TurnsInterrupted: 1}) {
-		t.Errorf("Stats = %+v", got)
-	}
 	if stopped, err := r.Interrupt(background, id, false); stopped || err != nil {
 		t.Errorf("Interrupt when idle = %v, %v", stopped, err)
+	}
+	// A turn is counted just after its end is readable, under the lock that Interrupt waited for.
+	if got := r.Stats(); got != (registry.Stats{LiveSessions: 1, TurnsDone: 1, TurnsFailed: 1, TurnsInterrupted: 1}) {
+		t.Errorf("Stats = %+v", got)
 	}
 }
 
