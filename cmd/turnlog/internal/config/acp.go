@@ -1,0 +1,21 @@
+package config
+
+import "github.com/turnlog/turnlog/agent/acp"
+
+func (s *spec) readACP(t *table) {
+	t.require("command")
+	s.acp = acp.Options{
+		Command:      t.command("command"),
+		Dir:          t.folder("dir"),
+		Env:          readEnv(t),
+		IdleTimeout:  t.duration("idle_timeout"),
+		StartTimeout: t.duration("start_timeout"),
+	}
+	names, tables := t.named("mcp")
+	for i, mcp := range tables {
+		server := s.readToolServer(names[i], mcp)
+		server.Trusted = mcp.oneOf("policy", "ask", "allow") == "allow"
+		s.acp.ToolServers = append(s.acp.ToolServers, server)
+		mcp.refuseOthers()
+	}
+}
