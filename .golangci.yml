@@ -16,29 +16,40 @@ linters:
       # The arrows of docs/architecture.md. Tests may wire any real parts together.
       rules:
         journal:
-          files: ["**/journal/**", "!$test"]
+          files: ["${base-path}/journal/**", "!$test"]
           list-mode: lax
-          allow: [github.com/turnlog/turnlog/journal]
+          allow:
+            - github.com/turnlog/turnlog/journal
+            - github.com/turnlog/turnlog/internal
           deny: &turnlog
             - pkg: github.com/turnlog/turnlog
               desc: the imports between top-level folders go one way
         agent:
-          files: ["**/agent/**", "!$test"]
+          files: ["${base-path}/agent/**", "!$test"]
           list-mode: lax
-          allow: [github.com/turnlog/turnlog/agent, github.com/turnlog/turnlog/journal/event]
+          allow:
+            - github.com/turnlog/turnlog/agent
+            - github.com/turnlog/turnlog/journal/event
+            - github.com/turnlog/turnlog/internal
           deny: *turnlog
         reader:
-          files: ["**/reader/**", "!$test"]
+          files: ["${base-path}/reader/**", "!$test"]
           list-mode: lax
-          allow: [github.com/turnlog/turnlog/reader, github.com/turnlog/turnlog/journal]
+          allow:
+            - github.com/turnlog/turnlog/reader
+            - github.com/turnlog/turnlog/journal
+            - github.com/turnlog/turnlog/internal
           deny: *turnlog
         sse:
-          files: ["**/sse/**", "!$test"]
+          files: ["${base-path}/sse/**", "!$test"]
           list-mode: lax
-          allow: [github.com/turnlog/turnlog/sse, github.com/turnlog/turnlog/journal]
+          allow:
+            - github.com/turnlog/turnlog/sse
+            - github.com/turnlog/turnlog/journal
+            - github.com/turnlog/turnlog/internal
           deny: *turnlog
         registry:
-          files: ["**/registry/**", "!$test"]
+          files: ["${base-path}/registry/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/turnlog/turnlog/registry
@@ -46,9 +57,10 @@ linters:
             - github.com/turnlog/turnlog/reader
             - github.com/turnlog/turnlog/sse
             - github.com/turnlog/turnlog/agent
+            - github.com/turnlog/turnlog/internal
           deny: *turnlog
         httpapi:
-          files: ["**/httpapi/**", "!$test"]
+          files: ["${base-path}/httpapi/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/turnlog/turnlog/httpapi
@@ -56,16 +68,32 @@ linters:
             - github.com/turnlog/turnlog/reader
             - github.com/turnlog/turnlog/sse
             - github.com/turnlog/turnlog/journal
+            - github.com/turnlog/turnlog/internal
           deny: *turnlog
         relay:
-          files: ["**/relay/**", "!**/cmd/**", "!$test"]
+          files: ["${base-path}/relay/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/turnlog/turnlog/relay
             - github.com/turnlog/turnlog/journal
             - github.com/turnlog/turnlog/sse
             - github.com/turnlog/turnlog/agent
+            - github.com/turnlog/turnlog/internal
           deny: *turnlog
+        internal:
+          files: ["${base-path}/internal/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/turnlog/turnlog/agent
+            - github.com/turnlog/turnlog/journal/event
+            - github.com/turnlog/turnlog/internal
+          deny: *turnlog
+        root: # The rules above keep every folder but cmd from importing it.
+          files: ["${base-path}/*.go", "!$test"]
+          list-mode: lax
+          deny:
+            - pkg: github.com/turnlog/turnlog/cmd
+              desc: the commands are built on the root package
 
 formatters:
   enable: [gofmt]

@@ -3,6 +3,7 @@
 
 DIST ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+E2E := cmd/turnlog/e2e
 
 .PHONY: build run test lint e2e tools bench torture soak dist clean
 
@@ -17,16 +18,14 @@ test:
 
 lint:
 	@files=$$(git ls-files -co --exclude-standard '*.go' | xargs gofmt -l); test -z "$$files" || { echo "needs gofmt: $$files"; exit 1; }
-	go vet -tags e2e ./...
-	golangci-lint run ./...
-	npm ci --ignore-scripts --no-audit --no-fund
-	npm run lint
+	for module in . $(E2E); do (cd $$module && go mod tidy -diff && go vet -tags e2e ./... && golangci-lint run ./...) || exit; done
+	cd httpapi/console && npm ci --ignore-scripts --no-audit --no-fund && npm run lint
 
 e2e: tools
-	go test -tags e2e -count=1 -timeout 25m $(ARGS) ./cmd/turnlog/e2e
+	go test -C $(E2E) -tags e2e -count=1 -timeout 25m $(ARGS) ./...
 
 tools:
-	sh cmd/turnlog/e2e/tools/install.sh
+	sh $(E2E)/tools/install.sh
 
 bench:
 	go run ./cmd/turnlog-bench $(ARGS)

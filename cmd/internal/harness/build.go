@@ -13,9 +13,12 @@ import (
 	"sync"
 )
 
+// Module is the path of Turnlog's Go module. The end-to-end tests have their own.
+const Module = "github.com/turnlog/turnlog"
+
 // Root returns the top folder of the checkout that the process runs in.
 var Root = sync.OnceValues(func() (string, error) {
-	out, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}").Output()
+	out, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", Module).Output()
 	if err != nil {
 		return "", fmt.Errorf("finding the checkout (run this inside it): %w", err)
 	}

@@ -1,6 +1,7 @@
 import js from "@eslint/js";
 import globals from "globals";
 
+// ESLint runs at the top of the checkout, so that it also sees the scripts of the end-to-end tests.
 const web = "httpapi/console/web/**";
 
 export default [
