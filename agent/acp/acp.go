@@ -31,9 +31,12 @@ import (
 	"github.com/turnlog/turnlog/journal/event"
 )
 
-// Options configure an [Agent]. Only Command is required.
+// Options configure an [Agent]. Either Preset or Command is required.
 type Options struct {
-	Command []string // the program and its arguments; no shell reads them
+	// Preset names a known program, one of [Presets], which is run so that it asks before it acts.
+	Preset string
+
+	Command []string // the program and its arguments; no shell reads them; the preset's if empty
 	Dir     string   // where it works; the server's working folder if empty
 	Env     []string // NAME=value, added to what it inherits
 	// Secrets are the server's own tokens and keys. The program inherits neither a
@@ -69,6 +72,15 @@ func New(opts Options) (*Agent, error) {
 	dir, err := filepath.Abs(opts.Dir)
 	if err != nil {
 		return nil, err
+	}
+	if opts.Preset != "" {
+		p, err := findPreset(opts.Preset)
+		if err != nil {
+			return nil, err
+		}
+		if len(opts.Command) == 0 {
+			opts.Command = p.command
+		}
 	}
 	spec := proc.Spec{Command: opts.Command, Dir: dir, Env: opts.Env, Secrets: opts.Secrets}
 	if err := spec.Check(); err != nil {
