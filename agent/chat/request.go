@@ -37,7 +37,13 @@ type request struct {
 // build reads the history backwards until the budget is spent. It always takes this turn.
 func (r *run) build(alsoOmit omissions) (request, error) {
 	omit := r.memo.Omit.plus(alsoOmit)
-	req := request{tools: r.tools.offered, tokens: toolTokens(r.tools.offered)}
+	var req request
+	for _, t := range r.tools.offered {
+		req.tools = append(req.tools, openai.Tool{
+			Type: openai.ToolTypeFunction, Function: &openai.FunctionDefinition{Name: t.Name, Description: t.Description, Parameters: t.Schema},
+		})
+	}
+	req.tokens = toolTokens(req.tools)
 	if r.opts.SystemPrompt != "" {
 		req.messages = []message{{Role: openai.ChatMessageRoleSystem, Content: r.opts.SystemPrompt}}
 		req.tokens += tokensOf(req.messages)

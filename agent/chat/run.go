@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/sashabaranov/go-openai"
-
 	"github.com/turnlog/turnlog/agent"
 )
 
@@ -123,7 +121,7 @@ func (r *run) finishStep(ctx context.Context, parked bool) error {
 // perform takes a call through its gate and runs it. A gate that it already has
 // is waited for first, whatever a restart has changed about the tools.
 func (r *run) perform(ctx context.Context, call agent.ToolCall, gated bool) (agent.Result, error) {
-	if call.Name == askUser.Function.Name && (gated || !r.opts.NoAskUser) {
+	if call.Name == askUser.Name && (gated || !r.opts.NoAskUser) {
 		return r.askUser(ctx, call)
 	}
 	if gated || r.tools.byName[call.Name].policy == Ask {
@@ -150,12 +148,14 @@ func (r *run) perform(ctx context.Context, call agent.ToolCall, gated bool) (age
 	return result, nil
 }
 
-var askUser = openai.Tool{Type: openai.ToolTypeFunction, Function: &openai.FunctionDefinition{
+var askUser = toolSpec{
 	Name:        "ask_user",
 	Description: "Ask the user a question and wait for the answer. With choices, the answer is one of them.",
-	Parameters: json.RawMessage(`{"type":"object","required":["question"],"properties":{` +
-		`"question":{"type":"string"},"choices":{"type":"array","items":{"type":"string"}}}}`),
-}}
+	Schema: map[string]any{"type": "object", "required": []any{"question"}, "properties": map[string]any{
+		"question": map[string]any{"type": "string"},
+		"choices":  map[string]any{"type": "array", "items": map[string]any{"type": "string"}},
+	}},
+}
 
 func (r *run) askUser(ctx context.Context, call agent.ToolCall) (agent.Result, error) {
 	var input struct {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
-	"github.com/sashabaranov/go-openai"
 
 	"github.com/turnlog/turnlog/agent"
 )
@@ -22,7 +21,13 @@ type toolbox struct {
 	close   func()
 
 	byName  map[string]tool // by the model's name for it; nil until loaded
-	offered []openai.Tool
+	offered []toolSpec
+}
+
+// toolSpec is a tool as a model is told of it. The values in Schema are shared between turns.
+type toolSpec struct {
+	Name, Description string
+	Schema            map[string]any
 }
 
 type tool struct {
@@ -45,7 +50,7 @@ func (a *Agent) newToolbox(session uuid.UUID) *toolbox {
 		}
 	}}
 	if !a.opts.NoAskUser {
-		box.offered = []openai.Tool{askUser}
+		box.offered = []toolSpec{askUser}
 	}
 	return box
 }
@@ -80,9 +85,7 @@ func (b *toolbox) add(s *server, t *mcp.Tool) {
 	if given, ok := t.InputSchema.(map[string]any); ok {
 		maps.Copy(schema, given)
 	}
-	b.offered = append(b.offered, openai.Tool{
-		Type: openai.ToolTypeFunction, Function: &openai.FunctionDefinition{Name: name, Description: t.Description, Parameters: schema},
-	})
+	b.offered = append(b.offered, toolSpec{Name: name, Description: t.Description, Schema: schema})
 }
 
 func (s *server) policy(tool string) Policy {
