@@ -2,6 +2,7 @@ package proc
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
@@ -58,6 +59,7 @@ func keep(command []string) (exitCode int) {
 		Env: os.Environ(), Files: []uintptr{0, 1, 2}, Sys: programAttr(),
 	})
 	if err != nil {
+		fmt.Fprintf(os.Stderr, "%s: cannot execute %s: %v\n", keeperName, command[0], err)
 		return cannotStart
 	}
 	closeAll(os.Stdin, os.Stdout)

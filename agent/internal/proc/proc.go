@@ -26,6 +26,8 @@ import (
 // drainTime is how long a program's last output can be read after it is gone.
 const drainTime = 10 * time.Second
 
+var errNoFolder = errors.New("there is no folder")
+
 // Spec says what to run.
 type Spec struct {
 	Command []string // the program and its arguments; no shell reads them
@@ -49,7 +51,7 @@ func (s Spec) Program() (string, error) {
 	}
 	if s.Dir != "" {
 		if info, err := os.Stat(s.Dir); err != nil || !info.IsDir() {
-			return "", fmt.Errorf("there is no folder %q to run %q in: create it, or name another", s.Dir, s.Command[0])
+			return "", fmt.Errorf("%w %q to run %q in: create it, or name another", errNoFolder, s.Dir, s.Command[0])
 		}
 	}
 	path, err := exec.LookPath(s.Command[0])
@@ -78,11 +80,11 @@ func (s Spec) holdsSecret(value string) bool {
 }
 
 // Process is a running program. Its owner must call Stop, also after it has exited.
-// Its standard error is discarded: agents print prompts and keys there.
 type Process struct {
 	Stdin  io.WriteCloser
 	Stdout io.ReadCloser // ends once the program and its descendants are gone
 
+	stderr   *tail
 	lifeline *os.File
 	done     chan struct{}
 	exitCode int
@@ -103,12 +105,15 @@ func Start(spec Spec) (*Process, error) {
 	lifelineR, lifelineW, lifelineErr := os.Pipe()
 	defer closeAll(stdinR, stdoutW, lifelineR)
 
+	stderr := &tail{}
 	keeper := &exec.Cmd{
 		Path:       self,
 		Args:       append([]string{keeperName, program}, spec.Command[1:]...),
 		Dir:        spec.Dir,
 		Stdin:      stdinR,
 		Stdout:     stdoutW,
+		Stderr:     stderr,
+		WaitDelay:  time.Second, // for what the keeper could not end, and still holds standard error
 		ExtraFiles: []*os.File{lifelineR},
 		// Its own session keeps it clear of signals to the server's group or terminal.
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
@@ -122,7 +127,7 @@ func Start(spec Spec) (*Process, error) {
 		return nil, fmt.Errorf("start %q: %w", spec.Command[0], err)
 	}
 
-	p := &Process{Stdin: stdinW, Stdout: stdoutR, lifeline: lifelineW, done: make(chan struct{})}
+	p := &Process{Stdin: stdinW, Stdout: stdoutR, stderr: stderr, lifeline: lifelineW, done: make(chan struct{})}
 	go func() {
 		defer close(p.done)
 		_ = keeper.Wait() // the exit code says it all
@@ -135,6 +140,10 @@ func Start(spec Spec) (*Process, error) {
 
 // Done is closed once the program and its descendants are gone.
 func (p *Process) Done() <-chan struct{} { return p.done }
+
+// Stderr returns the end of the program's standard error, which is all there once it is done.
+// Agents print prompts and keys there, so it is for "turnlog doctor" alone, never an event or the log.
+func (p *Process) Stderr() string { return p.stderr.String() }
 
 // Stop closes the program's input, sends SIGTERM and, after two seconds, SIGKILL.
 // Once all are gone it returns the program's exit code, or 128 plus the signal that
