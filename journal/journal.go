@@ -193,3 +193,7 @@ func (j *Journal) Err() error {
 	defer j.mu.RUnlock()
 	return j.failure
 }
+
+// HasFold reports whether the journal was opened with a fold for a kind. Whoever
+// relies on one asks at its own start, before it has stored anything.
+func (j *Journal) HasFold(kind Kind) bool { return j.opts.Folds[kind] != nil }
