@@ -70,6 +70,7 @@ func New(script Script) *Model {
 	m := &Model{script: script, mux: http.NewServeMux(), reasoning: map[string]string{}}
 	m.mux.HandleFunc("POST /v1/chat/completions", m.handle(parseChat, writeChat))
 	m.mux.HandleFunc("POST /v1/responses", m.handle(parseResponses, writeResponses))
+	m.mux.HandleFunc("POST /v1/messages", m.handle(parseMessages, writeMessages))
 	m.mux.HandleFunc("POST /v1beta/models/{action}", m.handle(parseGemini, writeGemini))
 	m.mux.HandleFunc("GET /requests", func(w http.ResponseWriter, _ *http.Request) {
 		_ = json.NewEncoder(w).Encode(m.Requests())
@@ -97,7 +98,7 @@ func (m *Model) handle(parse func(body []byte) (Request, error), write func(*str
 		if json.Valid(body) {
 			req.Body = body
 		}
-		req.Key = strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+		req.Key = cmp.Or(r.Header.Get("X-Api-Key"), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
 		if err := m.record(req, err); err != nil {
 			writeError(w, Reply{Status: http.StatusBadRequest, Text: err.Error()})
 			return

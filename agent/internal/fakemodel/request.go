@@ -11,7 +11,7 @@ import (
 // Request is what the model was asked.
 type Request struct {
 	Model    string          `json:"model"`
-	Key      string          `json:"key"` // the bearer token
+	Key      string          `json:"key"` // the bearer token or X-Api-Key
 	Messages []Message       `json:"messages"`
 	Tools    []string        `json:"tools"`
 	Body     json.RawMessage `json:"body"`             // as it came
