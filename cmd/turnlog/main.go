@@ -16,7 +16,8 @@ import (
 )
 
 // commands is the command line. A command's Run may take a [context.Context], which
-// ends at SIGINT or SIGTERM. An error with an ExitCode method sets the exit code.
+// ends at SIGINT or SIGTERM, and for serve at SIGHUP too. An error with an ExitCode
+// method sets the exit code.
 type commands struct {
 	Serve serve.Command `cmd:"" help:"Run the server."`
 	cli.Commands
@@ -54,10 +55,21 @@ func withHelp(args []string) []string {
 	return args
 }
 
-// untilSignal returns a context that the first signal ends. A second one kills the process.
-// Only a command that takes the context has its signals caught.
-func untilSignal() context.Context {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop)
+// untilSignal returns a context that the first signal ends. A second SIGINT or SIGTERM
+// kills the process. Only a command that takes the context has its signals caught.
+func untilSignal(parsed *kong.Context) context.Context {
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	onHangUp := parsed.Command() == "serve" && !signal.Ignored(syscall.SIGHUP) // as it is under nohup
+	if onHangUp {
+		signals = append(signals, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
+	context.AfterFunc(ctx, func() {
+		if onHangUp {
+			// A closing terminal may hang up twice, and take the log's reader with it.
+			signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGPIPE)
+		}
+		stop()
+	})
 	return ctx
 }
