@@ -22,10 +22,9 @@ const (
 
 var errFellBehind = fmt.Errorf("%w: a client fell behind on its stream of changes", errOverloaded)
 
-func (b browser) changes(c *call) error {
-	h := c.handler
+func (h *Handler) changes(c *call) error {
 	feed := &changeFeed{handler: h, caller: c.caller, wake: make(chan struct{}, 1)}
-	sub, err := h.opts.Hub.Follow(feed, b.reader.Watch(feed.mark))
+	sub, err := h.opts.Hub.Follow(feed, h.readerExtras.Watch(feed.mark))
 	if err != nil {
 		return err
 	}

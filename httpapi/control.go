@@ -1,11 +1,7 @@
 package httpapi
 
 import (
-	"context"
-	"io"
 	"net/http"
-
-	"github.com/google/uuid"
 
 	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/registry"
@@ -90,43 +86,27 @@ func (h *Handler) answer(c *call) error {
 	return c.reply(http.StatusAccepted, struct{}{})
 }
 
-// fullRig is what a registry has beyond [Rig].
-type fullRig interface {
-	Agents() []registry.Agent
-	Live(session uuid.UUID) bool
-	Withdraw(ctx context.Context, session, command uuid.UUID) error
-	Delete(ctx context.Context, session uuid.UUID) error
-	Import(ctx context.Context, export io.Reader) (uuid.UUID, error)
-}
-
-var _ fullRig = (*registry.Registry)(nil)
-
-// manager serves the routes that need a fullRig. A read-only handler's has none.
-type manager struct {
-	rig fullRig
-}
-
-func (m manager) agents(c *call) error {
+func (h *Handler) agents(c *call) error {
 	agents := []registry.Agent{}
-	if m.rig != nil {
-		agents = m.rig.Agents()
+	if h.registryExtras != nil {
+		agents = h.registryExtras.Agents()
 	}
 	return c.reply(http.StatusOK, map[string]any{"agents": agents})
 }
 
-func (m manager) withdraw(c *call) error {
+func (h *Handler) withdraw(c *call) error {
 	command, err := parseID("command_id", c.request.PathValue("command_id"))
 	if err != nil {
 		return err
 	}
-	if err := m.rig.Withdraw(c.request.Context(), c.session, command); err != nil {
+	if err := h.registryExtras.Withdraw(c.request.Context(), c.session, command); err != nil {
 		return err
 	}
 	return c.noContent()
 }
 
-func (m manager) delete(c *call) error {
-	if err := m.rig.Delete(c.request.Context(), c.session); err != nil {
+func (h *Handler) delete(c *call) error {
+	if err := h.registryExtras.Delete(c.request.Context(), c.session); err != nil {
 		return err
 	}
 	return c.noContent()

@@ -39,13 +39,14 @@ func (f failure) retryable() failure {
 }
 
 var (
-	errInternal     = internal("internal error")
-	errUnauthorized = refuse(http.StatusUnauthorized, "unauthorized", "a valid token is needed")
-	errReadOnly     = refuse(http.StatusForbidden, "read_only", "this server is read-only")
-	errNoRoute      = refuse(http.StatusNotFound, "not_found", "no such route")
-	errWrongMethod  = refuse(http.StatusMethodNotAllowed, "method_not_allowed", "the route does not take this method")
-	errOverloaded   = refuse(http.StatusServiceUnavailable, "overloaded", "the server is at one of its limits").retryable()
-	errStoreFull    = refuse(http.StatusInsufficientStorage, "store_full", "the store is full; delete sessions or make room on the disk")
+	errInternal       = internal("internal error")
+	errUnauthorized   = refuse(http.StatusUnauthorized, "unauthorized", "a valid token is needed")
+	errReadOnly       = refuse(http.StatusForbidden, "read_only", "this server is read-only")
+	errNoRoute        = refuse(http.StatusNotFound, "not_found", "no such route")
+	errWrongMethod    = refuse(http.StatusMethodNotAllowed, "method_not_allowed", "the route does not take this method")
+	errOverloaded     = refuse(http.StatusServiceUnavailable, "overloaded", "the server is at one of its limits").retryable()
+	errNotImplemented = refuse(http.StatusNotImplemented, "not_implemented", "the program that embeds this server gave it no registry or reader for this route; see httpapi.NewHandler")
+	errStoreFull      = refuse(http.StatusInsufficientStorage, "store_full", "the store is full; delete sessions or make room on the disk")
 )
 
 // failureByCause is searched in order. The protocol fixes 500 internal for an operation that

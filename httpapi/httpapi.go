@@ -9,42 +9,17 @@ package httpapi
 
 import (
 	"cmp"
-	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
 
-	"github.com/google/uuid"
 	"github.com/rs/zerolog"
 
 	"github.com/turnlog/turnlog/httpapi/internal/tokens"
 	"github.com/turnlog/turnlog/journal"
-	"github.com/turnlog/turnlog/journal/event"
-	"github.com/turnlog/turnlog/reader"
-	"github.com/turnlog/turnlog/registry"
 	"github.com/turnlog/turnlog/sse"
 )
-
-// Rig is what the protocol's control routes need. A [*registry.Registry], or a
-// type that embeds one, also brings the routes for agents, withdrawing, deleting and importing.
-type Rig interface {
-	Create(ctx context.Context, agent string, blocks []event.Block, origin registry.Origin) (registry.Receipt, error)
-	Restore(ctx context.Context, session uuid.UUID) error
-	Submit(ctx context.Context, session uuid.UUID, blocks []event.Block, origin registry.Origin) (uuid.UUID, error)
-	Interrupt(ctx context.Context, session uuid.UUID, clearQueue bool) (bool, error)
-	// Answer's error chooses its reply with a method GateErrorKind() string, as [registry.GateError] does.
-	Answer(ctx context.Context, session, gate uuid.UUID, response event.GateResponse, origin registry.Origin) error
-	Subscribe(ctx context.Context, session uuid.UUID, cursor sse.Cursor) (*sse.Subscription, error)
-}
-
-// Reader is what the protocol's read routes need. A [*reader.Reader], or a type that
-// embeds one, also brings the routes for gates, queues, history, changes and export.
-type Reader interface {
-	List(skip, limit int) (page []reader.Overview, more bool, err error)
-	Overview(session uuid.UUID) (reader.Overview, error)
-	Status(session uuid.UUID) (reader.Status, error)
-	Journal(session uuid.UUID, from uint64, limit int, visit func(reader.Entry)) (reader.PageEnd, error)
-}
 
 // Options configure a handler. The zero value serves loopback hosts, with no authentication.
 type Options struct {
@@ -89,9 +64,8 @@ const (
 
 // Handler is the HTTP API. It has no goroutine of its own.
 type Handler struct {
-	rig    Rig // nil if read-only
-	reader Reader
-	opts   Options
+	backend
+	opts Options
 
 	mux    *http.ServeMux
 	guard  *guard
@@ -102,13 +76,44 @@ type Handler struct {
 	builders                    chan struct{} // has an entry for each reply that replyInTurn is building
 }
 
-// New returns the handler of every route. An error is a mistake in opts.
+// NewHandler returns the handler of every route. An error is a mistake in its arguments.
+func NewHandler(b Backend, opts Options) (*Handler, error) {
+	if b.Reader == nil || (b.Rig != nil && b.Registry == nil) {
+		return nil, errors.New("a backend needs a Reader, and with a Rig also a Registry")
+	}
+	sessions := backend{rig: b.Rig, reader: b.Reads, readerExtras: b.Reader}
+	if b.Reads == nil {
+		sessions.reader = b.Reader
+	}
+	if b.Registry != nil {
+		sessions.registryExtras = b.Registry
+		if b.Rig == nil {
+			sessions.rig = b.Registry
+		}
+	}
+	return newHandler(sessions, opts)
+}
+
+// New is [NewHandler] for a rig and a reader that stand alone. Turnlog's own routes need more methods than
+// [Rig] and [Reader] have: those of a *registry.Registry and a *reader.Reader, or of a type that embeds one.
+// If rig or sessions lacks them, New logs a warning and those routes answer 501 not_implemented.
 func New(rig Rig, sessions Reader, opts Options) (*Handler, error) {
+	b := backend{rig: rig, reader: sessions}
+	b.registryExtras, _ = rig.(registryExtras)
+	b.readerExtras, _ = sessions.(readerExtras)
+	if (rig != nil && b.registryExtras == nil) || (sessions != nil && b.readerExtras == nil) {
+		opts.Log.Warn().Msg("some routes will answer 501, as the rig or the reader has only the protocol's methods; " +
+			"to wrap a registry or a reader, use httpapi.NewHandler")
+	}
+	return newHandler(b, opts)
+}
+
+func newHandler(b backend, opts Options) (*Handler, error) {
 	opts.MaxBodyBytes = cmp.Or(opts.MaxBodyBytes, defaultBodyBytes)
 	if opts.MaxBodyBytes < 0 || opts.MaxBodyBytes > largestBodyBytes {
 		return nil, fmt.Errorf("the limit on a body must be from 1 to %d bytes", largestBodyBytes)
 	}
-	h := &Handler{rig: rig, reader: sessions, opts: opts, mux: http.NewServeMux(), builders: make(chan struct{}, maxBuilders)}
+	h := &Handler{backend: b, opts: opts, mux: http.NewServeMux(), builders: make(chan struct{}, maxBuilders)}
 	h.memory.left.Store(maxBytesInFlight)
 	h.watches.left.Store(maxChangeStreams)
 	h.downloads.left.Store(maxDownloads)

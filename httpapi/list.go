@@ -24,8 +24,7 @@ func (h *Handler) sessionOverview(c *call) error {
 
 // appendRow adds to an overview the one fact that is not in the journal.
 func (h *Handler) appendRow(buf []byte, o reader.Overview) []byte {
-	rig, ok := h.rig.(fullRig)
-	return appendOverview(buf, o, ok && rig.Live(o.SessionID))
+	return appendOverview(buf, o, h.registryExtras != nil && h.registryExtras.Live(o.SessionID))
 }
 
 func (h *Handler) sendList(c *call, appendRow func([]byte, reader.Overview) []byte) error {

@@ -46,6 +46,8 @@ type setup struct {
 	limits   ServerOptions
 	fault    func() error // if it gives an error, every call to the rig and the reader does
 	prepare  func(*server, *Options)
+	build    func(Backend, Options) (*Handler, error) // in place of NewHandler
+	sessions registry.Options
 }
 
 // server is the real handler on a real store, behind a loopback socket.
@@ -78,16 +80,21 @@ func start(t *testing.T, with setup) *server {
 	if with.prepare != nil {
 		with.prepare(s, &opts)
 	}
-	sessions := faultyReader{reader.New(s.journal), with.fault}
-	if with.readOnly {
-		s.handler, err = NewReadOnly(sessions, opts)
-	} else {
-		s.registry, err = registry.Open(s.journal, opts.Hub, registry.Options{Agents: []registry.Agent{
+	if !with.readOnly {
+		with.sessions.Agents = []registry.Agent{
 			{Name: "demo", Kind: "demo", Agent: demo.Agent{}},
 			{Name: "patient", Kind: "test", Agent: agent.Func(waitForInterrupt)},
-		}})
+		}
+		s.registry, err = registry.Open(s.journal, opts.Hub, with.sessions)
 		must(t, err)
-		s.handler, err = New(faultyRig{s.registry, with.fault}, sessions, opts)
+	}
+	switch b := (Backend{Registry: s.registry, Reader: reader.New(s.journal)}); {
+	case with.build != nil:
+		s.handler, err = with.build(b, opts)
+	case with.fault != nil:
+		s.handler, err = New(faultyRig{b.Registry, with.fault}, faultyReader{b.Reader, with.fault}, opts)
+	default:
+		s.handler, err = NewHandler(b, opts)
 	}
 	must(t, err)
 	s.listen(with)

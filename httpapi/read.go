@@ -3,7 +3,6 @@ package httpapi
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"math"
 	"net/http"
 	"slices"
@@ -71,26 +70,9 @@ func (c *call) sendPage(op string, read pager, cursor uint64, nextKey string) er
 	})
 }
 
-// fullReader is what a reader has beyond [Reader].
-type fullReader interface {
-	Gates() ([]reader.OpenGate, error)
-	Queue(session uuid.UUID) ([]reader.WaitingInput, error)
-	History(session uuid.UUID, before uint64, limit int, visit func(reader.Entry)) (reader.PageEnd, error)
-	Export(session uuid.UUID, w io.Writer) error
-	ExportMarkdown(session uuid.UUID, w io.Writer) error
-	Watch(changed func(session uuid.UUID)) (stop func())
-}
-
-var _ fullReader = (*reader.Reader)(nil)
-
-// browser serves the routes that need a fullReader.
-type browser struct {
-	reader fullReader
-}
-
-func (b browser) gates(c *call) error {
+func (h *Handler) gates(c *call) error {
 	return c.replyInTurn(func() (any, error) {
-		gates, err := b.reader.Gates()
+		gates, err := h.readerExtras.Gates()
 		if err != nil {
 			return nil, StoreReadError{"gates", err}
 		}
@@ -98,9 +80,9 @@ func (b browser) gates(c *call) error {
 	})
 }
 
-func (b browser) queue(c *call) error {
+func (h *Handler) queue(c *call) error {
 	return c.replyInTurn(func() (any, error) {
-		inputs, err := b.reader.Queue(c.session)
+		inputs, err := h.readerExtras.Queue(c.session)
 		if err != nil {
 			return nil, StoreReadError{"queue", err}
 		}
@@ -108,10 +90,10 @@ func (b browser) queue(c *call) error {
 	})
 }
 
-func (b browser) history(c *call) error {
+func (h *Handler) history(c *call) error {
 	before, err := c.journalSeq("before_journal_seq", math.MaxUint64)
 	if err != nil {
 		return err
 	}
-	return c.sendPage("history", b.reader.History, before, "next_before_journal_seq")
+	return c.sendPage("history", h.readerExtras.History, before, "next_before_journal_seq")
 }

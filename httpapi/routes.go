@@ -42,27 +42,18 @@ func (h *Handler) routes(description []byte) []route {
 		{"GET /healthz", "", healthy, false},
 		{"GET /readyz", "", h.ready, false},
 		{"GET /openapi.json", "", func(c *call) error { return c.send(http.StatusOK, description) }, false},
+
+		{"GET /v1/agents", Read, h.needsRegistry(h.agents), true},
+		{"DELETE /v1/sessions/{sid}", Admin, h.writes(h.needsRegistry(h.delete)), false},
+		{"DELETE /v1/sessions/{sid}/queue/{command_id}", Write, h.writes(h.needsRegistry(h.withdraw)), false},
+		{"POST /v1/import", Admin, h.writes(h.needsRegistry(limited(&h.imports, h.importSession))), false},
+		{"GET /v1/gates", Read, h.needsReader(h.gates), true},
+		{"GET /v1/sessions/{sid}/queue", Read, h.needsReader(h.queue), false},
+		{"GET /v1/sessions/{sid}/history", Read, h.needsReader(h.history), false},
+		{"GET /v1/sessions/{sid}/export", Read, h.needsReader(limited(&h.downloads, h.export)), false},
 	}
-	if rig, ok := h.rig.(fullRig); ok || h.rig == nil {
-		m := manager{rig}
-		routes = append(routes,
-			route{"GET /v1/agents", Read, m.agents, true},
-			route{"DELETE /v1/sessions/{sid}", Admin, h.writes(m.delete), false},
-			route{"DELETE /v1/sessions/{sid}/queue/{command_id}", Write, h.writes(m.withdraw), false},
-			route{"POST /v1/import", Admin, h.writes(limited(&h.imports, m.importSession)), false},
-		)
-	}
-	if sessions, ok := h.reader.(fullReader); ok {
-		b := browser{sessions}
-		routes = append(routes,
-			route{"GET /v1/gates", Read, b.gates, true},
-			route{"GET /v1/sessions/{sid}/queue", Read, b.queue, false},
-			route{"GET /v1/sessions/{sid}/history", Read, b.history, false},
-			route{"GET /v1/sessions/{sid}/export", Read, limited(&h.downloads, b.export), false},
-		)
-		if h.opts.Hub != nil {
-			routes = append(routes, route{"GET /v1/changes", Read, limited(&h.watches, b.changes), true})
-		}
+	if h.opts.Hub != nil {
+		routes = append(routes, route{"GET /v1/changes", Read, h.needsReader(limited(&h.watches, h.changes)), true})
 	}
 	if h.opts.Journal != nil {
 		routes = append(routes, route{"GET /v1/backup", Admin, limited(&h.downloads, h.backup), false})
@@ -143,6 +134,22 @@ func (h *Handler) authenticated(serve func(*call) error) func(*call) error {
 func (h *Handler) writes(serve func(*call) error) func(*call) error {
 	if h.rig == nil {
 		return func(*call) error { return errReadOnly }
+	}
+	return serve
+}
+
+// needsRegistry marks a route that a bare [Rig] cannot serve.
+func (h *Handler) needsRegistry(serve func(*call) error) func(*call) error {
+	if h.rig != nil && h.registryExtras == nil {
+		return func(*call) error { return errNotImplemented }
+	}
+	return serve
+}
+
+// needsReader marks a route that a bare [Reader] cannot serve.
+func (h *Handler) needsReader(serve func(*call) error) func(*call) error {
+	if h.readerExtras == nil {
+		return func(*call) error { return errNotImplemented }
 	}
 	return serve
 }

@@ -28,12 +28,12 @@ func limited(places *budget, serve func(*call) error) func(*call) error {
 	}
 }
 
-func (b browser) export(c *call) error {
-	export, contentType, extension := b.reader.Export, "application/x-ndjson", ".jsonl"
+func (h *Handler) export(c *call) error {
+	export, contentType, extension := h.readerExtras.Export, "application/x-ndjson", ".jsonl"
 	switch c.query.Get("format") {
 	case "", "jsonl":
 	case "markdown":
-		export, contentType, extension = b.reader.ExportMarkdown, "text/markdown; charset=utf-8", ".md"
+		export, contentType, extension = h.readerExtras.ExportMarkdown, "text/markdown; charset=utf-8", ".md"
 	default:
 		return InvalidParamError{"format", "must be jsonl or markdown"}
 	}
@@ -86,9 +86,9 @@ func (w *downloadWriter) Write(p []byte) (n int, err error) {
 	return n, w.clientErr
 }
 
-func (m manager) importSession(c *call) error {
+func (h *Handler) importSession(c *call) error {
 	upload := &uploadReader{call: c}
-	session, err := m.rig.Import(c.request.Context(), upload)
+	session, err := h.registryExtras.Import(c.request.Context(), upload)
 	if err != nil {
 		if upload.clientErr != nil {
 			return fmt.Errorf("%w: %w", bodyFailure(upload.clientErr), err)
