@@ -34,6 +34,10 @@ type Agent struct {
 	Name  string      `json:"name"` // a session keeps it
 	Kind  string      `json:"kind"` // for display, such as "acp"
 	Agent agent.Agent `json:"-"`
+
+	// Warning says that the agent may run tools unasked. [Registry.Agents] fills it in
+	// for an agent that has the method Warning() string.
+	Warning string `json:"warning,omitzero"`
 }
 
 // Options configure a registry.
@@ -82,7 +86,15 @@ func Open(j *journal.Journal, hub *sse.Hub, opts Options) (*Registry, error) {
 }
 
 // Agents lists the agents, the default first.
-func (r *Registry) Agents() []Agent { return slices.Clone(r.opts.Agents) }
+func (r *Registry) Agents() []Agent {
+	agents := slices.Clone(r.opts.Agents)
+	for i, a := range agents {
+		if warner, ok := a.Agent.(interface{ Warning() string }); ok {
+			agents[i].Warning = warner.Warning()
+		}
+	}
+	return agents
+}
 
 // agent is nil for a name that is not configured.
 func (r *Registry) agent(name string) agent.Agent {
@@ -113,12 +125,14 @@ func (r *Registry) Live(id uuid.UUID) bool {
 	return s != nil && s.live.Load()
 }
 
-// Subscribe opens a session's stream. Without a replay the session must be live.
-func (r *Registry) Subscribe(ctx context.Context, id uuid.UUID, cursor sse.Cursor) (*sse.Subscription, error) {
-	if !cursor.Replay && !r.Live(id) {
-		if err := r.withLive(ctx, id, func(*session) error { return nil }); err != nil {
-			return nil, err
+// Subscribe opens a session's stream. It restores nothing and writes nothing. Without a
+// replay the session must be live, unless [Options.AutoRestore] would make it so when it is needed.
+func (r *Registry) Subscribe(_ context.Context, id uuid.UUID, cursor sse.Cursor) (*sse.Subscription, error) {
+	if !cursor.Replay && !r.opts.AutoRestore && !r.Live(id) {
+		if r.isClosing() {
+			return nil, ErrClosed
 		}
+		return nil, reader.SessionNotFoundError{SessionID: id}
 	}
 	sub, err := r.hub.Subscribe(reader.Stream(id), cursor)
 	if errors.Is(err, journal.ErrNotFound) {

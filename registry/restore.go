@@ -163,7 +163,7 @@ func (t *turn) replay(r journal.Record) error {
 	case event.StepDone:
 		t.step = newStep()
 		if len(e.Messages) > 0 {
-			t.lastMessage, t.usage = &e.Messages[0], t.usage.Plus(e.Messages[0].Usage)
+			t.lastMessage, t.usage = answerOf(e.Messages), t.usage.Plus(e.Messages[0].Usage)
 		}
 	case event.GateOpened:
 		g := newGate(&e)

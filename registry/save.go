@@ -15,6 +15,8 @@ type savedStep struct {
 	StepID uuid.UUID   `json:"step_id"`
 	Parts  []savedPart `json:"parts"`
 	Usage  event.Usage `json:"usage,omitzero"` // so far
+
+	Kept []json.RawMessage `json:"kept,omitempty"` // to append
 }
 
 type savedPart struct {
@@ -41,7 +43,7 @@ type savedResult struct {
 
 // addUnsaved adds what the step has gained to b. Call saved once b is stored.
 func (s *step) addUnsaved(b *batch) (saved func()) {
-	record := savedStep{StepID: s.id, Usage: s.usage}
+	record := savedStep{StepID: s.id, Usage: s.usage, Kept: s.kept[s.keptSaved:]}
 	for i, p := range s.parts {
 		switch {
 		case p.call != nil && p.call.changed:
@@ -54,13 +56,14 @@ func (s *step) addUnsaved(b *batch) (saved func()) {
 			record.Parts = append(record.Parts, savedPart{Index: i, Kind: p.kind, Text: string(p.text[p.saved:])})
 		}
 	}
-	if len(record.Parts) > 0 {
+	if len(record.Parts)+len(record.Kept) > 0 {
 		b.addRecord(event.StepSaved, "", record)
 	}
 	return s.markSaved
 }
 
 func (s *step) markSaved() {
+	s.keptSaved = len(s.kept)
 	for _, p := range s.parts {
 		if p.saved = len(p.text); p.call != nil {
 			p.call.changed, p.call.inputSaved = false, true
@@ -75,6 +78,9 @@ func (s *step) load(data []byte) error {
 		return err
 	}
 	s.id, s.usage = record.StepID, record.Usage
+	for _, data := range record.Kept {
+		s.keep(data)
+	}
 	for _, saved := range record.Parts {
 		if saved.Index < 0 || saved.Index > len(s.parts) {
 			return fmt.Errorf("part %d of step %s was saved before the one ahead of it", saved.Index, s.id)

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"encoding/json"
 	"strings"
 	"time"
 
@@ -39,8 +40,10 @@ type step struct {
 	id    uuid.UUID
 	parts []*part
 	usage event.Usage
+	kept  []json.RawMessage
 	size  int // no less than its event's content will take
 
+	keptSaved int // how many of kept are in StepSaved records
 	draft     *sse.Draft
 	saveTimer *time.Timer
 }
@@ -84,6 +87,11 @@ func (s *step) addCall(c *call) {
 	s.size += c.size()
 }
 
+func (s *step) keep(data json.RawMessage) {
+	s.kept = append(s.kept, data)
+	s.size += len(data) + len(",")
+}
+
 func (s *step) unfinished() (calls []*call) {
 	for _, p := range s.parts {
 		if p.call != nil && p.call.Result == nil {
@@ -106,7 +114,7 @@ func (s *step) find(id string) (*call, error) {
 // messages is the content of the step's StepDone, or nil if it has none. It leaves
 // out unfinished calls, so every stored call is followed by its one result.
 func (s *step) messages() []event.Message {
-	messages := []event.Message{{Role: event.RoleAssistant, Usage: s.usage}}
+	messages := []event.Message{{Role: event.RoleAssistant, Usage: s.usage, Kept: s.kept}}
 	for _, p := range s.parts {
 		if p.call != nil {
 			if p.call.Result == nil {

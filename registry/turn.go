@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
@@ -11,6 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/internal/turns"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/reader"
@@ -108,12 +110,38 @@ func (t *turn) Usage(usage event.Usage) {
 	})
 }
 
+func (t *turn) Keep(data json.RawMessage) error {
+	if data = compact(data); len(data) > turns.MaxKeptBytes || depth(data) > maxInputDepth {
+		return agent.ErrInputTooLarge
+	}
+	return t.do(func() error {
+		if err := t.makeRoom(len(data)); err != nil {
+			return err
+		}
+		t.step.keep(data)
+		return nil
+	})
+}
+
+var _ turns.Turn = (*turn)(nil)
+
+func (t *turn) Past() iter.Seq2[[]turns.Message, error] {
+	return t.session.registry.reader.Past(t.session.id)
+}
+
+func (t *turn) Deliver() error { return t.do(t.ctx.Err) }
+
+func (t *turn) FollowUp(agent.Func) error { return agent.ErrTurnOver }
+
 func (t *turn) EndStep() error { return t.do(t.endStep) }
 
 // makeRoom ends the step if size more bytes would make its event too large.
 func (t *turn) makeRoom(size int) error {
 	if t.step.size+size <= maxStepBytes {
 		return nil
+	}
+	if t.step.messages() == nil { // It is full of kept data, and a stored step needs a block.
+		t.step.write(event.TextBlock, "", 0)
 	}
 	return t.endStep()
 }
@@ -144,7 +172,14 @@ func (t *turn) addStepDone(b *batch) *event.Message {
 		return nil
 	}
 	b.add(t.stepEvent(event.Event{Type: event.StepDone, Messages: messages}))
-	return &messages[0]
+	return answerOf(messages)
+}
+
+// answerOf is a step's assistant message as TurnDone repeats it.
+func answerOf(step []event.Message) *event.Message {
+	answer := step[0]
+	answer.Kept = nil
+	return &answer
 }
 
 func (t *turn) stepEvent(e event.Event) event.Event {

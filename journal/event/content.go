@@ -25,6 +25,9 @@ type Message struct {
 
 	// ToolExecutionID ties a tool's result to its gate and its frames.
 	ToolExecutionID uuid.UUID `json:"tool_execution_id,omitzero"`
+	// Kept is what a model's provider wants back with an assistant message, such as signed reasoning.
+	// Only the agent that wrote it can read it.
+	Kept []json.RawMessage `json:"kept,omitzero"`
 }
 
 // BlockType names a kind of content.
