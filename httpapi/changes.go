@@ -93,5 +93,5 @@ func (f *changeFeed) appendChange(buf []byte, session uuid.UUID) ([]byte, error)
 	case err != nil:
 		return buf, StoreReadError{"changes", err}
 	}
-	return append(f.handler.appendRow(append(buf, "event: changed\ndata: "...), overview), "\n\n"...), nil
+	return append(f.handler.appendOverview(append(buf, "event: changed\ndata: "...), overview), "\n\n"...), nil
 }

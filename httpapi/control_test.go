@@ -73,7 +73,7 @@ func TestWaitingInput(t *testing.T) {
 }
 
 type listPage struct {
-	Sessions []reader.Summary
+	Sessions []reader.Row
 	NextSkip int `json:"next_skip"`
 	Done     bool
 }

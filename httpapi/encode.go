@@ -14,19 +14,19 @@ import (
 // Clients poll the list and the status, so these are encoded by hand. A test holds them to their structs' own JSON.
 
 func appendOverview(buf []byte, o reader.Overview, live bool) []byte {
-	buf = appendString(append(openSummary(buf, o.Summary), `,"agent":`...), o.Agent)
+	buf = appendString(append(openRow(buf, o.Summary), `,"agent":`...), o.Agent)
 	buf = strconv.AppendInt(append(buf, `,"open_gates":`...), int64(o.OpenGates), 10)
 	buf = strconv.AppendInt(append(buf, `,"waiting_inputs":`...), int64(o.WaitingInputs), 10)
 	buf = strconv.AppendUint(append(buf, `,"last_journal_seq":`...), o.LastJournalSeq, 10)
 	return append(strconv.AppendBool(append(buf, `,"live":`...), live), '}')
 }
 
-func appendSummary(buf []byte, o reader.Overview) []byte {
-	return append(openSummary(buf, o.Summary), '}')
+func appendRow(buf []byte, o reader.Overview) []byte {
+	return append(openRow(buf, o.Summary), '}')
 }
 
-// openSummary leaves the object open for more fields.
-func openSummary(buf []byte, s reader.Summary) []byte {
+// openRow leaves the object open for more fields.
+func openRow(buf []byte, s reader.Row) []byte {
 	buf = appendID(append(buf, `{"session_id":`...), s.SessionID)
 	buf = appendString(append(buf, `,"state":`...), string(s.State))
 	if s.Title != "" {

@@ -22,10 +22,10 @@ func FuzzEncodingByHand(f *testing.F) {
 		}
 		id, at := uuid.NewSHA1(uuid.Nil, []byte(text)), time.Unix(0, n).UTC()
 		row := reader.Overview{
-			Summary: reader.Summary{SessionID: id, State: reader.Idle, Title: text, CreatedAt: at, LastActiveAt: at.Add(time.Hour)},
+			Summary: reader.Row{SessionID: id, State: reader.Idle, Title: text, CreatedAt: at, LastActiveAt: at.Add(time.Hour)},
 			Agent:   "agent " + text, OpenGates: 1, WaitingInputs: 2, LastJournalSeq: uint64(n),
 		}
-		same(appendSummary(nil, row), row.Summary)
+		same(appendRow(nil, row), row.Summary)
 		same(appendOverview(nil, row, full), struct {
 			reader.Overview
 			Live bool `json:"live"`

@@ -10,24 +10,24 @@ import (
 	"github.com/turnlog/turnlog/reader"
 )
 
-func (h *Handler) list(c *call) error { return h.sendList(c, appendSummary) }
+func (h *Handler) list(c *call) error { return h.sendList(c, appendRow) }
 
-func (h *Handler) overview(c *call) error { return h.sendList(c, h.appendRow) }
+func (h *Handler) overview(c *call) error { return h.sendList(c, h.appendOverview) }
 
 func (h *Handler) sessionOverview(c *call) error {
 	overview, err := h.reader.Overview(c.session)
 	if err != nil {
 		return StoreReadError{"overview", err}
 	}
-	return c.send(http.StatusOK, h.appendRow(nil, overview))
+	return c.send(http.StatusOK, h.appendOverview(nil, overview))
 }
 
-// appendRow adds to an overview the one fact that is not in the journal.
-func (h *Handler) appendRow(buf []byte, o reader.Overview) []byte {
+// appendOverview adds to an overview the one fact that is not in the journal.
+func (h *Handler) appendOverview(buf []byte, o reader.Overview) []byte {
 	return appendOverview(buf, o, h.registryExtras != nil && h.registryExtras.Live(o.SessionID))
 }
 
-func (h *Handler) sendList(c *call, appendRow func([]byte, reader.Overview) []byte) error {
+func (h *Handler) sendList(c *call, appendSession func([]byte, reader.Overview) []byte) error {
 	skip, err := c.skip()
 	if err != nil {
 		return err
@@ -47,7 +47,7 @@ func (h *Handler) sendList(c *call, appendRow func([]byte, reader.Overview) []by
 	return c.sendAppended(func(body []byte) ([]byte, error) {
 		body, separator := append(body, `{"sessions":[`...), ""
 		for _, session := range sessions {
-			body, separator = appendRow(append(body, separator...), session), ","
+			body, separator = appendSession(append(body, separator...), session), ","
 		}
 		return fmt.Appendf(body, `],"skip":%d,"limit":%d,"next_skip":%d,"done":%t}`, skip, limit, next, !more), nil
 	})

@@ -1,9 +1,6 @@
 package reader
 
 import (
-	"encoding/json"
-	"strconv"
-
 	"github.com/google/uuid"
 
 	"github.com/turnlog/turnlog/journal"
@@ -13,19 +10,8 @@ import (
 // maxPageBytes ends a page, unless it has no event yet.
 const maxPageBytes = 8 << 20
 
-// Entry is an enduring event and its number.
-type Entry struct {
-	JournalSeq uint64          `json:"journal_seq"`
-	Event      json.RawMessage `json:"event"`
-	Type       event.Type      `json:"-"` // set by the reader, to spare decoding Event
-}
-
-func entryOf(r journal.Record) Entry { return Entry{r.Seq, r.Data, event.TypeOf(r.Tag)} }
-
-// AppendJSON encodes e by copying the stored event, which encoding/json would scan again.
-func (e Entry) AppendJSON(buf []byte) []byte {
-	buf = strconv.AppendUint(append(buf, `{"journal_seq":`...), e.JournalSeq, 10)
-	return append(append(append(buf, `,"event":`...), e.Event...), '}')
+func entryOf(r journal.Record) Entry {
+	return Entry{JournalSeq: r.Seq, Event: r.Data, Type: event.TypeOf(r.Tag)}
 }
 
 // PageEnd says how to go on after a page.

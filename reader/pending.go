@@ -2,22 +2,11 @@ package reader
 
 import (
 	"slices"
-	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/turnlog/turnlog/journal/event"
 )
-
-// OpenGate is a gate that waits for an answer.
-type OpenGate struct {
-	SessionID  uuid.UUID  `json:"session_id"`
-	Title      string     `json:"title,omitzero"` // the session's
-	Agent      string     `json:"agent"`
-	JournalSeq uint64     `json:"journal_seq"`
-	OpenedAt   time.Time  `json:"opened_at"`
-	Gate       event.Gate `json:"gate"`
-}
 
 // Gates returns the open gates of all sessions, live or stored, oldest first.
 func (r *Reader) Gates() ([]OpenGate, error) {
@@ -34,7 +23,10 @@ func (r *Reader) Gates() ([]OpenGate, error) {
 		for _, gate := range state.Gates {
 			switch opened, err := r.Event(head.Stream.ID, gate.Seq); {
 			case err == nil:
-				gates = append(gates, OpenGate{head.Stream.ID, state.Title, state.Agent, gate.Seq, opened.CreatedAt, *opened.Gate})
+				gates = append(gates, OpenGate{
+					SessionID: head.Stream.ID, Title: state.Title, Agent: state.Agent,
+					JournalSeq: gate.Seq, OpenedAt: opened.CreatedAt, Gate: *opened.Gate,
+				})
 			case !isLost(err):
 				return nil, err
 			}
@@ -42,14 +34,6 @@ func (r *Reader) Gates() ([]OpenGate, error) {
 	}
 	slices.SortStableFunc(gates, func(a, b OpenGate) int { return a.OpenedAt.Compare(b.OpenedAt) })
 	return gates, nil
-}
-
-// WaitingInput is input that will run as a turn of its own.
-type WaitingInput struct {
-	CommandID  uuid.UUID     `json:"command_id"`
-	JournalSeq uint64        `json:"journal_seq"`
-	QueuedAt   time.Time     `json:"queued_at"`
-	Blocks     []event.Block `json:"blocks"`
 }
 
 // Queue returns a session's waiting input, in the order in which it will run.
@@ -70,5 +54,5 @@ func (r *Reader) Queue(session uuid.UUID) ([]WaitingInput, error) {
 // Input reads one entry of [State.Queue].
 func (r *Reader) Input(session uuid.UUID, input Pending) (WaitingInput, error) {
 	queued, err := r.Event(session, input.Seq)
-	return WaitingInput{input.ID, input.Seq, queued.CreatedAt, queued.Blocks()}, err
+	return WaitingInput{CommandID: input.ID, JournalSeq: input.Seq, QueuedAt: queued.CreatedAt, Blocks: queued.Blocks()}, err
 }

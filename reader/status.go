@@ -2,37 +2,12 @@ package reader
 
 import (
 	"errors"
-	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
 )
-
-// Phase is what a session is doing, or how its last turn ended if that was not well.
-type Phase string
-
-// The phases of a session.
-const (
-	Idle          Phase = "idle"
-	Running       Phase = "running"
-	WaitingOnGate Phase = "waiting_on_gate"
-	Failed        Phase = "failed"
-	Interrupted   Phase = "interrupted"
-)
-
-// Status is the body of a session's status.
-type Status struct {
-	SessionID      uuid.UUID `json:"session_id"`
-	State          Phase     `json:"state"`
-	LastJournalSeq uint64    `json:"last_journal_seq"`
-	ActiveTurnID   uuid.UUID `json:"active_turn_id,omitzero"`
-	WaitingGateID  uuid.UUID `json:"waiting_gate_id,omitzero"`
-	LastTurn       *Entry    `json:"last_turn,omitzero"`
-	LastStep       *Entry    `json:"last_step,omitzero"`
-	UpdatedAt      time.Time `json:"updated_at,omitzero"`
-}
 
 // Status returns a session's status, in time that does not grow with its length.
 func (r *Reader) Status(session uuid.UUID) (Status, error) {
@@ -67,24 +42,6 @@ func (r *Reader) phase(state *State) Phase {
 	return phase
 }
 
-// Summary is a session's row in the list.
-type Summary struct {
-	SessionID    uuid.UUID `json:"session_id"`
-	State        Phase     `json:"state"`
-	Title        string    `json:"title,omitzero"`
-	CreatedAt    time.Time `json:"created_at"`
-	LastActiveAt time.Time `json:"last_active_at"`
-}
-
-// Overview is a [Summary] with the facts that the protocol's list has no room for.
-type Overview struct {
-	Summary
-	Agent          string `json:"agent"`
-	OpenGates      int    `json:"open_gates"`
-	WaitingInputs  int    `json:"waiting_inputs"`
-	LastJournalSeq uint64 `json:"last_journal_seq"`
-}
-
 // List returns a page of sessions, the latest active first, and whether more follow.
 func (r *Reader) List(skip, limit int) (page []Overview, more bool, err error) {
 	heads, more, err := r.journal.Recent(event.SessionStream, skip, limit)
@@ -113,7 +70,7 @@ func (r *Reader) Overview(session uuid.UUID) (Overview, error) {
 
 func (r *Reader) overview(head journal.Head, state *State) Overview {
 	return Overview{
-		Summary:        Summary{head.Stream.ID, r.phase(state), state.Title, state.CreatedAt, head.Active},
+		Summary:        Row{SessionID: head.Stream.ID, State: r.phase(state), Title: state.Title, CreatedAt: state.CreatedAt, LastActiveAt: head.Active},
 		Agent:          state.Agent,
 		OpenGates:      len(state.Gates),
 		WaitingInputs:  len(state.Queue),

@@ -6,12 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-
-	"github.com/turnlog/turnlog/journal"
 )
 
 // maxFrameBytes has room for the largest event that a server can store.
-const maxFrameBytes = journal.MaxDataBytes + 1<<10
+const maxFrameBytes = 64<<20 + 1<<10
 
 // The SSE library drops comments, so this one is turned into an event.
 const (

@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/turnlog/turnlog/reader"
+	"github.com/turnlog/turnlog/reader/view"
 )
 
 // Capabilities say which protocol a server speaks.
@@ -37,6 +37,8 @@ func (c *Client) Ready(ctx context.Context) error {
 type Agent struct {
 	Name string `json:"name"`
 	Kind string `json:"kind"`
+	// Warning, if set, is for whoever chooses the agent: it may run tools without asking.
+	Warning string `json:"warning,omitzero"`
 }
 
 // Agents lists the server's agents, the default first.
@@ -53,13 +55,13 @@ type List[Row any] struct {
 }
 
 // List returns up to limit sessions, at most 1,000.
-func (c *Client) List(ctx context.Context, skip, limit int) (List[reader.Summary], error) {
-	return get[List[reader.Summary]](ctx, c, fmt.Sprintf("/v1/sessions?skip=%d&limit=%d", skip, limit))
+func (c *Client) List(ctx context.Context, skip, limit int) (List[view.Row], error) {
+	return get[List[view.Row]](ctx, c, fmt.Sprintf("/v1/sessions?skip=%d&limit=%d", skip, limit))
 }
 
 // Overview is a session's row in the fuller list.
 type Overview struct {
-	reader.Overview
+	view.Overview
 	Live bool `json:"live"`
 }
 
@@ -74,15 +76,15 @@ func (c *Client) OverviewOf(ctx context.Context, session uuid.UUID) (Overview, e
 }
 
 // Status returns the status of a session, live or stored.
-func (c *Client) Status(ctx context.Context, session uuid.UUID) (reader.Status, error) {
-	return get[reader.Status](ctx, c, sessionPath(session, "/status"))
+func (c *Client) Status(ctx context.Context, session uuid.UUID) (view.Status, error) {
+	return get[view.Status](ctx, c, sessionPath(session, "/status"))
 }
 
 // Page is a part of a session's journal.
 type Page struct {
-	Events []reader.Entry `json:"events"`
-	Next   uint64         `json:"next_journal_seq"` // the cursor for the next page, also when Done
-	Done   bool           `json:"done"`
+	Events []view.Entry `json:"events"`
+	Next   uint64       `json:"next_journal_seq"` // the cursor for the next page, also when Done
+	Done   bool         `json:"done"`
 }
 
 // Journal returns up to limit events, at most 1,000, from the number from on.
@@ -105,14 +107,14 @@ func (c *Client) History(ctx context.Context, session uuid.UUID, before uint64, 
 }
 
 // Gates returns the open gates of all sessions, oldest first.
-func (c *Client) Gates(ctx context.Context) ([]reader.OpenGate, error) {
-	reply, err := get[struct{ Gates []reader.OpenGate }](ctx, c, "/v1/gates")
+func (c *Client) Gates(ctx context.Context) ([]view.OpenGate, error) {
+	reply, err := get[struct{ Gates []view.OpenGate }](ctx, c, "/v1/gates")
 	return reply.Gates, err
 }
 
 // Queue returns a session's waiting input, in the order in which it will run.
-func (c *Client) Queue(ctx context.Context, session uuid.UUID) ([]reader.WaitingInput, error) {
-	reply, err := get[struct{ Inputs []reader.WaitingInput }](ctx, c, sessionPath(session, "/queue"))
+func (c *Client) Queue(ctx context.Context, session uuid.UUID) ([]view.WaitingInput, error) {
+	reply, err := get[struct{ Inputs []view.WaitingInput }](ctx, c, sessionPath(session, "/queue"))
 	return reply.Inputs, err
 }
 
