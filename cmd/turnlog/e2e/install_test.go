@@ -3,9 +3,11 @@
 package e2e
 
 import (
+	"bytes"
 	"debug/buildinfo"
 	"debug/elf"
 	"debug/macho"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -14,6 +16,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
+	"time"
+
+	"golang.org/x/mod/module"
+	"golang.org/x/mod/zip"
 
 	"github.com/turnlog/turnlog/cmd/internal/harness"
 	"github.com/turnlog/turnlog/journal/event"
@@ -145,17 +152,50 @@ func TestInstallWithGo(t *testing.T) {
 	wantInstalled(t, filepath.Join(bin, "turnlog"), commit)
 }
 
-func TestInstallAsALibrary(t *testing.T) {
-	const library = "github.com/turnlog/turnlog"
-	clone, _ := installClone(t)
-	module := t.TempDir()
-	harness.Must(t, os.CopyFS(module, os.DirFS("testdata/embedder")))
-	installStep(t, module, "cp", filepath.Join(clone, "go.sum"), ".") // spares asking the checksum database
-	installStep(t, module, "go", "mod", "init", "embedder")
-	installStep(t, module, "go", "mod", "edit", "-require="+library+"@v0.0.0", "-replace="+library+"="+clone)
-	installStep(t, module, "go", "build", "-mod=mod", "-buildvcs=false")
+// installProxy returns a folder that serves the clone's commit as a Go module proxy would.
+func installProxy(t *testing.T, clone, commit string) (proxy string) {
+	t.Helper()
+	version := module.PseudoVersion("", "", time.Now(), commit)
+	var archive bytes.Buffer
+	harness.Must(t, zip.CreateFromVCS(&archive, module.Version{Path: harness.Module, Version: version}, clone, "HEAD", ""))
+	goMod, err := os.ReadFile(filepath.Join(clone, "go.mod"))
+	harness.Must(t, err)
+	info := &fstest.MapFile{Data: fmt.Appendf(nil, `{"Version":%q}`, version)}
 
-	s := harness.Start(t, harness.Options{Binary: filepath.Join(module, "embedder"), NoVerify: true})
+	proxy = t.TempDir()
+	harness.Must(t, os.CopyFS(filepath.Join(proxy, harness.Module, "@v"), fstest.MapFS{
+		"list":            {Data: []byte(version)},
+		commit + ".info":  info,
+		version + ".info": info,
+		version + ".mod":  {Data: goMod},
+		version + ".zip":  {Data: archive.Bytes()},
+	}))
+	return proxy
+}
+
+// "go install PACKAGE@COMMIT" refuses a go.mod with a replace, and sees no file of a nested module.
+func TestInstallByCommit(t *testing.T) {
+	clone, commit := installClone(t)
+	installStep(t, clone, "go", "mod", "download")
+	downloads := filepath.Join(installStep(t, clone, "go", "env", "GOMODCACHE"), "cache", "download")
+	bin := t.TempDir()
+	installStep(t, bin, "env", "GOBIN="+bin, "GOMODCACHE="+t.TempDir(), "GOSUMDB=off",
+		"GOPROXY=file://"+installProxy(t, clone, commit)+",file://"+downloads,
+		"go", "install", "-trimpath", "-modcacherw", harness.Module+"/cmd/turnlog@"+commit)
+	harness.Must(t, os.RemoveAll(clone))
+	wantInstalled(t, filepath.Join(bin, "turnlog"), commit)
+}
+
+func TestInstallAsALibrary(t *testing.T) {
+	clone, _ := installClone(t)
+	dir := t.TempDir()
+	harness.Must(t, os.CopyFS(dir, os.DirFS("testdata/embedder")))
+	installStep(t, dir, "cp", filepath.Join(clone, "go.sum"), ".") // spares asking the checksum database
+	installStep(t, dir, "go", "mod", "init", "embedder")
+	installStep(t, dir, "go", "mod", "edit", "-require="+harness.Module+"@v0.0.0", "-replace="+harness.Module+"="+clone)
+	installStep(t, dir, "go", "build", "-mod=mod", "-buildvcs=false")
+
+	s := harness.Start(t, harness.Options{Binary: filepath.Join(dir, "embedder"), NoVerify: true})
 	defer s.Kill()
 	user := newDemoUser(t, s)
 	if answer := event.TextOf(user.await(user.start("hello", event.TurnDone), event.TurnDone).Blocks()); answer != "HELLO" {
