@@ -1,19 +1,12 @@
 package sse
 
 import (
-	"cmp"
-	"encoding/json"
-
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
 )
 
-const (
-	// batchBytes is how much is gathered for one write, give or take a frame.
-	batchBytes = 64 << 10
-	// slowLag is how many chunks a subscriber can be behind before its text is merged.
-	slowLag = 1024
-)
+// slowLag is how many chunks a subscriber can be behind before its text is merged.
+const slowLag = 1024
 
 // Cursor says where a subscription starts. The zero value is live only.
 type Cursor struct {
@@ -21,26 +14,41 @@ type Cursor struct {
 	From   uint64 // the first number to replay, up to the tip + 1
 }
 
-// follower is a subscriber's place in a stream and in its draft.
+// sink takes what a follower passes, as frames or as values. Its methods may run inside
+// a read transaction, so they only copy or take note. None is called while it is full.
+type sink interface {
+	full() bool
+	stored(journal.Record)
+	caughtUp()
+	live(run)
+	inputWaiting(*sharedFrame)
+}
+
+// follower is a subscriber's place in a stream and in its running step. It alone decides
+// what a subscriber gets, and in which order.
 type follower struct {
-	journal *journal.Journal
-	topic   *topic
+	hub   *Hub
+	topic *topic
 
-	next      uint64 // the first record that it has not passed
-	joined    uint64 // the tip when it came; later records are live
-	replaying bool
-	lastStep  uint64 // the last StepDone that it has passed
+	next         uint64 // the first record that it has not passed
+	joined       uint64 // the tip when it came; later records are live
+	replaying    bool
+	lastStepDone uint64 // the last one that it has passed
 
-	draft   *Draft // the step that it is in, if it has met one
-	sent    int    // items of draft
-	backlog int    // items that draft had when it came; they are merged
-	reset   bool   // the next frame from draft says so
+	step    *LiveStep // the one that it is in, if it has met one
+	sent    int       // items of step
+	backlog int       // items that step had when it came; they are merged
+	reset   bool      // the next frame from step says so
+
+	// These end a scan, since they must be decoded outside its transaction. They are zero if there is none.
+	missedStep  recordRef // the next record, a StepDone whose step it never saw run
+	queuedInput recordRef // the last record, an InputQueued whose ephemeral twin comes next
 }
 
 func (f *follower) start(cursor Cursor) error {
-	// The draft is taken before the tip, so any other draft is wholly new to this client.
-	draft := f.topic.currentDraft()
-	head, err := f.journal.Head(f.topic.stream)
+	// The step is taken before the tip, so any other step is wholly new to this client.
+	step := f.topic.runningStep()
+	head, err := f.hub.journal.Head(f.topic.stream)
 	if err != nil {
 		return err
 	}
@@ -54,104 +62,104 @@ func (f *follower) start(cursor Cursor) error {
 	if head.Stream.Kind != event.SessionStream {
 		return nil
 	}
-	if f.lastStep, err = f.lastStepSince(draft); err != nil || draft == nil || f.lastStep != 0 {
+	if f.lastStepDone, err = f.stepDoneSince(step); err != nil || step == nil || f.lastStepDone != 0 {
 		return err
 	}
-	f.draft, f.backlog, f.reset = draft, len(draft.read().items), cursor.Replay
+	f.step, f.backlog, f.reset = step, len(step.read().items), cursor.Replay
 	if !cursor.Replay {
 		f.sent = f.backlog
 	}
 	return nil
 }
 
-// lastStepSince finds a StepDone that was stored before the subscriber came, and
-// whose draft may still be up: its writer takes it down only after the commit.
-func (f *follower) lastStepSince(draft *Draft) (seq uint64, err error) {
-	if draft == nil {
-		draft = f.topic.currentDraft()
+// stepDoneSince finds a StepDone that was stored before the subscriber came, and
+// whose step may still be up: its writer takes it down only after the commit.
+func (f *follower) stepDoneSince(step *LiveStep) (seq uint64, err error) {
+	if step == nil {
+		step = f.topic.runningStep()
 	}
-	if draft == nil {
+	if step == nil {
 		return 0, nil
 	}
-	_, err = f.journal.ScanBack(f.topic.stream, f.joined+1, func(r journal.Record) bool {
-		if r.Seq > draft.start && event.TypeOf(r.Tag) == event.StepDone {
+	_, err = f.hub.journal.ScanBack(f.topic.stream, f.joined+1, func(r journal.Record) bool {
+		if r.Seq > step.start && event.TypeOf(r.Tag) == event.StepDone {
 			seq = r.Seq
 		}
-		return seq == 0 && r.Seq > draft.start
+		return seq == 0 && r.Seq > step.start
 	})
 	return seq, err
 }
 
-// Next implements [Source].
-func (f *follower) Next(buf []byte) (_ []byte, wait <-chan struct{}, err error) {
+// fillFrames is the [filler] of our own protocol.
+func (f *follower) fillFrames(b *batch) (wait <-chan struct{}, err error) {
+	b.cache, b.stream = f.hub.cache, f.topic.stream
+	return f.advance(b)
+}
+
+// advance moves on until out is full, or else until there is no more, and then wait tells of the next change.
+func (f *follower) advance(out sink) (wait <-chan struct{}, err error) {
 	wait = f.topic.nextChange() // before reading, so that no change falls in between
-	var liveErr error
-	head, err := f.journal.Scan(f.topic.stream, f.next, func(r journal.Record) bool {
-		if r.Seq > f.joined {
-			if buf, liveErr = f.appendBefore(f.catchUp(buf), r); liveErr != nil {
-				return false
+	for err == nil && !out.full() {
+		switch {
+		case f.missedStep.seq != 0:
+			f.step, err = rebuiltStep.of(f, f.missedStep)
+			f.missedStep = recordRef{}
+		case f.queuedInput.seq != 0:
+			err = f.tellQueuedInput(out)
+		default:
+			var atEnd bool
+			if atEnd, err = f.scan(out); atEnd {
+				return wait, nil
 			}
 		}
-		if len(buf) >= batchBytes {
-			return false
+	}
+	return nil, err
+}
+
+// scan passes records, and after the last of them the running step. It reports whether nothing is left.
+func (f *follower) scan(out sink) (atEnd bool, err error) {
+	more := true
+	_, err = f.hub.journal.Scan(f.topic.stream, f.next, func(r journal.Record) bool {
+		if r.Seq > f.joined {
+			more = f.passLive(out, r)
+		} else {
+			f.pass(out, r)
+			more = !out.full()
 		}
-		buf = f.pass(buf, r)
-		return true
+		return more
 	})
-	if err != nil || liveErr != nil {
-		return buf, nil, cmp.Or(err, liveErr)
+	if err != nil || !more {
+		return false, err
 	}
-	if f.next > head.Tip {
-		buf = f.appendDraft(f.catchUp(buf), f.next)
-	}
-	if len(buf) >= batchBytes {
-		return buf, nil, nil
-	}
-	return buf, wait, nil
+	f.tellBefore(out, f.next)
+	return !out.full(), nil
 }
 
-func (f *follower) catchUp(buf []byte) []byte {
-	if f.replaying {
-		f.replaying = false
-		return append(buf, caughtUpFrame...)
+func (f *follower) pass(out sink, r journal.Record) {
+	if f.next = r.Seq + 1; !r.Private {
+		out.stored(r)
 	}
-	return buf
 }
 
-// appendBefore writes the ephemeral frames that come before a live record. If
-// buf is not full afterwards, none of them is left.
-func (f *follower) appendBefore(buf []byte, r journal.Record) ([]byte, error) {
-	if buf = f.appendDraft(buf, r.Seq); f.draft != nil || f.typeOf(r) != event.StepDone {
-		return buf, nil
-	}
-	var done event.Event
-	if err := json.Unmarshal(r.Data, &done); err != nil {
-		return buf, err
-	}
-	f.draft = rebuild(&done)
-	return f.appendDraft(buf, r.Seq), nil
-}
-
-// pass writes a record's frames and moves past it.
-func (f *follower) pass(buf []byte, r journal.Record) []byte {
-	f.next = r.Seq + 1
-	if r.Private {
-		return buf
-	}
-	buf = appendEnduring(buf, r)
-	if r.Seq <= f.joined {
-		return buf
+// passLive passes a record that was stored after the subscriber came, once all that
+// precedes it is told. It reports whether the scan can go on.
+func (f *follower) passLive(out sink, r journal.Record) bool {
+	if f.tellBefore(out, r.Seq); out.full() {
+		return false
 	}
 	switch f.typeOf(r) {
 	case event.StepDone:
-		f.lastStep = r.Seq
-		f.draft, f.sent, f.backlog, f.reset = nil, 0, 0, false
-	case event.InputQueued:
-		if queued := new(event.Event); json.Unmarshal(r.Data, queued) == nil {
-			buf = appendInputMarker(buf, queued)
+		if f.step == nil {
+			f.missedStep = refTo(f.topic.stream, r)
+			return false
 		}
+		f.lastStepDone = r.Seq
+		f.step, f.sent, f.backlog, f.reset = nil, 0, 0, false
+	case event.InputQueued:
+		f.queuedInput = refTo(f.topic.stream, r)
 	}
-	return buf
+	f.pass(out, r)
+	return !out.full() && f.queuedInput.seq == 0
 }
 
 // typeOf is empty outside a session, where tags mean something else.
@@ -162,30 +170,38 @@ func (f *follower) typeOf(r journal.Record) event.Type {
 	return event.TypeOf(r.Tag)
 }
 
-// appendDraft writes the draft's items that came before the record seq, until buf is full.
-// The follower has passed every record below seq.
-func (f *follower) appendDraft(buf []byte, seq uint64) []byte {
-	if f.draft == nil {
-		d := f.topic.currentDraft()
-		if d == nil || d.start >= seq || d.start < f.lastStep { // none, a later step's, or a finished step's
-			return buf
-		}
-		f.draft = d
+func (f *follower) tellQueuedInput(out sink) error {
+	frame, err := inputFrame.of(f, f.queuedInput)
+	if f.queuedInput = (recordRef{}); err == nil {
+		out.inputWaiting(frame)
 	}
-	c := f.draft.read()
-	for f.sent < len(c.items) && c.items[f.sent].after < seq && len(buf) < batchBytes {
-		first, start := c.items[f.sent], uint32(0)
-		if f.sent > 0 {
-			start = c.items[f.sent-1].end
+	return err
+}
+
+// tellBefore ends the replay, and tells what the step did before the record seq, until out is full.
+// The follower has passed every record below seq.
+func (f *follower) tellBefore(out sink, seq uint64) {
+	if f.replaying {
+		f.replaying = false
+		out.caughtUp()
+	}
+	if f.step == nil {
+		step := f.topic.runningStep()
+		if step == nil || step.start >= seq || step.start < f.lastStepDone { // none, a later one, or a finished one
+			return
 		}
-		merge := first.shape.isText() && (f.sent < f.backlog || len(c.items)-f.sent > slowLag)
+		f.step = step
+	}
+	c := f.step.read()
+	for f.sent < len(c.items) && c.items[f.sent].after < seq && !out.full() {
+		from, shape := f.sent, c.items[f.sent].shape
+		merge := shape.isText() && (from < f.backlog || len(c.items)-from > slowLag)
 		for f.sent++; merge && f.sent < len(c.items); f.sent++ {
-			if next := c.items[f.sent]; next.shape != first.shape || next.after >= seq || next.end-start > maxFrameText {
+			if next := c.items[f.sent]; next.shape != shape || next.after >= seq || next.end-c.offset(from) > maxFrameText {
 				break
 			}
 		}
-		buf = appendEphemeral(buf, first.shape, f.draft.header, c.bytes[start:c.items[f.sent-1].end], f.reset)
+		out.live(run{f.step, c, from, f.sent, f.reset})
 		f.reset = false
 	}
-	return buf
 }

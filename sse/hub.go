@@ -1,10 +1,12 @@
 // Package sse sends a journal's streams to subscribers as server-sent events.
 //
-// A subscriber is a cursor over the journal and over the draft of the running
-// step, plus a signal to wake it. Nothing is queued for it, so:
+// A subscriber is a cursor over the journal and over the running step, plus a
+// signal to wake it. Nothing is queued for it, so:
 //   - it gets each enduring event once, in order, with the journal's number as the id;
 //   - it gets all of a step's text before the StepDone, in larger frames if it is slow;
-//   - if it stalls it delays nobody, and holds one buffer and at most one draft.
+//   - if it stalls it delays nobody, and holds at most 256 KiB and the step that it is in.
+//
+// What is large, or has to be decoded, is prepared once for all subscribers, in a cache of 64 MiB.
 package sse
 
 import (
@@ -34,6 +36,8 @@ type Options struct {
 type Hub struct {
 	journal *journal.Journal
 	opts    Options
+	cache   *cache
+	bulk    throttle
 
 	subscribers atomic.Int64
 	closeOnce   sync.Once
@@ -48,7 +52,8 @@ func NewHub(j *journal.Journal, opts Options) *Hub {
 	opts.Heartbeat = cmp.Or(opts.Heartbeat, 15*time.Second)
 	opts.StallTimeout = cmp.Or(opts.StallTimeout, 30*time.Second)
 	opts.MaxSubscribers = cmp.Or(opts.MaxSubscribers, 20_000)
-	return &Hub{journal: j, opts: opts, closed: make(chan struct{}), topics: map[journal.Stream]*topic{}}
+	bulk := newThrottle()
+	return &Hub{journal: j, opts: opts, cache: newCache(j, bulk), bulk: bulk, closed: make(chan struct{}), topics: map[journal.Stream]*topic{}}
 }
 
 // Subscribers counts the open subscriptions.
@@ -57,14 +62,16 @@ func (h *Hub) Subscribers() int { return int(h.subscribers.Load()) }
 // Close makes every subscription end once it has sent what is stored.
 func (h *Hub) Close() { h.closeOnce.Do(func() { close(h.closed) }) }
 
-// topic is where a stream's draft and its subscribers meet. It lives while it has either.
+// topic is where a stream's running step and its subscribers meet. It lives while it has either.
 type topic struct {
 	stream  journal.Stream
 	users   int // guarded by Hub.mu
 	unwatch func()
 
+	followers atomic.Int32
+
 	mu      sync.Mutex
-	draft   *Draft
+	step    *LiveStep
 	changed chan struct{} // nil while nobody waits, so that a writer's cost does not grow with its readers
 }
 
@@ -112,8 +119,8 @@ func (t *topic) nextChange() <-chan struct{} {
 	return t.changed
 }
 
-func (t *topic) currentDraft() *Draft {
+func (t *topic) runningStep() *LiveStep {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.draft
+	return t.step
 }

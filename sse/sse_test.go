@@ -31,7 +31,7 @@ type session struct {
 	hub     *sse.Hub
 	stream  journal.Stream
 	tip     uint64
-	draft   *sse.Draft
+	step    *sse.LiveStep
 	text    string
 }
 
@@ -56,11 +56,11 @@ func (s *session) store(e event.Event) {
 }
 
 func (s *session) say(chunks ...string) {
-	if s.draft == nil {
-		s.draft = s.hub.Begin(s.stream, event.Header{SessionID: s.stream.ID}, s.tip)
+	if s.step == nil {
+		s.step = s.hub.Begin(s.stream, event.Header{SessionID: s.stream.ID}, s.tip)
 	}
 	for _, chunk := range chunks {
-		s.draft.Block(s.tip, event.Text(chunk))
+		s.step.Block(s.tip, event.Text(chunk))
 		s.text += chunk
 	}
 }
@@ -71,8 +71,8 @@ func (s *session) storeStep() {
 
 func (s *session) endStep() {
 	s.storeStep()
-	s.draft.End()
-	s.draft, s.text = nil, ""
+	s.step.End()
+	s.step, s.text = nil, ""
 }
 
 func (s *session) subscribe(cursor sse.Cursor) *sse.Subscription {
@@ -180,8 +180,8 @@ func TestJoiningInMidStep(t *testing.T) {
 	s.store(event.Event{Type: event.InputQueued})
 	s.say("c")
 	use := event.Block{Type: event.ToolUseBlock, ID: "1", Name: "ls"}
-	s.draft.Block(s.tip, use)
-	s.draft.Started(s.tip, uuid.New(), use, "")
+	s.step.Block(s.tip, use)
+	s.step.Started(s.tip, uuid.New(), use, "")
 
 	replay, resumed, live := s.subscribe(sse.Cursor{Replay: true}), s.subscribe(sse.Cursor{Replay: true, From: 4}), s.subscribe(sse.Cursor{})
 	s.say("d")
@@ -192,10 +192,10 @@ func TestJoiningInMidStep(t *testing.T) {
 	s.listen(live).want("'d'", "4:StepDone")
 }
 
-func TestDraftOfAStoredStepIsNotSent(t *testing.T) {
+func TestStepThatIsStoredIsNotToldAgain(t *testing.T) {
 	s := newSession(t, sse.Options{})
 	s.say("stale")
-	s.storeStep() // The writer has not yet taken the draft down.
+	s.storeStep() // The writer has not yet taken the step down.
 	l := s.listen(s.subscribe(sse.Cursor{Replay: true, From: 3}))
 	l.want("caught-up")
 	s.store(event.Event{Type: event.TurnDone})
@@ -222,7 +222,7 @@ func TestSlowSubscriberGetsFewerAndLargerFrames(t *testing.T) {
 	const chunks = 30_000
 	for i := range chunks {
 		s.say()
-		s.draft.Block(s.tip, event.Text(fmt.Sprintf("世%d ", i)))
+		s.step.Block(s.tip, event.Text(fmt.Sprintf("世%d ", i)))
 	}
 	s.say(strings.Repeat("界", 50_000))
 	l := s.listen(sub)

@@ -1,0 +1,122 @@
+package sse
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/turnlog/turnlog/internal/feed"
+	"github.com/turnlog/turnlog/journal"
+	"github.com/turnlog/turnlog/journal/event"
+)
+
+// frameOverhead is about what a frame takes beside its content.
+const frameOverhead = 256
+
+// notes is the [sink] for values. It only notes what the follower passed, which is decoded and
+// translated once the scan is over. No note and no value is held while the client is written to.
+type notes struct {
+	stream journal.Stream
+	list   []note
+	size   int
+}
+
+// note has one of its fields set, or none for the end of a replay.
+type note struct {
+	record recordRef
+	run    run
+	frame  *sharedFrame
+}
+
+func (n *notes) add(one note, size int) {
+	n.list = append(n.list, one)
+	n.size += size + frameOverhead
+}
+
+func (n *notes) full() bool                      { return n.size >= batchBytes }
+func (n *notes) stored(r journal.Record)         { n.add(note{record: refTo(n.stream, r)}, len(r.Data)) }
+func (n *notes) caughtUp()                       { n.add(note{}, 0) }
+func (n *notes) live(r run)                      { n.add(note{run: r}, len(r.encoded())) }
+func (n *notes) inputWaiting(frame *sharedFrame) { n.add(note{frame: frame}, 0) }
+
+// translatedBy is the [filler] of another protocol.
+func (f *follower) translatedBy(translate feed.Translator) filler {
+	return func(b *batch) (wait <-chan struct{}, err error) {
+		passed := notes{stream: f.topic.stream}
+		wait, scanErr := f.advance(&passed)
+		for i := 0; i < len(passed.list) && err == nil; i++ {
+			var v feed.Value
+			if v, err = f.valueOf(&passed.list[i]); err == nil {
+				b.buf, err = translate(b.buf, v)
+			}
+		}
+		return wait, cmp.Or(err, scanErr)
+	}
+}
+
+func (f *follower) valueOf(n *note) (feed.Value, error) {
+	switch {
+	case n.record.seq != 0:
+		e, err := decodedEvent.of(f, n.record)
+		return feed.Value{Kind: feed.Stored, Seq: n.record.seq, Event: e}, err
+	case n.run.step != nil:
+		step := n.run.step
+		frame := event.Ephemeral{V: 1, Kind: shapes[n.run.shape()].kind, Header: step.header, Delta: step.deltas.of(n.run)}
+		frame.Delta.Reset = n.run.reset
+		return feed.Value{Kind: feed.Live, Frame: frame}, nil
+	case n.frame != nil:
+		return feed.Value{Kind: feed.Live, Frame: n.frame.value}, nil
+	}
+	return feed.Value{Kind: feed.CaughtUp}, nil
+}
+
+// deltas is a step's content as values. Each item is decoded when a follower first asks
+// for it, so a step that nobody follows as values costs nothing here.
+type deltas struct {
+	mu    sync.Mutex
+	text  strings.Builder      // the text items end to end, so that neighbours merge by slicing
+	ends  []uint32             // in text, of each item that is decoded
+	calls map[int]*event.Delta // the other items, by their place
+}
+
+func (d *deltas) of(r run) event.Delta {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for len(d.ends) < r.to {
+		d.decodeNext(r.content)
+	}
+	start := uint32(0)
+	if r.from > 0 {
+		start = d.ends[r.from-1]
+	}
+	switch text := d.text.String()[start:d.ends[r.to-1]]; r.shape() {
+	case textShape:
+		return event.Delta{ChunkType: event.TextBlock, Text: text}
+	case thinkingShape:
+		return event.Delta{ChunkType: event.ThinkingBlock, Thinking: text}
+	}
+	return *d.calls[r.from]
+}
+
+// decodeNext reads what the step itself encoded, which cannot fail.
+func (d *deltas) decodeNext(c content) {
+	i := len(d.ends)
+	switch encoded := c.slice(i, i+1); {
+	case !c.items[i].shape.isText():
+		if d.calls == nil {
+			d.calls = map[int]*event.Delta{}
+		}
+		d.calls[i] = new(event.Delta)
+		_ = json.Unmarshal(slices.Concat([]byte("{"), encoded, []byte("}")), d.calls[i])
+	case bytes.IndexByte(encoded, '\\') < 0:
+		d.text.Write(encoded)
+	default:
+		var text string
+		_ = json.Unmarshal(slices.Concat([]byte(`"`), encoded, []byte(`"`)), &text)
+		d.text.WriteString(text)
+	}
+	d.ends = append(d.ends, uint32(d.text.Len()))
+}
