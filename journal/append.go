@@ -3,11 +3,8 @@ package journal
 import (
 	"context"
 	"fmt"
-	"runtime"
 	"sync"
 	"time"
-
-	"go.etcd.io/bbolt"
 )
 
 // request is one append on its way through the committer.
@@ -17,7 +14,8 @@ type request struct {
 	size    int // of its log entries, but for a gap
 
 	before, after Head
-	run           []byte // its log entries
+	run           []byte        // its log entries
+	heldUp        time.Duration // how long its commit kept others waiting, if it is large
 	err           error
 	done          sync.WaitGroup
 }
@@ -27,19 +25,20 @@ type request struct {
 //
 // ctx bounds only the wait for a place in the queue, and its end gives [ErrBusy].
 // Once queued, an append runs to its result, so the caller always knows what happened.
+// Large appends, of 512 KiB or more, first take turns with each other, and ctx does not bound that.
 func (j *Journal) Append(ctx context.Context, s Stream, records ...Record) (Head, error) {
 	size, err := sizeOf(records)
 	if err != nil {
 		return Head{}, err
 	}
 	req := &request{stream: s, records: records, size: size}
-	req.done.Add(1)
-	if err := j.enqueue(ctx, req); err != nil {
-		return Head{}, err
+	if j.committer.isLarge(req) {
+		err = j.largeAppends.commit(ctx, j.committer, req)
+	} else {
+		err = j.committer.submit(ctx, req)
 	}
-	req.done.Wait()
-	if req.err != nil {
-		return Head{}, advise(req.err)
+	if err != nil {
+		return Head{}, advise(err)
 	}
 	return req.after, nil
 }
@@ -57,134 +56,25 @@ func sizeOf(records []Record) (size int, err error) {
 	return size, nil
 }
 
-func (j *Journal) enqueue(ctx context.Context, req *request) error {
-	j.admitMu.RLock()
-	defer j.admitMu.RUnlock()
-	switch {
-	case j.closed:
-		return ErrClosed
-	case j.opts.ReadOnly:
-		return ErrReadOnly
-	}
-	select {
-	case j.requests <- req:
-		return nil
-	default:
-	}
-	select {
-	case j.requests <- req:
-		return nil
-	case <-ctx.Done():
-		return fmt.Errorf("%w: %w", ErrBusy, ctx.Err())
-	}
+// largeAppends keeps large appends from holding up small ones. Their callers do the
+// waiting and the copying, and the committer gets them one at a time.
+type largeAppends struct {
+	mu        sync.Mutex // held while one is with the committer
+	notBefore time.Time
 }
 
-// commitLoop commits whatever is waiting, with no timer: a group is what came
-// in while the last one was being synced.
-func (j *Journal) commitLoop() {
-	var group []*request
-	for first := range j.requests {
-		runtime.Gosched() // Writers that are ready to run join this group, not the next.
-		group = append(group[:0], first)
-		for size := first.size; size < j.tuning.commitBytes && len(j.requests) > 0; {
-			req := <-j.requests
-			group, size = append(group, req), size+req.size
-		}
-		err := j.awaitFiling()
-		if err == nil {
-			err = j.commit(group)
-		}
-		for _, req := range group {
-			if req.err == nil {
-				req.err = err
-			}
-			if req.err == nil {
-				j.watchers.notify(req.stream)
-			}
-			req.done.Done()
-		}
-		clear(group)
-	}
-}
-
-// commit syncs a group and then publishes it. A request that is refused by itself gets its own err.
-func (j *Journal) commit(group []*request) error {
-	j.writeMu.Lock()
-	defer j.writeMu.Unlock()
-
-	var (
-		stats  Commit
-		logEnd uint64
-		start  = time.Now()
-	)
-	err := j.update(func(tx *bbolt.Tx) (err error) {
-		run := j.stage(tx, group, &stats)
-		logEnd, err = appendLog(tx, j.logEnd, run)
-		return err
-	})
-	if err != nil {
+func (l *largeAppends) commit(ctx context.Context, c *committer, req *request) error {
+	req.run = unnumberedRun(req.stream, req.records, req.size)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := c.filer.awaitBacklogBelow(c.tuning.stallAt / 2); err != nil {
 		return err
 	}
-	if stats.Took = time.Since(start); j.opts.AfterSync != nil {
-		if err := j.opts.AfterSync(stats); err != nil {
-			return j.fail(err)
-		}
-	}
-
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.logEnd = logEnd
-	for _, req := range group {
-		if req.err == nil {
-			j.publish(req.before, req.after, req.run)
-		}
-	}
-	if j.backlog >= j.tuning.fileAt {
-		j.filer.wake()
-	}
-	return nil
+	time.Sleep(time.Until(l.notBefore))
+	err := c.submit(ctx, req)
+	l.notBefore = time.Now().Add(min(req.heldUp, longestPause))
+	return err
 }
 
-// stage numbers, folds and encodes a group, and returns its log entries. It changes nothing that readers see.
-func (j *Journal) stage(tx *bbolt.Tx, group []*request, stats *Commit) []byte {
-	size := 0
-	for _, req := range group {
-		size += req.size
-	}
-	run := make([]byte, 0, size)
-	latest := make(map[Stream]*request, len(group))
-	for _, req := range group {
-		if earlier := latest[req.stream]; earlier != nil {
-			req.before = earlier.after
-		} else if req.before, req.err = j.headForWrite(tx, req.stream); req.err != nil {
-			continue
-		}
-		seq, now := j.nextSeq(req.before), j.tick()
-		for i := range req.records {
-			req.records[i].Seq, req.records[i].Time = seq+uint64(i), now
-		}
-		if req.after, req.err = req.before.after(req.records); req.err != nil {
-			continue
-		}
-		latest[req.stream] = req
-		start, prev := len(run), req.before.Tip
-		for _, r := range req.records {
-			run, prev = appendEntry(run, req.stream, prev, r), r.Seq
-		}
-		req.run = run[start:]
-		stats.Records += len(req.records)
-	}
-	stats.Bytes = len(run)
-	return run
-}
-
-// headForWrite is a stream's current head. The caller holds writeMu.
-func (j *Journal) headForWrite(tx *bbolt.Tx, s Stream) (Head, error) {
-	if t := j.tails[s]; t != nil {
-		return t.head, t.damage
-	}
-	if _, hidden := j.hidden[s]; hidden {
-		return Head{}, fmt.Errorf("%w: %s", ErrNotFound, s)
-	}
-	return j.filedHead(tx, s)
-}
+// A large write that has held up small commits leaves them as much time before the next, up to longestPause.
+const longestPause = 100 * time.Millisecond

@@ -17,16 +17,32 @@ import (
 // The file is first built beside the store, with no name and in short read transactions,
 // so writers never wait for whoever reads it. Backups are built one at a time.
 func (j *Journal) Backup(ctx context.Context) (file io.ReadCloser, size int64, err error) {
+	return j.backups.take(ctx)
+}
+
+// backups builds copies of an open store.
+type backups struct {
+	*store
+	filer  *filer
+	purger *purger
+	turn   chan struct{} // holds a token while one is being built
+}
+
+func (bs backups) take(ctx context.Context) (file io.ReadCloser, size int64, err error) {
 	select {
-	case j.backupTurn <- struct{}{}:
-		defer func() { <-j.backupTurn }()
+	case bs.turn <- struct{}{}:
+		defer func() { <-bs.turn }()
 	case <-ctx.Done():
 		return nil, 0, fmt.Errorf("%w: another backup is being built: %w", ErrBusy, ctx.Err())
 	}
-	j.setKeepRows(true)
-	defer j.setKeepRows(false)
+	bs.purger.setPaused(true) // A stream that is deleted meanwhile is still to be copied.
+	defer func() {
+		if bs.purger.setPaused(false); len(bs.memory.deletedStreams()) > 0 {
+			bs.filer.due.raise()
+		}
+	}()
 
-	f, err := os.CreateTemp(j.lock.Name(), FileName+".backup-*")
+	f, err := os.CreateTemp(bs.disk.folder.Name(), FileName+".backup-*")
 	if err != nil {
 		return nil, 0, orFull(err)
 	}
@@ -34,7 +50,7 @@ func (j *Journal) Backup(ctx context.Context) (file io.ReadCloser, size int64, e
 		if err := os.Remove(f.Name()); err != nil { // so that a crash leaves nothing behind
 			return err
 		}
-		return j.fillBackup(ctx, b)
+		return bs.fill(ctx, b)
 	})
 	if err != nil {
 		_ = os.Remove(f.Name())
@@ -43,35 +59,28 @@ func (j *Journal) Backup(ctx context.Context) (file io.ReadCloser, size int64, e
 	return f, size, nil
 }
 
-func (j *Journal) setKeepRows(keep bool) {
-	j.writeMu.Lock()
-	defer j.writeMu.Unlock()
-	if j.keepRows = keep; !keep && len(j.hidden) > 0 {
-		j.filer.wake()
-	}
-}
-
-func (j *Journal) fillBackup(ctx context.Context, b *builder) error {
-	streams, err := j.inventory()
+func (bs backups) fill(ctx context.Context, b *builder) error {
+	rd := reader{bs.store}
+	streams, err := rd.inventory()
 	if err != nil {
 		return err
 	}
 	for i := range streams {
-		if err := j.copyStream(ctx, b, &streams[i]); err != nil {
+		if err := rd.copyStream(ctx, b, &streams[i]); err != nil {
 			return err
 		}
 	}
-	j.writeMu.Lock()
-	defer j.writeMu.Unlock()
-	return b.setNumbers(numbers{clock: uint64(j.clock), floor: j.floor, copy: 1})
+	var now clock
+	bs.disk.betweenWrites(func() { now = *bs.clock })
+	return b.setNumbers(numbers{clock: uint64(now.last), floor: now.floor, copy: 1})
 }
 
 // copyStream copies a stream's records, and makes its caches afresh.
-func (j *Journal) copyStream(ctx context.Context, b *builder, t *tail) error {
+func (rd reader) copyStream(ctx context.Context, b *builder, t *tail) error {
 	s := t.head.Stream
-	if j.opts.Folds[s.Kind] == nil {
+	if !rd.folds.has(s.Kind) {
 		var snapshot []byte
-		err := j.view(func(tx *bbolt.Tx) error { _, snapshot, _ = storedHead(tx, s); return nil })
+		err := rd.disk.view(func(tx *bbolt.Tx) error { _, snapshot, _ = storedHead(tx, s); return nil })
 		if err != nil {
 			return err
 		}
@@ -79,7 +88,7 @@ func (j *Journal) copyStream(ctx context.Context, b *builder, t *tail) error {
 			return fmt.Errorf("%s cannot be copied without the fold of its kind", s)
 		}
 	}
-	h, err := j.reread(t, func(run []byte) error {
+	h, err := rd.foldAgain(t, func(run []byte) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}

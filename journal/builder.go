@@ -82,13 +82,17 @@ func (b *builder) putRun(run []byte) error {
 }
 
 func (b *builder) putHead(h Head) error {
+	snapshot, err := h.snapshot()
+	if err != nil {
+		return err
+	}
 	packed(b.tx, headsBucket)
-	return putHead(b.tx, h)
+	return putHead(b.tx, h, snapshot)
 }
 
 // install builds a store and puts it in place of dir's, whole or not at all. The caller has the folder to itself.
 func install(dir string, fill func(*builder) error) error {
-	f, err := os.OpenFile(filepath.Join(dir, draftName), os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
+	f, err := os.OpenFile(filepath.Join(dir, newFileName), os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return orFull(err)
 	}
@@ -100,13 +104,13 @@ func install(dir string, fill func(*builder) error) error {
 		err = os.Rename(f.Name(), filepath.Join(dir, FileName))
 	}
 	if err != nil {
-		return errors.Join(err, removeDraft(dir))
+		return errors.Join(err, removeNewFile(dir))
 	}
 	return syncPath(dir)
 }
 
-func removeDraft(dir string) error {
-	if err := os.Remove(filepath.Join(dir, draftName)); !errors.Is(err, fs.ErrNotExist) {
+func removeNewFile(dir string) error {
+	if err := os.Remove(filepath.Join(dir, newFileName)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil

@@ -65,7 +65,7 @@ func TestHeldCommitShowsNothing(t *testing.T) {
 	for range lazy.queueLength {
 		queued.Go(func() error { _, err := j.Append(context.Background(), stream(2), text("queued")); return err })
 	}
-	eventually(t, "the queue is full", func() bool { return len(j.requests) == lazy.queueLength })
+	eventually(t, "the queue is full", func() bool { return len(j.committer.requests) == lazy.queueLength })
 	ended, cancel := context.WithCancel(context.Background())
 	cancel()
 	_, err := j.Append(ended, stream(2), text("refused"))
@@ -126,7 +126,7 @@ func TestRefusals(t *testing.T) {
 	_, err := j.Append(t.Context(), stream(2), text("late"))
 	wantErr(t, err, ErrClosed)
 
-	readOnly := openAt(t, j.lock.Name(), Options{ReadOnly: true}, lazy)
+	readOnly := openAt(t, folderOf(j), Options{ReadOnly: true}, lazy)
 	_, err = readOnly.Append(t.Context(), stream(2), text("no"))
 	wantErr(t, err, ErrReadOnly)
 	wantErr(t, readOnly.Delete(stream(2)), ErrReadOnly)
@@ -238,7 +238,7 @@ func TestCloseKeepsWhatItAcknowledged(t *testing.T) {
 	eventually(t, "some appends are done", func() bool { return acknowledged.Load() > 100 })
 	must(t, j.Close())
 	writers.Wait()
-	if head, err := openAt(t, j.lock.Name(), testOptions, lazy).Head(stream(1)); err != nil || head.Tip != acknowledged.Load() {
+	if head, err := openAt(t, folderOf(j), testOptions, lazy).Head(stream(1)); err != nil || head.Tip != acknowledged.Load() {
 		t.Fatalf("%d records are stored (%v), and %d were acknowledged", head.Tip, err, acknowledged.Load())
 	}
 }

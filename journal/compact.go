@@ -33,8 +33,11 @@ func Compact(ctx context.Context, dir string, opts Options, how CompactOptions) 
 		return explain(dir, err)
 	}
 	c := compaction{inspection: in, CompactOptions: how, path: filepath.Join(dir, FileName)}
-	err = install(dir, func(b *builder) error { return c.fill(ctx, b) })
-	return errors.Join(explain(dir, err), in.Close())
+	err = install(dir, func(b *builder) (err error) {
+		defer catchPanic(&err, "a callback of Compact", Stream{})
+		return c.fill(ctx, b)
+	})
+	return errors.Join(explain(dir, err), in.disk.close())
 }
 
 type compaction struct {
@@ -61,7 +64,7 @@ func (c *compaction) fill(ctx context.Context, b *builder) error {
 			c.Progress(i+1, len(streams))
 		}
 	}
-	c.numbers.clock = uint64(c.clock)
+	c.numbers.clock = uint64(c.clock.last)
 	if err := errors.Join(b.setNumbers(c.numbers), inheritOwner(b.file, c.path)); err != nil || !c.salvaged {
 		return err
 	}
@@ -70,7 +73,7 @@ func (c *compaction) fill(ctx context.Context, b *builder) error {
 
 func (c *compaction) copyIfWhole(ctx context.Context, b *builder, t *tail) error {
 	if c.Salvage != nil {
-		if _, err := c.reread(t, func([]byte) error { return ctx.Err() }); err != nil {
+		if _, err := c.foldAgain(t, func([]byte) error { return ctx.Err() }); err != nil {
 			return c.passOver(blame(t.head.Stream, err))
 		}
 	}

@@ -42,11 +42,11 @@ func newSpecimen(t *testing.T) specimen {
 		}
 	}
 	add("filed", 20)
-	must(t, j.tidy())
+	must(t, j.filer.fileAndPurge())
 	add("logged", 3)
 	sp.killed = image(t, j)
 	must(t, j.Close())
-	closed, err := os.ReadFile(filepath.Join(j.lock.Name(), FileName))
+	closed, err := os.ReadFile(filepath.Join(folderOf(j), FileName))
 	must(t, err)
 	size := len(bytes.TrimRight(closed, "\x00")) + 2*os.Getpagesize()
 	sp.closed = closed[:size-size%os.Getpagesize()]
@@ -160,7 +160,7 @@ func TestDamagedRowCostsOnlyItsStream(t *testing.T) {
 				must(t, j.Close())
 			}
 			j := openAt(t, dir, testOptions, lazy)
-			must(t, errors.Join(j.Delete(victim), j.tidy(), j.Close()))
+			must(t, errors.Join(j.Delete(victim), j.filer.fileAndPurge(), j.Close()))
 			must(t, Verify(dir, testOptions))
 		})
 	}
@@ -177,7 +177,7 @@ func TestDamagedCacheIsFoundAndRebuilt(t *testing.T) {
 		"head garbled":            sp.with(t, headsBucket, victim.key(), []byte("garbage")),
 		"head garbled, with log":  edit(t, sp.killed, func(tx *bbolt.Tx) error { return tx.Bucket(headsBucket).Put(victim.key(), []byte("x")) }),
 		"head lost":               sp.without(t, headsBucket, victim.key()),
-		"head of a faulty fold":   sp.with(t, headsBucket, victim.key(), encodeHead(wrong)),
+		"head of a faulty fold":   sp.with(t, headsBucket, victim.key(), encodeHead(wrong, wrong.Summary.Snapshot())),
 		"missing from the recent": sp.without(t, recentBucket, victim.recentKey(head.Active)),
 		"stray in the recent":     sp.with(t, recentBucket, stream(99).recentKey(head.Active), nil),
 		"not unfinished":          sp.without(t, unfinishedBucket, victim.key()),
@@ -199,7 +199,7 @@ func TestDamagedCacheIsFoundAndRebuilt(t *testing.T) {
 
 func TestSnapshotOfAnotherVersionIsFoldedAgain(t *testing.T) {
 	sp := newSpecimen(t)
-	opts := Options{Folds: map[Kind]Fold{folded: func(snapshot []byte) (Summary, error) {
+	opts := Options{Folds: map[Kind]Fold{folded: func(snapshot []byte) (FoldState, error) {
 		if len(snapshot) > 0 {
 			return nil, errors.New("another version")
 		}

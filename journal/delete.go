@@ -8,13 +8,6 @@ import (
 	"go.etcd.io/bbolt"
 )
 
-// hiding is why a stream has rows and no head. On disk both look the same, so
-// an import that a crash cut off is purged like a deleted stream.
-type hiding struct {
-	importing bool   // or else deleted
-	logEnd    uint64 // no later piece of the log holds a record of the stream
-}
-
 func mark(tx *bbolt.Tx, s Stream) error {
 	return tx.Bucket(purgeBucket).Put(s.key(), seal(nil, 0, s.key()))
 }
@@ -25,91 +18,66 @@ func isMarked(tx *bbolt.Tx, s Stream) bool { return tx.Bucket(purgeBucket).Get(s
 // cleared in the background, a few at a time, and after a crash at the next open.
 // The caller must not append to the stream again, as that would start it anew.
 func (j *Journal) Delete(s Stream) error {
-	if err := j.hide(s); err != nil {
+	if err := j.purger.markDeleted(s); err != nil {
 		return advise(err)
 	}
-	j.watchers.notify(s)
-	j.filer.wake()
+	j.store.watchers.notify(s)
+	j.filer.due.raise()
 	return nil
 }
 
-func (j *Journal) hide(s Stream) error {
-	j.writeMu.Lock()
-	defer j.writeMu.Unlock()
-	t := j.tails[s]
-	err := j.update(func(tx *bbolt.Tx) error {
-		if t == nil && isGone(tx, s) {
+// purger marks streams as deleted, and later removes their rows. It has no goroutine: the filer calls it after a round.
+type purger struct {
+	*store
+	paused bool // while a backup reads rows; guarded by disk.writeMu
+}
+
+func (p *purger) setPaused(paused bool) { p.disk.betweenWrites(func() { p.paused = paused }) }
+
+func (p *purger) markDeleted(s Stream) error {
+	return p.disk.write(func(tx *bbolt.Tx) error {
+		if p.memory.tails[s] == nil && isGone(tx, s) {
 			return fmt.Errorf("%w: %s", ErrNotFound, s)
 		}
 		if err := dropHead(tx, s); err != nil {
 			return err
 		}
 		return mark(tx, s)
-	})
-	if err != nil {
-		return err
-	}
-
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.hidden[s] = hiding{logEnd: j.logEnd}
-	delete(j.unfinished, s)
-	if t != nil {
-		j.release(t, len(t.entries))
-	}
-	return nil
-}
-
-func (j *Journal) deletedStreams() []Stream {
-	j.mu.RLock()
-	defer j.mu.RUnlock()
-	var streams []Stream
-	for s, why := range j.hidden {
-		if !why.importing {
-			streams = append(streams, s)
-		}
-	}
-	return streams
+	}, func() { p.memory.hide(s, hiddenStream{logEnd: p.memory.logEnd}) })
 }
 
 // purge removes a deleted stream's rows. It removes its mark too once the log
 // holds none of its records, which replay would otherwise bring back.
-func (j *Journal) purge(s Stream) error {
-	for {
-		select {
-		case <-j.filer.stop:
-			return nil
-		default:
-		}
-		if done, err := j.purgeSome(s); done || err != nil {
+func (p *purger) purge(s Stream) error {
+	for !p.isClosing() {
+		if done, err := p.purgeSome(s); done || err != nil {
 			return err
 		}
 	}
+	return nil
 }
 
-func (j *Journal) purgeSome(s Stream) (done bool, err error) {
-	j.writeMu.Lock()
-	defer j.writeMu.Unlock()
-	why, hidden := j.hidden[s]
-	if !hidden || why.importing || j.keepRows {
+func (p *purger) purgeSome(s Stream) (done bool, err error) {
+	p.disk.writeMu.Lock()
+	defer p.disk.writeMu.Unlock()
+	hidden, isHidden := p.memory.hidden[s]
+	if !isHidden || hidden.importing || p.paused {
 		return true, nil
 	}
 	var logIsClear bool
-	err = j.update(func(tx *bbolt.Tx) error {
+	err = p.disk.update(func(tx *bbolt.Tx) error {
 		trimmed, err := metaNumber(tx, trimmedName)
 		if err != nil {
 			return err
 		}
-		logIsClear = trimmed >= why.logEnd
-		if done, err = dropRows(tx, s, j.tuning.txBytes); done && logIsClear && err == nil {
+		logIsClear = trimmed >= hidden.logEnd
+		if done, err = dropRows(tx, s, p.tuning.txBytes); done && logIsClear && err == nil {
 			err = tx.Bucket(purgeBucket).Delete(s.key())
 		}
 		return err
 	})
 	if done && logIsClear && err == nil {
-		j.mu.Lock()
-		delete(j.hidden, s)
-		j.mu.Unlock()
+		p.memory.followDisk(Head{Stream: s})
 	}
 	return done, err
 }

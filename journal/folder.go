@@ -15,8 +15,8 @@ import (
 // FileName is the store's name inside its folder.
 const FileName = "journal.db"
 
-// draftName is where a store is built before it takes FileName.
-const draftName = FileName + ".new"
+// newFileName is where a store is built before it takes FileName.
+const newFileName = FileName + ".new"
 
 // lockWait covers a process that is just ending.
 const lockWait = 500 * time.Millisecond

@@ -33,7 +33,7 @@ var (
 var (
 	formatName  = []byte("turnlog-format")
 	clockName   = []byte("clock")   // no filed record is later, in Unix nanoseconds
-	floorName   = []byte("floor")   // see nextSeq
+	floorName   = []byte("floor")   // see clock.floor
 	copyName    = []byte("copy")    // 1 in a backup that no server has written to yet
 	trimmedName = []byte("trimmed") // the last piece that was removed from the log
 )
@@ -110,15 +110,12 @@ func flag(on bool, bit byte) byte {
 	return 0
 }
 
-func encodeHead(h Head) []byte {
-	buf := make([]byte, 0, 256)
+func encodeHead(h Head, snapshot []byte) []byte {
+	buf := make([]byte, 0, headPrefix+len(snapshot)+crcSize)
 	for _, n := range [...]uint64{h.Tip, h.LastPublic, uint64(unixNano(h.Active)), uint64(h.written)} {
 		buf = bigEndian.AppendUint64(buf, n)
 	}
-	buf = append(buf, flag(h.unfinished, 1))
-	if h.Summary != nil {
-		buf = append(buf, h.Summary.Snapshot()...)
-	}
+	buf = append(append(buf, flag(h.unfinished, 1)), snapshot...)
 	return seal(buf, 0, h.Stream.key())
 }
 

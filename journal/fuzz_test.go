@@ -14,7 +14,7 @@ func FuzzDecoders(f *testing.F) {
 		f.Add(e.key(), e.row()[:len(e.row())-crcSize])
 		f.Add([]byte(e[:entryPrefix-crcSize]), e.row())
 	}
-	head := encodeHead(Head{Stream: victim, Tip: 1, Summary: digest{}})
+	head := encodeHead(Head{Stream: victim, Tip: 1}, digest{}.Snapshot())
 	f.Add(victim.key(), head[:len(head)-crcSize])
 
 	f.Fuzz(func(t *testing.T, key, body []byte) {
@@ -27,7 +27,7 @@ func FuzzDecoders(f *testing.F) {
 			}
 		}
 		if h, _, ok := decodeHead(key, value); ok {
-			if again, _, _ := decodeHead(key, encodeHead(h)); again != h {
+			if again, _, _ := decodeHead(key, encodeHead(h, nil)); again != h {
 				t.Fatalf("%+v came back as %+v", h, again)
 			}
 		}

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
+	"time"
 
 	"go.etcd.io/bbolt"
 )
@@ -16,65 +18,58 @@ const maxImportSeq = 1 << 52
 // loop, and holds no lock while it waits for the next. An error that records
 // yields is returned as it is. A stream that exists gives [ErrExists].
 func (j *Journal) Import(s Stream, records iter.Seq2[Record, error]) (Head, error) {
-	if err := j.reserve(s); err != nil {
+	im := importer{j.store, j.filer, s}
+	if err := im.reserve(); err != nil {
 		return Head{}, err
 	}
-	h, err := j.importRows(s, records)
+	h, err := im.putRows(records)
 	if err == nil {
-		h, err = j.reveal(h)
+		err = im.finish(h)
 	}
 	if err != nil {
-		j.writeMu.Lock()
-		j.mu.Lock()
-		j.hidden[s] = hiding{}
-		j.mu.Unlock()
-		j.writeMu.Unlock()
-		j.filer.wake()
+		im.abandon()
 		return Head{}, err
 	}
-	j.watchers.notify(s)
+	j.store.watchers.notify(s)
 	return h, nil
 }
 
+// importer makes one stream. Its rows go past the log, and stay hidden until it has a head.
+type importer struct {
+	*store
+	filer  *filer
+	stream Stream
+}
+
 // reserve hides a stream that does not exist, so that rows can be stored for it.
-func (j *Journal) reserve(s Stream) error {
-	j.mu.RLock()
-	why, hidden := j.hidden[s]
-	j.mu.RUnlock()
-	if hidden && !why.importing {
-		if err := j.tidy(); err != nil {
+func (im importer) reserve() error {
+	s := im.stream
+	if slices.Contains(im.memory.deletedStreams(), s) {
+		if err := im.filer.fileAndPurge(); err != nil {
 			return err
 		}
 	}
-
-	j.writeMu.Lock()
-	defer j.writeMu.Unlock()
-	err := j.update(func(tx *bbolt.Tx) error {
-		why, hidden := j.hidden[s]
-		if hidden && !why.importing {
+	return im.disk.write(func(tx *bbolt.Tx) error {
+		hidden, isHidden := im.memory.hidden[s]
+		if isHidden && !hidden.importing {
 			return fmt.Errorf("%w: %s is still being deleted", ErrBusy, s)
 		}
-		if hidden || j.tails[s] != nil || !isGone(tx, s) {
+		if isHidden || im.memory.tails[s] != nil || !isGone(tx, s) {
 			return fmt.Errorf("%w: %s", ErrExists, s)
 		}
 		return mark(tx, s)
-	})
-	if err == nil {
-		j.mu.Lock()
-		j.hidden[s] = hiding{importing: true}
-		j.mu.Unlock()
-	}
-	return err
+	}, func() { im.memory.hide(s, hiddenStream{importing: true}) })
 }
 
-func (j *Journal) importRows(s Stream, records iter.Seq2[Record, error]) (Head, error) {
-	h, err := j.emptyHead(s)
+func (im importer) putRows(records iter.Seq2[Record, error]) (_ Head, err error) {
+	s := im.stream
+	defer catchPanic(&err, "the source of the import", s)
+	h, err := im.folds.emptyHead(s)
 	if err != nil {
 		return Head{}, err
 	}
-	j.writeMu.Lock()
-	now := j.tick()
-	j.writeMu.Unlock()
+	var now time.Time
+	im.disk.betweenWrites(func() { now = im.clock.tick() })
 
 	var run []byte
 	for r, err := range records {
@@ -92,8 +87,8 @@ func (j *Journal) importRows(s Stream, records iter.Seq2[Record, error]) (Head, 
 		if h, err = h.after([]Record{r}); err != nil {
 			return Head{}, err
 		}
-		if len(run) >= j.tuning.txBytes {
-			if err := j.importRun(run); err != nil {
+		if len(run) >= im.tuning.txBytes {
+			if err := im.putRun(run); err != nil {
 				return Head{}, err
 			}
 			run = nil
@@ -102,29 +97,29 @@ func (j *Journal) importRows(s Stream, records iter.Seq2[Record, error]) (Head, 
 	if h.Tip == 0 {
 		return Head{}, fmt.Errorf("%w: there is none", ErrInvalid)
 	}
-	return h, j.importRun(run)
+	return h, im.putRun(run)
 }
 
-func (j *Journal) importRun(run []byte) error {
-	if err := j.Room(); err != nil {
+func (im importer) putRun(run []byte) error {
+	if err := im.disk.room(); err != nil {
 		return err
 	}
-	return j.exclusive(func(tx *bbolt.Tx) error { return putRun(tx, run) })
+	return im.disk.write(func(tx *bbolt.Tx) error { return putRun(tx, run) }, nil)
 }
 
-// reveal gives an imported stream its head, which is the moment it starts to exist.
-func (j *Journal) reveal(h Head) (Head, error) {
-	j.writeMu.Lock()
-	defer j.writeMu.Unlock()
-	err := j.update(func(tx *bbolt.Tx) error {
-		return errors.Join(putHead(tx, h), tx.Bucket(purgeBucket).Delete(h.Stream.key()), setMetaNumber(tx, clockName, uint64(j.clock)))
-	})
+// finish gives the stream its head, which is the moment it starts to exist.
+func (im importer) finish(h Head) error {
+	snapshot, err := h.snapshot()
 	if err != nil {
-		return Head{}, err
+		return err
 	}
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	delete(j.hidden, h.Stream)
-	j.markUnfinished(h.Stream, h.unfinished)
-	return h, nil
+	return im.disk.write(func(tx *bbolt.Tx) error {
+		return errors.Join(putHead(tx, h, snapshot), tx.Bucket(purgeBucket).Delete(h.Stream.key()), im.clock.save(tx))
+	}, func() { im.memory.followDisk(h) })
+}
+
+// abandon leaves the rows to be purged like those of a deleted stream.
+func (im importer) abandon() {
+	im.disk.betweenWrites(func() { im.memory.hide(im.stream, hiddenStream{}) })
+	im.filer.due.raise()
 }

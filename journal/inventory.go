@@ -3,6 +3,7 @@ package journal
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"maps"
 	"math"
 	"slices"
@@ -12,7 +13,7 @@ import (
 
 // inspection is a store that was opened in spite of any damage, to be checked or copied.
 type inspection struct {
-	*Journal
+	reader
 	numbers  numbers
 	problems []error // damage that is not just one stream's
 }
@@ -40,11 +41,14 @@ func inspect(dir string, opts Options, mode lockMode, open func(survey) (*bbolt.
 		return nil, err
 	}
 	opts.ReadOnly = true
-	in := &inspection{Journal: newJournal(db, lock, opts, defaultTuning)}
+	in := &inspection{reader: newJournal(db, lock, opts, defaultTuning).reader}
 	in.note(s.damage)
-	stored, problems := in.load()
+	stored, problems := loader{in.store}.load()
 	in.numbers = stored
 	for _, problem := range problems {
+		if errors.Is(problem, errPanicked) { // Memory is incomplete, and nothing could be concluded from it.
+			return nil, errors.Join(problem, in.disk.close())
+		}
 		in.note(problem)
 	}
 	return in, nil
@@ -52,14 +56,19 @@ func inspect(dir string, opts Options, mode lockMode, open func(survey) (*bbolt.
 
 // inventory returns every stream as it stood at one moment, in the order of their
 // keys. After an error, which is damage, some may be missing.
-func (j *Journal) inventory() (streams []tail, err error) {
-	j.writeMu.Lock() // so that the disk shows nothing that memory does not
-	tx, err := j.db.Begin(false)
-	found, hidden := make(map[Stream]tail, len(j.tails)), maps.Clone(j.hidden)
-	for s, t := range j.tails {
-		found[s] = *t
-	}
-	j.writeMu.Unlock()
+func (rd reader) inventory() (streams []tail, err error) {
+	var (
+		tx     *bbolt.Tx
+		found  = map[Stream]tail{}
+		hidden map[Stream]hiddenStream
+	)
+	rd.disk.betweenWrites(func() { // so that the disk shows nothing that memory does not
+		tx, err = rd.disk.db.Begin(false)
+		hidden = maps.Clone(rd.memory.hidden)
+		for s, t := range rd.memory.tails {
+			found[s] = *t
+		}
+	})
 	if err != nil {
 		return nil, ErrClosed
 	}
@@ -73,7 +82,7 @@ func (j *Journal) inventory() (streams []tail, err error) {
 		var t tail
 		var whole bool
 		if t.head, _, whole = storedHead(tx, s); !whole {
-			t.head, t.damage = j.filedHead(tx, s)
+			t.head, t.damage = rd.folds.filedHead(tx, s)
 		}
 		if t.head.Stream, t.filed = s, t.head.Tip; t.filed > 0 || t.damage != nil {
 			found[s] = t
@@ -105,24 +114,4 @@ func eachStream(tx *bbolt.Tx, bucket []byte, visit func(Stream)) error {
 		}
 		return nil
 	})
-}
-
-// reread checks and folds a stream from its first record, and returns the head that
-// this gives. It passes each run of entries to keep, outside any transaction.
-func (j *Journal) reread(t *tail, keep func(run []byte) error) (Head, error) {
-	s := t.head.Stream
-	h, err := j.emptyHead(s)
-	for err = cmp.Or(t.damage, err); err == nil && h.Tip < t.head.Tip; {
-		var run []byte
-		var foldErr error
-		err = j.scan(t, h.Tip+1, func(r Record) bool {
-			run = appendEntry(run, s, h.Tip, r)
-			h, foldErr = h.with(row{r, h.Tip})
-			return foldErr == nil && len(run) < j.tuning.txBytes
-		})
-		if err = cmp.Or(err, foldErr); err == nil {
-			err = keep(run)
-		}
-	}
-	return h, err
 }

@@ -8,18 +8,18 @@
 // Appends are committed in groups to the right edge of one log, which is cheap
 // for a B+tree, and are also held in memory. A background step files them under
 // their streams and trims the log. Reads merge the filed rows and that tail.
+//
+// A callback that panics fails the call that needed it, with an error that says
+// so and names the line. It is never taken for damage, and never ends the process.
 package journal
 
 import (
-	"container/list"
 	"errors"
-	"os"
 	"sync"
 	"time"
 
 	"github.com/google/uuid"
 	"github.com/rs/zerolog"
-	"go.etcd.io/bbolt"
 )
 
 // Errors of a journal that is open. They come wrapped; test with [errors.Is].
@@ -67,27 +67,11 @@ type Head struct {
 	Tip        uint64    // the last record
 	LastPublic uint64    // the last record that is not private
 	Active     time.Time // when the stream began, or last got a record that is neither private nor quiet
-	Summary    Summary   // nil if the stream's kind has no fold
+	Summary    FoldState // nil if the stream's kind has no fold
 
 	written    int64 // when the last record was stored, in Unix nanoseconds
 	unfinished bool
 }
-
-// Summary is what a fold has made of a stream's records. It is immutable, so
-// that readers can share it.
-type Summary interface {
-	// Next returns the summary after records, whose Data it must not keep.
-	// An error refuses their append. The result must not depend on how records are grouped.
-	Next(records []Record) (Summary, error)
-	// Unfinished puts the stream in [Journal.Unfinished].
-	Unfinished() bool
-	// Snapshot encodes the summary. Equal summaries give equal bytes.
-	Snapshot() []byte
-}
-
-// Fold decodes a snapshot, which it must not keep; an empty one gives the summary
-// of no records. Snapshots are caches: after an error the records are folded again.
-type Fold func(snapshot []byte) (Summary, error)
 
 // Commit describes one group of appends.
 type Commit struct {
@@ -109,49 +93,66 @@ type Options struct {
 
 // Journal is an open store. It is safe for concurrent use.
 type Journal struct {
-	db     *bbolt.DB
-	lock   *os.File // the folder
-	opts   Options
-	tuning tuning
+	store *store
 
-	admitMu  sync.RWMutex // held shared to send on requests, so that Close can close it
-	closed   bool
-	requests chan *request
+	reader       reader
+	committer    *committer
+	largeAppends largeAppends
+	filer        *filer
+	purger       *purger
+	backups      backups
 
-	// writeMu is held from the start of a write transaction until memory agrees
-	// with it. The fields under mu change only with both held, so either is
-	// enough to read them.
-	writeMu  sync.Mutex
-	logEnd   uint64 // the key of the last piece of the log
-	clock    int64  // the last Record.Time handed out
-	floor    uint64 // see nextSeq
-	keepRows bool   // while a backup reads them, also those of deleted streams
+	closeMu sync.Mutex     // held by Close, so that a second one waits for the first
+	workers sync.WaitGroup // the committer, the filer and the rebuilder
+}
 
-	mu         sync.RWMutex
-	tails      map[Stream]*tail
-	recent     map[Kind]*list.List // tails that were active since filing, newest first
-	keys       map[recordKey]place // of unfiled records
-	unfinished map[Stream]struct{}
-	hidden     map[Stream]hiding // streams with rows but no head
-	backlog    int               // bytes of unfiled rows
-	failure    error             // set once, when writing stops for good
+// store is what the parts of a journal share.
+//
+// Locks are taken in this order: largeAppends.mu, filer.roundMu, disk.writeMu, memory.mu.
+type store struct {
+	disk     *disk
+	memory   *memory
+	clock    *clock
+	folds    *folds
+	watchers *watchers
 
-	backupTurn chan struct{} // holds a token while a backup is being built
-	watchers   watchers
-	filer      filer
-	workers    sync.WaitGroup // the committer and the filer
+	closing chan struct{} // closed when background work is to stop
+	tuning  tuning
+	log     zerolog.Logger
+}
+
+func (st *store) isClosing() bool {
+	select {
+	case <-st.closing:
+		return true
+	default:
+		return false
+	}
 }
 
 // tuning holds the sizes that tests shrink.
 type tuning struct {
 	queueLength int // appends that can wait for the committer
 	commitBytes int // a group takes no more appends past this
+	largeBytes  int // an append or a row of this size is kept out of the way of small ones
 	fileAt      int // backlog at which filing starts
-	stallAt     int // backlog at which appends wait for filing
+	stallAt     int // backlog at which appends wait for filing; large ones wait at half of it
 	txBytes     int // work in one background transaction, which holds up commits
 }
 
-var defaultTuning = tuning{queueLength: 4096, commitBytes: 4 << 20, fileAt: 16 << 20, stallAt: 64 << 20, txBytes: 2 << 20}
+var defaultTuning = tuning{queueLength: 4096, commitBytes: 4 << 20, largeBytes: 512 << 10, fileAt: 16 << 20, stallAt: 64 << 20, txBytes: 2 << 20}
+
+// signal holds a token while some background work is wanted.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
 
 // Stats are a journal's gauges.
 type Stats struct {
@@ -162,38 +163,18 @@ type Stats struct {
 
 // Stats measures the journal.
 func (j *Journal) Stats() (stats Stats, err error) {
-	j.mu.RLock()
-	stats.BacklogBytes = int64(j.backlog)
-	j.mu.RUnlock()
-	err = j.view(func(tx *bbolt.Tx) error {
-		stats.FileBytes = tx.Size()
-		pages := j.db.Stats() // Its FreeAlloc is not set before the first commit.
-		stats.UsedBytes = tx.Size() - int64(pages.FreePageN+pages.PendingPageN)*int64(j.db.Info().PageSize)
-		return nil
-	})
+	stats.BacklogBytes = int64(j.store.memory.backlogBytes())
+	stats.UsedBytes, stats.FileBytes, err = j.store.disk.size()
 	return stats, err
 }
 
 // Room returns [ErrFull] if the store has reached [Options.MaxBytes]. Appends do
 // not check it: callers refuse new work, and let work in progress finish.
-func (j *Journal) Room() error {
-	if j.opts.MaxBytes == 0 {
-		return nil
-	}
-	stats, err := j.Stats()
-	if err == nil && stats.UsedBytes >= j.opts.MaxBytes {
-		return ErrFull
-	}
-	return err
-}
+func (j *Journal) Room() error { return j.store.disk.room() }
 
 // Err is nil while the journal takes writes, and otherwise says why it does not.
-func (j *Journal) Err() error {
-	j.mu.RLock()
-	defer j.mu.RUnlock()
-	return j.failure
-}
+func (j *Journal) Err() error { return j.store.disk.err() }
 
 // HasFold reports whether the journal was opened with a fold for a kind. Whoever
 // relies on one asks at its own start, before it has stored anything.
-func (j *Journal) HasFold(kind Kind) bool { return j.opts.Folds[kind] != nil }
+func (j *Journal) HasFold(kind Kind) bool { return j.store.folds.has(kind) }

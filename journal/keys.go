@@ -38,11 +38,9 @@ func keyOf(rowKey, value []byte) (recordKey, place) {
 // or [ErrNotFound]. Once that record's stream is deleted, an earlier one may or may not be found.
 func (j *Journal) Find(kind Kind, key string) (Stream, Record, error) {
 	name := recordKey{kind, key}
-	j.mu.RLock()
-	at := j.keys[name]
-	j.mu.RUnlock()
+	at := j.store.memory.findKey(name)
 	// Filing goes by stream, so a later use of the key can be on disk before an earlier one.
-	err := j.view(func(tx *bbolt.Tx) error {
+	err := j.store.disk.view(func(tx *bbolt.Tx) error {
 		filed, err := findFiled(tx, name)
 		if filed.nanos > at.nanos {
 			at = filed
@@ -78,27 +76,4 @@ func findFiled(tx *bbolt.Tx, name recordKey) (place, error) {
 		}
 	}
 	return place{}, nil
-}
-
-// putRow stores a row, and indexes it if it has a key.
-func putRow(tx *bbolt.Tx, rows *bbolt.Bucket, e entry) error {
-	if name, at := keyOf(e.key(), e.row()); name.key != "" {
-		if err := tx.Bucket(keysBucket).Put(name.at(at.nanos), e.key()); err != nil {
-			return err
-		}
-	}
-	return rows.Put(e.key(), e.row())
-}
-
-// putRun stores the rows of a run of entries.
-func putRun(tx *bbolt.Tx, run []byte) error {
-	rows := packed(tx, rowsBucket)
-	for len(run) > 0 {
-		var e entry
-		e, run = splitEntry(run)
-		if err := putRow(tx, rows, e); err != nil {
-			return err
-		}
-	}
-	return nil
 }

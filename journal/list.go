@@ -16,16 +16,16 @@ func (j *Journal) Recent(kind Kind, skip, limit int) (page []Head, more bool, er
 	if wanted < 0 {
 		return nil, false, nil
 	}
-	// Memory is asked first, as in snapshot. A stream's entry on disk is never
+	// Memory is asked first, as in reader.lookup. A stream's entry on disk is never
 	// newer than its place in memory, so one that is cut here cannot surface there.
-	fresh := j.freshKeys(kind, wanted)
+	fresh := j.store.memory.recentKeys(kind, wanted)
 	inMemory := make(map[Stream]bool, len(fresh))
 	for _, key := range fresh {
 		inMemory[streamOfRecent(key)] = true
 	}
 
 	var streams []Stream
-	err = j.view(func(tx *bbolt.Tx) error {
+	err = j.store.disk.view(func(tx *bbolt.Tx) error {
 		c := tx.Bucket(recentBucket).Cursor()
 		filed, _ := seekBefore(c, []byte{byte(kind), 0xff})
 		for n := 0; n < wanted; n++ {
@@ -51,7 +51,7 @@ func (j *Journal) Recent(kind Kind, skip, limit int) (page []Head, more bool, er
 	if err != nil {
 		return nil, false, err
 	}
-	page, err = j.heads(streams[:min(limit, len(streams))])
+	page, err = j.reader.heads(streams[:min(limit, len(streams))])
 	return page, len(streams) > limit, err
 }
 
@@ -64,10 +64,10 @@ func (j *Journal) Idle(kind Kind, since time.Time) ([]Head, error) {
 			seen[s], streams = true, append(streams, s)
 		}
 	}
-	for _, key := range j.freshKeys(kind, -1) {
+	for _, key := range j.store.memory.recentKeys(kind, -1) {
 		add(key)
 	}
-	err := j.view(func(tx *bbolt.Tx) error {
+	err := j.store.disk.view(func(tx *bbolt.Tx) error {
 		c := tx.Bucket(recentBucket).Cursor()
 		for key, _ := c.Seek([]byte{byte(kind)}); isRecentKey(key, kind) && bytes.Compare(key, end) < 0; key, _ = c.Next() {
 			add(key)
@@ -77,62 +77,27 @@ func (j *Journal) Idle(kind Kind, since time.Time) ([]Head, error) {
 	if err != nil {
 		return nil, err
 	}
-	heads, err := j.heads(streams)
+	heads, err := j.reader.heads(streams)
 	heads = slices.DeleteFunc(heads, func(h Head) bool { return !h.Active.Before(since) })
 	slices.Reverse(heads)
 	return heads, err
 }
 
-// Unfinished returns the streams of a kind whose summaries say that they are, the latest active first.
+// Unfinished returns the streams of a kind whose folds say that they are, the latest active first.
 // It takes time for those alone.
 func (j *Journal) Unfinished(kind Kind) ([]Head, error) {
-	var streams []Stream
-	j.mu.RLock()
-	for s := range j.unfinished {
-		if s.Kind == kind {
-			streams = append(streams, s)
-		}
-	}
-	j.mu.RUnlock()
-	return j.heads(streams)
-}
-
-// freshKeys returns what the recent index will hold for up to limit unfiled streams, newest first.
-func (j *Journal) freshKeys(kind Kind, limit int) (keys [][]byte) {
-	j.mu.RLock()
-	defer j.mu.RUnlock()
-	if j.recent[kind] == nil {
-		return nil
-	}
-	for e := j.recent[kind].Front(); e != nil && len(keys) != limit; e = e.Next() {
-		h := &e.Value.(*tail).head
-		keys = append(keys, h.Stream.recentKey(h.Active))
-	}
-	return keys
+	return j.reader.heads(j.store.memory.unfinishedStreams(kind))
 }
 
 // heads looks up those of streams that still exist, and returns them the latest active first.
-func (j *Journal) heads(streams []Stream) ([]Head, error) {
-	heads := make([]Head, 0, len(streams))
-	var filed []Stream
-	j.mu.RLock()
-	for _, s := range streams {
-		if t := j.tails[s]; t != nil {
-			if t.damage == nil {
-				heads = append(heads, t.head)
-			}
-		} else if _, hidden := j.hidden[s]; !hidden {
-			filed = append(filed, s)
-		}
-	}
-	j.mu.RUnlock()
-
-	err := j.view(func(tx *bbolt.Tx) error {
+func (rd reader) heads(streams []Stream) ([]Head, error) {
+	heads, filed := rd.memory.heads(streams)
+	err := rd.disk.view(func(tx *bbolt.Tx) error {
 		for _, s := range filed {
-			h, err := j.filedHead(tx, s)
+			h, err := rd.folds.filedHead(tx, s)
 			switch {
 			case errors.Is(err, ErrDamaged):
-				j.opts.Log.Error().Err(advise(err)).Msg("a damaged stream is left out of a list")
+				rd.log.Error().Err(advise(err)).Msg("a damaged stream is left out of a list")
 			case err != nil:
 				return err
 			case h.Tip > 0:

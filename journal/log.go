@@ -2,9 +2,6 @@ package journal
 
 import (
 	"bytes"
-	"cmp"
-	"container/list"
-	"maps"
 	"slices"
 
 	"go.etcd.io/bbolt"
@@ -66,63 +63,4 @@ func readLog(tx *bbolt.Tx) (run []byte, end uint64, err error) {
 		return err
 	})
 	return bytes.Join(pieces, nil), end, err
-}
-
-// replayLog rebuilds the tails at open. A damaged row costs only its stream. An error
-// is for damage that could be any stream's, and comes after all that is whole has been replayed.
-func (j *Journal) replayLog(tx *bbolt.Tx) error {
-	run, end, err := readLog(tx)
-	j.logEnd = end
-	unreadable := 0
-	for len(run) > 0 {
-		if e, rest, ok := cutEntry(run); ok {
-			j.replayEntry(tx, e)
-			run = rest
-		} else {
-			unreadable, run = unreadable+1, run[1:]
-		}
-	}
-	j.indexTails()
-	if unreadable > 0 && err == nil {
-		return damaged("%d bytes of the log are unreadable, so any stream may have lost its latest records", unreadable)
-	}
-	return err
-}
-
-// replayEntry skips what was filed or deleted before the log could be trimmed.
-func (j *Journal) replayEntry(tx *bbolt.Tx, e entry) {
-	s := streamOf(e.key())
-	r, rowErr := decodeRow(e.key(), e.row())
-	j.clock = max(j.clock, unixNano(r.Time))
-	if _, deleted := j.hidden[s]; deleted {
-		return
-	}
-	before, err := j.headForWrite(tx, s)
-	if err == nil && seqOf(e.key()) <= before.Tip {
-		return
-	}
-	var after Head
-	if err = cmp.Or(err, rowErr); err == nil {
-		after, err = before.with(r)
-	}
-	if err == nil {
-		j.publish(before, after, e)
-		return
-	}
-	// The entry is filed like any other, so that the damage stays in sight.
-	j.publish(Head{Stream: s}, Head{Stream: s}, e)
-	if t := j.tails[s]; t.damage == nil {
-		t.damage = err
-		j.opts.Log.Error().Err(advise(err)).Stringer("stream", s).Msg("a stream is damaged; the others are not affected")
-	}
-}
-
-// indexTails lists every replayed stream by its head. What is on disk about one may be of any age.
-func (j *Journal) indexTails() {
-	j.recent = map[Kind]*list.List{}
-	for _, t := range slices.SortedFunc(maps.Values(j.tails), func(a, b *tail) int { return a.head.Active.Compare(b.head.Active) }) {
-		t.recent = nil
-		j.touch(t)
-		j.markUnfinished(t.head.Stream, t.head.unfinished)
-	}
 }

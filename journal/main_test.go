@@ -37,13 +37,13 @@ const (
 	tagRefused
 )
 
-// digest is a summary that depends on every record and on their order.
+// digest is a fold's state that depends on every record and on their order.
 type digest struct {
 	sum  uint32
 	open bool
 }
 
-func (d digest) Next(records []Record) (Summary, error) {
+func (d digest) Next(records []Record) (FoldState, error) {
 	for _, r := range records {
 		switch r.Tag {
 		case tagRefused:
@@ -59,7 +59,7 @@ func (d digest) Next(records []Record) (Summary, error) {
 func (d digest) Unfinished() bool { return d.open }
 func (d digest) Snapshot() []byte { return bigEndian.AppendUint32([]byte{flag(d.open, 1)}, d.sum) }
 
-func foldDigest(snapshot []byte) (Summary, error) {
+func foldDigest(snapshot []byte) (FoldState, error) {
 	switch len(snapshot) {
 	case 0:
 		return digest{}, nil
@@ -73,9 +73,9 @@ var testOptions = Options{Folds: map[Kind]Fold{folded: foldDigest}}
 
 var (
 	// eager files all the time, in tiny steps.
-	eager = tuning{queueLength: 8, commitBytes: 4 << 10, fileAt: 2 << 10, stallAt: 32 << 10, txBytes: 6 << 10}
+	eager = tuning{queueLength: 8, commitBytes: 4 << 10, largeBytes: 3000, fileAt: 2 << 10, stallAt: 32 << 10, txBytes: 6 << 10}
 	// lazy files only when it is told to, or after a delete.
-	lazy = tuning{queueLength: 8, commitBytes: 4 << 10, fileAt: 1 << 30, stallAt: 1 << 30, txBytes: 300}
+	lazy = tuning{queueLength: 8, commitBytes: 4 << 10, largeBytes: 3000, fileAt: 1 << 30, stallAt: 1 << 30, txBytes: 300}
 )
 
 // failer is what testing.T and rapid.T share.
@@ -144,11 +144,11 @@ func sameRecord(a, b Record) bool {
 // image is the file as a kill would leave it now.
 func image(t failer, j *Journal) []byte {
 	t.Helper()
-	j.writeMu.Lock()
-	defer j.writeMu.Unlock()
+	j.store.disk.writeMu.Lock()
+	defer j.store.disk.writeMu.Unlock()
 	stats, err := j.Stats()
 	must(t, err)
-	f, err := os.Open(j.db.Path())
+	f, err := os.Open(j.store.disk.db.Path())
 	must(t, err)
 	defer f.Close()
 	content := make([]byte, stats.FileBytes)
@@ -184,3 +184,5 @@ func eventually(t *testing.T, what string, holds func() bool) {
 		}
 	}
 }
+
+func folderOf(j *Journal) string { return j.store.disk.folder.Name() }

@@ -144,17 +144,17 @@ func (m *machine) importStream(t *rapid.T) {
 	}
 }
 
-func (m *machine) file(t *rapid.T) { must(t, m.j.tidy()) }
+func (m *machine) file(t *rapid.T) { must(t, m.j.filer.fileAndPurge()) }
 
 // fileInPart leaves a round unfinished, as a full disk or a kill does.
 func (m *machine) fileInPart(t *rapid.T) {
 	m.j.filer.roundMu.Lock()
 	defer m.j.filer.roundMu.Unlock()
-	parcels, _ := m.j.parcels()
+	batches, _ := m.j.filer.batches()
 	for range rapid.IntRange(1, 4).Draw(t, "transactions") {
-		done, err := m.j.fileSome(parcels)
+		done, _, err := m.j.filer.fileSome(batches)
 		must(t, err)
-		parcels = parcels[done:]
+		batches = batches[done:]
 	}
 }
 

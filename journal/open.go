@@ -2,12 +2,10 @@ package journal
 
 import (
 	"cmp"
-	"container/list"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"time"
 
 	"go.etcd.io/bbolt"
 )
@@ -60,28 +58,33 @@ func open(dir string, opts Options, tuning tuning) (*Journal, error) {
 	return j, nil
 }
 
-func newJournal(db *bbolt.DB, lock *os.File, opts Options, tuning tuning) *Journal {
-	j := &Journal{
-		db: db, lock: lock, opts: opts, tuning: tuning,
-		requests:   make(chan *request, tuning.queueLength),
-		tails:      map[Stream]*tail{},
-		recent:     map[Kind]*list.List{},
-		keys:       map[recordKey]place{},
-		unfinished: map[Stream]struct{}{},
-		hidden:     map[Stream]hiding{},
-		backupTurn: make(chan struct{}, 1),
-		watchers:   watchers{byStream: map[Stream]map[*func(Stream)]struct{}{}},
-		filer:      filer{due: make(chan struct{}, 1), stop: make(chan struct{})},
+func newJournal(db *bbolt.DB, folder *os.File, opts Options, tuning tuning) *Journal {
+	st := &store{
+		disk:     &disk{db: db, folder: folder, maxBytes: opts.MaxBytes, log: opts.Log},
+		memory:   newMemory(),
+		clock:    &clock{},
+		folds:    &folds{byKind: opts.Folds, stale: newSignal()},
+		watchers: &watchers{byStream: map[Stream]map[*func(Stream)]struct{}{}, log: opts.Log},
+		closing:  make(chan struct{}),
+		tuning:   tuning,
+		log:      opts.Log,
 	}
 	if opts.ReadOnly {
-		j.failure = ErrReadOnly
+		st.disk.refuseWrites(ErrReadOnly)
 	}
+	j := &Journal{store: st, reader: reader{st}, purger: &purger{store: st}}
+	j.filer = &filer{store: st, purger: j.purger, due: newSignal()}
+	j.committer = &committer{
+		store: st, filer: j.filer, afterSync: opts.AfterSync, readOnly: opts.ReadOnly,
+		requests: make(chan *request, tuning.queueLength),
+	}
+	j.backups = backups{store: st, filer: j.filer, purger: j.purger, turn: make(chan struct{}, 1)}
 	return j
 }
 
 // prepare makes sure that dir has a store which bbolt can safely open for writing.
 func prepare(dir string) error {
-	if err := removeDraft(dir); err != nil {
+	if err := removeNewFile(dir); err != nil {
 		return err
 	}
 	if _, err := os.Lstat(filepath.Join(dir, FileName)); errors.Is(err, fs.ErrNotExist) {
@@ -114,108 +117,45 @@ func checkFile(dir string) error {
 
 // start loads the store into memory and, unless it is read-only, starts its writers.
 func (j *Journal) start() error {
-	stored, problems := j.load()
-	if len(problems) > 0 || j.opts.ReadOnly {
+	st := j.store
+	stored, problems := loader{st}.load()
+	if len(problems) > 0 || errors.Is(j.Err(), ErrReadOnly) {
 		return cmp.Or(problems...)
 	}
 	if stored.copy != 0 {
-		if err := j.raiseFloor(); err != nil {
+		if err := st.disk.write(st.clock.raiseFloor, nil); err != nil {
 			return err
 		}
 	}
-	if j.backlog >= j.tuning.fileAt || len(j.hidden) > 0 {
-		j.filer.wake()
+	if st.memory.backlog >= st.tuning.fileAt || len(st.memory.hidden) > 0 {
+		j.filer.due.raise()
 	}
-	j.workers.Go(j.commitLoop)
-	j.workers.Go(j.fileLoop)
+	j.workers.Go(j.committer.run)
+	j.workers.Go(j.filer.run)
+	j.workers.Go(rebuilder{st}.run)
 	return nil
-}
-
-// numbers are those of the meta bucket that a copy of a store inherits.
-type numbers struct{ clock, floor, copy uint64 }
-
-// load reads what is kept in memory. It goes on past damage, and returns any that is not just one stream's.
-func (j *Journal) load() (stored numbers, problems []error) {
-	number := func(name []byte, n *uint64) func(*bbolt.Tx) error {
-		return func(tx *bbolt.Tx) (err error) { *n, err = metaNumber(tx, name); return err }
-	}
-	for _, step := range []func(*bbolt.Tx) error{
-		checkBuckets, number(clockName, &stored.clock), number(floorName, &stored.floor), number(copyName, &stored.copy),
-		j.loadMarks, j.loadUnfinished, j.replayLog,
-	} {
-		if err := j.view(step); err != nil {
-			problems = append(problems, err)
-		}
-	}
-	j.clock, j.floor = max(j.clock, int64(stored.clock)), stored.floor
-	return stored, problems
-}
-
-func (j *Journal) loadMarks(tx *bbolt.Tx) (err error) {
-	var deleted hiding
-	err = guard(func() error { deleted.logEnd = tx.Bucket(logBucket).Sequence(); return nil }) // Salvage needs the marks even so.
-	c := tx.Bucket(purgeBucket).Cursor()
-	for key, value := c.First(); key != nil; key, value = c.Next() {
-		if _, ok := unseal(key, value); ok && len(key) == streamSize {
-			j.hidden[streamOf(key)] = deleted
-		} else {
-			err = damaged("the mark of a deleted stream fails its checksum")
-		}
-	}
-	return err
-}
-
-func (j *Journal) loadUnfinished(tx *bbolt.Tx) error {
-	return tx.Bucket(unfinishedBucket).ForEach(func(key, _ []byte) error {
-		if len(key) != streamSize {
-			return damaged("the index of unfinished streams has a malformed entry")
-		}
-		j.markUnfinished(streamOf(key), true)
-		return nil
-	})
-}
-
-// raiseFloor turns a backup into a store of its own; see nextSeq.
-func (j *Journal) raiseFloor() error {
-	j.floor = uint64(j.tick().UnixMicro()) + 1
-	j.clock = int64(j.floor) * int64(time.Microsecond)
-	return j.exclusive(func(tx *bbolt.Tx) error {
-		return errors.Join(
-			setMetaNumber(tx, floorName, j.floor),
-			setMetaNumber(tx, clockName, uint64(j.clock)),
-			setMetaNumber(tx, copyName, 0),
-		)
-	})
 }
 
 // Close commits the appends that are queued, files the log and stores the
 // freelist, so that the next Open has nothing to rebuild. Nothing is lost without it.
 func (j *Journal) Close() error {
-	j.admitMu.Lock()
-	defer j.admitMu.Unlock()
-	if j.closed {
+	j.closeMu.Lock()
+	defer j.closeMu.Unlock()
+	if j.store.isClosing() {
 		return nil
 	}
-	j.closed = true
-	close(j.requests)
-	close(j.filer.stop)
+	j.committer.close()
+	close(j.store.closing)
 	j.workers.Wait()
 
 	var err error
 	if j.Err() == nil {
-		err = j.tidy()
-	}
-	j.writeMu.Lock()
-	defer j.writeMu.Unlock()
-	if j.failure == nil && err == nil {
-		j.db.NoFreelistSync = false
-		err = j.update(func(*bbolt.Tx) error { return nil })
+		if err = j.filer.fileAndPurge(); err == nil {
+			err = j.store.disk.storeFreelist()
+		}
 	}
 	if errors.Is(err, ErrFull) { // The log still holds everything.
 		err = nil
 	}
-	j.mu.Lock()
-	j.failure = ErrClosed
-	j.mu.Unlock()
-	return errors.Join(advise(err), j.db.Close(), j.lock.Close())
+	return errors.Join(advise(err), j.store.disk.close())
 }

@@ -1,6 +1,9 @@
 package journal
 
-import "hash/crc32"
+import (
+	"hash/crc32"
+	"time"
+)
 
 // A row is a stored record: codec, flags, tag, time, the length of its Key, its Key,
 // with flagGap the number of the record before it, its Data, and a checksum.
@@ -8,7 +11,8 @@ import "hash/crc32"
 // An entry is a row in the log: the row's key and length, a checksum of those
 // two, and the row. So a damaged row is still known by its stream and its end.
 const (
-	rowPrefix   = 1 + 1 + 1 + 8 + 1
+	rowTimeAt   = 1 + 1 + 1
+	rowPrefix   = rowTimeAt + 8 + 1
 	entryPrefix = rowKeySize + 4 + crcSize
 
 	codecPlain  = 0
@@ -47,6 +51,27 @@ func appendEntry(buf []byte, s Stream, prev uint64, r Record) []byte {
 	}
 	buf = append(buf, r.Data...)
 	return seal(buf, start+entryPrefix, buf[start:start+rowKeySize])
+}
+
+// unnumberedRun encodes records, which take size bytes, before they have their numbers and their time.
+func unnumberedRun(s Stream, records []Record, size int) []byte {
+	run := make([]byte, 0, size)
+	for _, r := range records {
+		run = appendEntry(run, s, r.Seq-1, r)
+	}
+	return run
+}
+
+// numberRun gives the entries of an [unnumberedRun] the numbers from seq on, in place.
+func numberRun(run []byte, seq uint64, now time.Time) {
+	for ; len(run) > 0; seq++ {
+		var e entry
+		e, run = splitEntry(run)
+		bigEndian.PutUint64(e[streamSize:], seq)
+		bigEndian.PutUint64(e.row()[rowTimeAt:], uint64(now.UnixNano()))
+		seal(e[:entryPrefix-crcSize], 0, nil)
+		seal(e[:len(e)-crcSize], entryPrefix, e.key())
+	}
 }
 
 // cutEntry splits the first entry off a run of them, if its prefix is whole. It does not check the row.
@@ -96,7 +121,7 @@ func decodeRow(key, value []byte) (row, error) {
 		Private: body[1]&flagPrivate != 0,
 		Quiet:   body[1]&flagQuiet != 0,
 		Tag:     body[2],
-		Time:    timeAt(body[3:]),
+		Time:    timeAt(body[rowTimeAt:]),
 		Key:     string(body[rowPrefix:keyEnd]),
 		Data:    data,
 	}, prev}, nil
@@ -107,5 +132,5 @@ func keyOfRow(value []byte) (key []byte, nanos int64) {
 	if len(value) < rowPrefix || len(value) < rowPrefix+int(value[rowPrefix-1]) {
 		return nil, 0
 	}
-	return value[rowPrefix : rowPrefix+int(value[rowPrefix-1])], int64(bigEndian.Uint64(value[3:]))
+	return value[rowPrefix : rowPrefix+int(value[rowPrefix-1])], int64(bigEndian.Uint64(value[rowTimeAt:]))
 }

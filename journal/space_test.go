@@ -19,12 +19,12 @@ var secret = bytes.Repeat([]byte("secret"), 100)
 func fill(t *testing.T, j *Journal, s Stream, n int) {
 	t.Helper()
 	put(t, j, s, slices.Repeat([]Record{{Data: secret}}, n)...)
-	must(t, j.tidy())
+	must(t, j.filer.fileAndPurge())
 }
 
 func rowCount(t *testing.T, j *Journal) (n int) {
 	t.Helper()
-	must(t, j.view(func(tx *bbolt.Tx) error { n = tx.Bucket(rowsBucket).Stats().KeyN; return nil }))
+	must(t, j.store.disk.view(func(tx *bbolt.Tx) error { n = tx.Bucket(rowsBucket).Stats().KeyN; return nil }))
 	return n
 }
 
@@ -34,7 +34,7 @@ func TestDeleteGoesInStepsAndSurvivesAKill(t *testing.T) {
 	j.filer.roundMu.Lock() // The test takes the filer's place.
 	must(t, j.Delete(stream(1)))
 	for range 3 {
-		done, err := j.purgeSome(stream(1))
+		done, err := j.purger.purgeSome(stream(1))
 		if err != nil || done {
 			t.Errorf("one step of a large delete: done %v, %v", done, err)
 		}
@@ -51,7 +51,7 @@ func TestDeleteGoesInStepsAndSurvivesAKill(t *testing.T) {
 	again := openAt(t, dir, testOptions, eager)
 	_, err := again.Head(stream(1))
 	wantErr(t, err, ErrNotFound)
-	eventually(t, "the rest is cleared", func() bool { return len(again.deletedStreams()) == 0 })
+	eventually(t, "the rest is cleared", func() bool { return len(again.store.memory.deletedStreams()) == 0 })
 	if left := rowCount(t, again); left != 3 {
 		t.Fatalf("%d rows are left, want the other stream's 3", left)
 	}
@@ -61,15 +61,15 @@ func TestDeleteGoesInStepsAndSurvivesAKill(t *testing.T) {
 func TestMarkOutlivesTheLoggedRecords(t *testing.T) {
 	j := openNew(t, testOptions, lazy)
 	put(t, j, stream(1), text("logged"))
-	must(t, j.hide(stream(1)))
+	must(t, j.purger.markDeleted(stream(1)))
 	for range 2 { // The second time, the mark was read from the disk.
-		must(t, j.purge(stream(1)))
+		must(t, j.purger.purge(stream(1)))
 		j = withoutWorkers(t, image(t, j))
 		_, err := j.Head(stream(1))
 		wantErr(t, err, ErrNotFound)
 	}
-	must(t, j.tidy())
-	if left := j.deletedStreams(); left != nil {
+	must(t, j.filer.fileAndPurge())
+	if left := j.store.memory.deletedStreams(); left != nil {
 		t.Fatalf("the marks of %v outlive the log", left)
 	}
 }
@@ -81,7 +81,7 @@ func withoutWorkers(t *testing.T, content []byte) *Journal {
 	must(t, err)
 	t.Cleanup(func() { _ = db.Close() })
 	j := newJournal(db, nil, testOptions, lazy)
-	_, problems := j.load()
+	_, problems := loader{j.store}.load()
 	must(t, errors.Join(problems...))
 	return j
 }
@@ -97,7 +97,7 @@ func TestDeletingLiftsMaxBytes(t *testing.T) {
 	eventually(t, "there is room", func() bool { return j.Room() == nil })
 
 	must(t, j.Close())
-	must(t, openAt(t, j.lock.Name(), opts, lazy).Room())
+	must(t, openAt(t, folderOf(j), opts, lazy).Room())
 }
 
 // limitFiles makes the process's writes past an offset fail, as those to a full disk do.
@@ -125,7 +125,7 @@ func appendUntilFull(t *testing.T, j *Journal, s Stream) (tip uint64) {
 }
 
 func TestFullDisk(t *testing.T) {
-	j := openNew(t, testOptions, tuning{queueLength: 8, commitBytes: 1 << 20, fileAt: 1 << 30, stallAt: 1 << 30, txBytes: 32 << 10})
+	j := openNew(t, testOptions, tuning{queueLength: 8, commitBytes: 1 << 20, largeBytes: 512 << 10, fileAt: 1 << 30, stallAt: 1 << 30, txBytes: 32 << 10})
 	fill(t, j, stream(1), 4000)
 	lift := limitFiles(t, 8<<20)
 	tip := appendUntilFull(t, j, stream(2))
@@ -151,7 +151,7 @@ func TestFullDisk(t *testing.T) {
 
 func TestCompactAndBackupLeaveDeletedTextBehind(t *testing.T) {
 	j := openNew(t, testOptions, defaultTuning)
-	dir := j.lock.Name()
+	dir := folderOf(j)
 	fill(t, j, stream(1), 2000)
 	put(t, j, stream(2), text("kept"))
 	must(t, j.Delete(stream(1)))
@@ -182,7 +182,7 @@ func wantOnlyTheStore(t *testing.T, dir string) {
 
 func TestFailedCopiesLeaveTheStoreAlone(t *testing.T) {
 	j := openNew(t, testOptions, defaultTuning)
-	dir := j.lock.Name()
+	dir := folderOf(j)
 	fill(t, j, stream(1), 8000)
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()

@@ -102,7 +102,7 @@ func (s survey) openDefused() (*bbolt.DB, error) {
 	if s.traps == nil {
 		return s.open()
 	}
-	defused := survey{path: filepath.Join(filepath.Dir(s.path), draftName), damage: s.damage}
+	defused := survey{path: filepath.Join(filepath.Dir(s.path), newFileName), damage: s.damage}
 	defer os.Remove(defused.path)
 	if err := copyPatched(defused.path, s.path, s.traps); err != nil {
 		return nil, orFull(err)

@@ -22,7 +22,7 @@ func Verify(dir string, opts Options) error {
 	streams, err := in.inventory()
 	in.note(err)
 	excused := map[Stream]bool{} // from the checks of the indexes
-	for s := range in.hidden {
+	for s := range in.memory.hidden {
 		excused[s] = true
 	}
 	for i := range streams {
@@ -33,9 +33,9 @@ func Verify(dir string, opts Options) error {
 		}
 	}
 	for _, index := range indexes {
-		in.note(in.view(func(tx *bbolt.Tx) error { return index.verify(tx, excused) }))
+		in.note(in.disk.view(func(tx *bbolt.Tx) error { return index.verify(tx, excused) }))
 	}
-	in.note(in.Close())
+	in.note(in.disk.close())
 	return errors.Join(in.problems...)
 }
 
@@ -52,13 +52,13 @@ func staleCache(format string, args ...any) error {
 }
 
 // verifyStream checks a stream's records, and that the caches hold what follows from them.
-func (j *Journal) verifyStream(t *tail) error {
+func (rd reader) verifyStream(t *tail) error {
 	s := t.head.Stream
-	fresh, err := j.reread(t, func([]byte) error { return nil })
+	fresh, err := rd.foldAgain(t, func([]byte) error { return nil })
 	if err != nil {
 		return err
 	}
-	return j.view(func(tx *bbolt.Tx) error {
+	return rd.disk.view(func(tx *bbolt.Tx) error {
 		if err := verifyRows(tx, s, fresh.Tip); err != nil {
 			return err
 		}
@@ -70,12 +70,12 @@ func (j *Journal) verifyStream(t *tail) error {
 			return staleCache("the head of %s is missing or fails its checksum", s)
 		}
 		if stored.Tip != fresh.Tip {
-			if fresh, err = j.refold(tx, s, stored.Tip); err != nil {
+			if fresh, err = rd.folds.refold(tx, s, stored.Tip); err != nil {
 				return err
 			}
 		}
-		if !j.agrees(stored, snapshot, fresh) {
-			return staleCache("the head of %s differs from a fresh fold", s)
+		if agrees, err := rd.folds.agree(stored, snapshot, fresh); !agrees {
+			return cmp.Or(err, staleCache("the head of %s differs from a fresh fold", s))
 		}
 		if !has(tx, recentBucket, s.recentKey(stored.Active)) || has(tx, unfinishedBucket, s.key()) != stored.unfinished {
 			return staleCache("an index is wrong about %s", s)
@@ -99,18 +99,19 @@ func verifyRows(tx *bbolt.Tx, s Stream, tip uint64) error {
 	return nil
 }
 
-// agrees compares a stored head with a fresh one. A snapshot that its fold refuses is never used, so it cannot be wrong.
-func (j *Journal) agrees(stored Head, snapshot []byte, fresh Head) bool {
+// agree compares a stored head with a fresh one. A snapshot that its fold refuses is never used, so it cannot be wrong.
+func (f *folds) agree(stored Head, snapshot []byte, fresh Head) (bool, error) {
 	if stored.LastPublic != fresh.LastPublic || !stored.Active.Equal(fresh.Active) || stored.written != fresh.written {
-		return false
+		return false, nil
 	}
-	if fresh.Summary == nil || len(snapshot) == 0 {
-		return true
+	if fresh.Summary == nil {
+		return true, nil
 	}
-	if _, err := j.opts.Folds[fresh.Stream.Kind](snapshot); err != nil {
-		return true
+	if state, err := f.restore(fresh.Stream, snapshot); state == nil {
+		return err == nil, err
 	}
-	return stored.unfinished == fresh.unfinished && bytes.Equal(snapshot, fresh.Summary.Snapshot())
+	freshSnapshot, err := fresh.snapshot()
+	return stored.unfinished == fresh.unfinished && bytes.Equal(snapshot, freshSnapshot), err
 }
 
 func has(tx *bbolt.Tx, bucket, key []byte) bool {

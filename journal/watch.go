@@ -1,13 +1,28 @@
 package journal
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/rs/zerolog"
+)
 
 // Watch calls changed after each append to a stream becomes visible, and when the
 // stream is imported or deleted, until stop returns. A Stream with a zero ID
 // stands for all of its kind. changed runs on the writer, so it must only leave a
 // signal: it must not block or use the journal.
 func (j *Journal) Watch(s Stream, changed func(Stream)) (stop func()) {
-	w := &j.watchers
+	return j.store.watchers.add(s, changed)
+}
+
+// watchers are told which streams have changed.
+type watchers struct {
+	log zerolog.Logger
+
+	mu       sync.RWMutex
+	byStream map[Stream]map[*func(Stream)]struct{}
+}
+
+func (w *watchers) add(s Stream, changed func(Stream)) (remove func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.byStream[s] == nil {
@@ -24,17 +39,20 @@ func (j *Journal) Watch(s Stream, changed func(Stream)) (stop func()) {
 	}
 }
 
-type watchers struct {
-	mu       sync.RWMutex
-	byStream map[Stream]map[*func(Stream)]struct{}
-}
-
 func (w *watchers) notify(s Stream) {
 	w.mu.RLock()
 	defer w.mu.RUnlock()
 	for _, watched := range [...]Stream{s, {Kind: s.Kind}} {
 		for changed := range w.byStream[watched] {
-			(*changed)(s)
+			if err := callWatcher(*changed, s); err != nil {
+				w.log.Error().Err(err).Msg("a watcher missed a change, which is stored all the same")
+			}
 		}
 	}
+}
+
+func callWatcher(changed func(Stream), s Stream) (err error) {
+	defer catchPanic(&err, "a watcher", s)
+	changed(s)
+	return nil
 }

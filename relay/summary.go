@@ -26,7 +26,7 @@ type summary struct {
 }
 
 // Fold is the [journal.Fold] of [event.RelayStream].
-func Fold(snapshot []byte) (journal.Summary, error) {
+func Fold(snapshot []byte) (journal.FoldState, error) {
 	var s summary
 	if len(snapshot) == 0 {
 		return s, nil
@@ -35,7 +35,7 @@ func Fold(snapshot []byte) (journal.Summary, error) {
 	return s, err
 }
 
-func (s summary) Next(records []journal.Record) (journal.Summary, error) {
+func (s summary) Next(records []journal.Record) (journal.FoldState, error) {
 	for _, r := range records {
 		if r.Tag != tagSummary {
 			continue

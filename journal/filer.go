@@ -1,0 +1,184 @@
+package journal
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.etcd.io/bbolt"
+)
+
+const (
+	// streamCost is what touching one more stream adds to a transaction: about a page.
+	streamCost = 4 << 10
+	// filingRetry is the pause after a round that failed, as it does on a full disk.
+	filingRetry = time.Second
+)
+
+// filer moves records from the log to their streams, in rounds.
+type filer struct {
+	*store
+	purger *purger
+
+	roundMu     sync.Mutex // held for a round
+	due         signal
+	heldUpSmall atomic.Bool // set by the committer when it has to wait with small appends
+}
+
+func (f *filer) run() {
+	var retry <-chan time.Time
+	for {
+		select {
+		case <-f.closing:
+			return
+		case <-f.due:
+		case <-retry:
+		}
+		retry = nil
+		if err := f.fileAndPurge(); err != nil && f.disk.err() == nil {
+			f.log.Warn().Err(advise(err)).Msg("filing the journal failed, and will be tried again")
+			retry = time.After(filingRetry)
+		}
+	}
+}
+
+// awaitBacklogBelow holds a writer while the backlog is at a bound, and has it file the log if nobody else does.
+func (f *filer) awaitBacklogBelow(bound int) error {
+	if f.memory.backlogBytes() < bound {
+		return nil
+	}
+	f.roundMu.Lock()
+	defer f.roundMu.Unlock()
+	if f.memory.backlogBytes() < bound {
+		return nil
+	}
+	return f.round()
+}
+
+// fileAndPurge files the whole log, then clears away the streams that were deleted before
+// it began. Their rows go even if filing fails, since that makes room on a full disk.
+func (f *filer) fileAndPurge() error {
+	deleted := f.memory.deletedStreams()
+	f.roundMu.Lock()
+	filingErr := f.round()
+	f.roundMu.Unlock()
+	var purgeErr error
+	for _, s := range deleted {
+		purgeErr = cmp.Or(purgeErr, f.purger.purge(s))
+	}
+	return cmp.Or(filingErr, purgeErr)
+}
+
+// batch is what one round files of a stream: its tail as it stood when the round began.
+type batch struct {
+	tail    *tail
+	head    Head
+	entries []entry
+	stored  int // entries that are in the rows bucket
+}
+
+// isCurrent is false once the stream has been deleted.
+func (b *batch) isCurrent(m *memory) bool { return m.tails[b.head.Stream] == b.tail }
+
+// round moves what the log holds now into rows and heads, in transactions
+// small enough for commits to slip in between. A stream's head is stored with its
+// last row, so a crash in mid-round only leaves rows that replay will store again.
+// The caller holds roundMu.
+func (f *filer) round() error {
+	batches, logEnd := f.batches()
+	for len(batches) > 0 {
+		start := time.Now()
+		done, large, err := f.fileSome(batches)
+		if err != nil {
+			return err
+		}
+		batches = batches[done:]
+		if f.heldUpSmall.Swap(false) && large && f.memory.backlogBytes() < f.tuning.stallAt {
+			time.Sleep(min(time.Since(start), longestPause))
+		}
+	}
+	return f.disk.write(func(tx *bbolt.Tx) error { return errors.Join(trimLog(tx, logEnd), f.clock.save(tx)) }, nil)
+}
+
+// batches returns what the log holds now, in the order of its keys, and where it ends.
+func (f *filer) batches() (batches []batch, logEnd uint64) {
+	f.disk.betweenWrites(func() {
+		batches, logEnd = make([]batch, 0, len(f.memory.tails)), f.memory.logEnd
+		for _, t := range f.memory.tails {
+			batches = append(batches, batch{tail: t, head: t.head, entries: t.entries})
+		}
+	})
+	slices.SortFunc(batches, func(a, b batch) int { return bytes.Compare(a.entries[0].key(), b.entries[0].key()) })
+	return batches, logEnd
+}
+
+// fileSome files one transaction's worth. It returns how many batches
+// that finished, and whether it had to write a large row.
+func (f *filer) fileSome(batches []batch) (done int, large bool, err error) {
+	err = f.disk.write(func(tx *bbolt.Tx) error {
+		rows, spent := packed(tx, rowsBucket), 0
+		for ; done < len(batches); done++ {
+			b := &batches[done]
+			if !b.isCurrent(f.memory) {
+				continue
+			}
+			rewritten := largeRowsBeside(rows, b.entries[b.stored].key(), f.tuning.largeBytes)
+			for _, e := range b.entries[b.stored:] {
+				cost := len(e) + rewritten
+				if spent > 0 && spent+cost > f.tuning.txBytes {
+					return nil
+				}
+				if err := putRow(tx, rows, e); err != nil {
+					return err
+				}
+				b.stored++
+				spent, rewritten, large = spent+cost, 0, large || cost >= f.tuning.largeBytes
+			}
+			if err := f.fileHead(tx, b); err != nil {
+				return err
+			}
+			spent += streamCost
+		}
+		return nil
+	}, func() { f.memory.forgetFiled(batches[:done]) })
+	return done, large, err
+}
+
+// largeRowsBeside returns the bytes of large rows that bbolt may write again to store key. It writes
+// a leaf whole, and splits one only above four rows, so a large row stays with up to three others.
+func largeRowsBeside(rows *bbolt.Bucket, key []byte, largeBytes int) (size int) {
+	const reach = 4
+	count := func(_, value []byte) {
+		if len(value) >= largeBytes {
+			size += len(value)
+		}
+	}
+	c := rows.Cursor()
+	next, value := c.Seek(key)
+	for n := 1; n < reach && next != nil; n++ {
+		count(next, value)
+		next, value = c.Next()
+	}
+	previous, value := seekBefore(c, key)
+	for n := 0; n < reach && previous != nil; n++ {
+		count(previous, value)
+		previous, value = c.Prev()
+	}
+	return size
+}
+
+// fileHead leaves a damaged stream without a head, so that reads go to its rows and meet the damage.
+func (f *filer) fileHead(tx *bbolt.Tx, b *batch) error {
+	if b.tail.damage != nil {
+		return dropHead(tx, b.head.Stream)
+	}
+	snapshot, err := b.head.snapshot()
+	if err != nil { // To fail here would stop all filing, and in the end all writing.
+		f.log.Error().Err(err).Msg("a stream is stored without its snapshot, and will be folded at each read")
+	}
+	return putHead(tx, b.head, snapshot)
+}
