@@ -30,7 +30,7 @@ func Fold(snapshot []byte) (journal.Summary, error) {
 	s.CreatedAt = time.Unix(int64(d.number()), int64(d.number())).UTC()
 	s.Turns = int(d.number())
 	s.OpenTurn, s.LastTurn, s.LastStep, s.Memo = d.number(), d.number(), d.number(), d.number()
-	s.lastEnd = event.TypeOf(uint8(d.number()))
+	s.mark = event.TypeOf(uint8(d.number()))
 	s.Queue, s.Gates = d.pending(), d.pending()
 	for len(d.rest) > 0 {
 		s.Allowed = append(s.Allowed, d.text())
@@ -47,7 +47,7 @@ func (s *State) Snapshot() []byte {
 	buf = append(appendText(buf, s.Agent), s.LoopID[:]...)
 	buf = appendText(buf, s.Title)
 	buf = appendNumbers(buf, uint64(s.CreatedAt.Unix()), uint64(s.CreatedAt.Nanosecond()), uint64(s.Turns))
-	buf = appendNumbers(buf, s.OpenTurn, s.LastTurn, s.LastStep, s.Memo, uint64(s.lastEnd.Tag()))
+	buf = appendNumbers(buf, s.OpenTurn, s.LastTurn, s.LastStep, s.Memo, uint64(s.mark.Tag()))
 	for _, pending := range [][]Pending{s.Queue, s.Gates} {
 		buf = appendNumbers(buf, uint64(len(pending)))
 		for _, p := range pending {

@@ -1,11 +1,8 @@
 package reader
 
 import (
-	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -13,8 +10,6 @@ import (
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
 )
-
-const maxTitleRunes = 80
 
 // State is the one fold of a session's records, shared by the live session, the
 // reader and recovery. It points at records instead of copying them, so it stays
@@ -35,7 +30,7 @@ type State struct {
 	Gates   []Pending // GateOpened events, by gate id, oldest first
 	Allowed []string  // tools that are approved for good
 
-	lastEnd event.Type // of LastTurn
+	mark event.Type // how LastTurn ended or, if that is later, how far a held turn has come
 }
 
 // Pending is an event that waits for another to settle it.
@@ -63,11 +58,13 @@ func (s *State) Phase() Phase {
 	switch {
 	case len(s.Gates) > 0:
 		return WaitingOnGate
+	case s.mark == event.TurnParked:
+		return Idle // like any stored session whose input waits
 	case s.OpenTurn != 0:
 		return Running
-	case s.lastEnd == event.TurnFailed:
+	case s.mark == event.TurnFailed:
 		return Failed
-	case s.lastEnd == event.TurnInterrupted:
+	case s.mark == event.TurnInterrupted:
 		return Interrupted
 	}
 	return Idle
@@ -76,81 +73,16 @@ func (s *State) Phase() Phase {
 // Unfinished reports whether the session has an open turn or waiting input.
 func (s *State) Unfinished() bool { return s.OpenTurn != 0 || len(s.Queue) > 0 }
 
-// Next returns the state after records.
-func (s *State) Next(records []journal.Record) (journal.Summary, error) {
-	next := *s
-	for _, r := range records {
-		if err := next.apply(r); err != nil {
-			return nil, fmt.Errorf("record %d: %w", r.Seq, err)
-		}
-	}
-	return &next, nil
+// Held reports whether the open turn's input has yet to reach its agent.
+func (s *State) Held() bool { return s.mark == event.TurnHeld || s.mark == event.TurnParked }
+
+func isPending(pending []Pending, id uuid.UUID) bool {
+	return slices.ContainsFunc(pending, func(p Pending) bool { return p.ID == id })
 }
 
-// apply shares its slices with earlier states, so it replaces them instead of changing them.
-func (s *State) apply(r journal.Record) error {
-	switch t := event.TypeOf(r.Tag); t {
-	case event.StepDone:
-		s.LastStep = r.Seq
-	case event.MemoSaved:
-		s.Memo = r.Seq
-	case event.TurnDone, event.TurnFailed, event.TurnInterrupted:
-		s.OpenTurn, s.Gates = 0, nil
-		s.LastTurn, s.lastEnd = r.Seq, t
-	case event.TurnStarted:
-		s.OpenTurn = r.Seq
-		s.Turns++
-		if s.Title == "" || len(s.Queue) > 0 {
-			return s.applyFields(t, r)
-		}
-	case event.SessionStarted, event.LoopStarted, event.InputQueued, event.InputCancelled, event.GateOpened, event.GateResolved:
-		return s.applyFields(t, r)
-	}
-	return nil
-}
-
-func (s *State) applyFields(t event.Type, r journal.Record) error {
-	var e event.Event
-	if err := json.Unmarshal(r.Data, &e); err != nil {
-		return err
-	}
-	switch t {
-	case event.SessionStarted:
-		s.CreatedAt = e.CreatedAt.UTC()
-	case event.LoopStarted:
-		s.Agent, s.LoopID = e.AgentName, e.LoopID
-	case event.TurnStarted:
-		s.Queue = without(s.Queue, e.Cause.CommandID)
-		if s.Title == "" {
-			s.Title = titleOf(e.Blocks())
-		}
-	case event.InputQueued:
-		s.Queue = append(slices.Clip(s.Queue), Pending{r.Seq, e.Cause.CommandID})
-	case event.InputCancelled:
-		s.Queue = without(s.Queue, e.Cause.CommandID)
-	case event.GateOpened:
-		if e.Gate == nil || s.OpenTurn == 0 {
-			return errors.New("GateOpened needs a gate and an open turn")
-		}
-		s.Gates = append(slices.Clip(s.Gates), Pending{r.Seq, e.Gate.ID})
-	case event.GateResolved:
-		s.Gates = without(s.Gates, e.GateID)
-		if e.Action == event.ActionApproveAlways && !slices.Contains(s.Allowed, e.ToolName) {
-			s.Allowed = append(slices.Clip(s.Allowed), e.ToolName)
-		}
-	}
-	return nil
-}
+// with and without return a new slice, as earlier states share the old one.
+func with[T any](list []T, item T) []T { return append(slices.Clip(list), item) }
 
 func without(pending []Pending, id uuid.UUID) []Pending {
 	return slices.DeleteFunc(slices.Clone(pending), func(p Pending) bool { return p.ID == id })
-}
-
-// titleOf is the first line of text that is not blank, cut to maxTitleRunes.
-func titleOf(blocks []event.Block) string {
-	text := strings.TrimSpace(strings.TrimPrefix(event.TextOf(blocks), "\ufeff"))
-	if end := strings.IndexAny(text, "\r\n"); end >= 0 {
-		text = strings.TrimSpace(text[:end])
-	}
-	return fmt.Sprintf("%.*s", maxTitleRunes, text)
 }

@@ -2,12 +2,8 @@ package registry
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
-	"fmt"
 	"math"
-
-	"github.com/google/uuid"
 
 	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/journal/event"
@@ -92,121 +88,4 @@ func depth(data []byte) (deepest int) {
 		}
 	}
 	return deepest
-}
-
-func (t *turn) Call(tc agent.ToolCall) error {
-	next := savedCall{
-		Execution: uuid.New(), ID: tc.ID, Name: cut(tc.Name, maxNameBytes),
-		Summary: cut(cmp.Or(tc.Summary, tc.Name), maxPromptBytes), Input: compact(tc.Input),
-	}
-	return t.do(func() error { return t.putCall(next) })
-}
-
-func (t *turn) putCall(next savedCall) error {
-	others, room := 0, maxCarriedBytes
-	for _, c := range t.step.unfinished() {
-		if c.ID != next.ID {
-			others, room = others+1, room-c.size()
-		}
-	}
-	var omitted error
-	if len(next.Input) > agent.MaxInputBytes || next.size() > room || depth(next.Input) > maxInputDepth {
-		omitted = agent.ErrInputTooLarge
-		next.Input = fmt.Appendf(nil, `{"omitted":"an input of %d bytes is too large to keep"}`, len(next.Input))
-	}
-	if others >= agent.MaxOpenCalls || next.size() > room {
-		return agent.ErrTooManyCalls
-	}
-	if err := t.makeRoom(next.size()); err != nil {
-		return err
-	}
-
-	if c, err := t.step.find(next.ID); err != nil {
-		t.step.addCall(&call{savedCall: next, changed: true})
-	} else {
-		next.Execution, next.Started = c.Execution, c.Started
-		t.step.size += next.size() - c.size()
-		c.changed, c.inputSaved = true, c.inputSaved && bytes.Equal(c.Input, next.Input)
-		c.savedCall = next
-	}
-	t.saveSoon()
-	return omitted
-}
-
-func (t *turn) Calls() (calls []agent.CallState) {
-	_ = t.do(func() error {
-		for _, p := range t.step.parts {
-			if c := p.call; c != nil {
-				tc := agent.ToolCall{ID: c.ID, Name: c.Name, Summary: c.Summary, Input: c.Input}
-				calls = append(calls, agent.CallState{ToolCall: tc, Started: c.Started, Finished: c.Result != nil})
-			}
-		}
-		return nil
-	})
-	return calls
-}
-
-// withCall is do for an unfinished call of a turn that has not been told to stop.
-func (t *turn) withCall(id string, fn func(*call) error) error {
-	return t.do(func() error {
-		c, err := t.step.find(id)
-		if err = cmp.Or(t.ctx.Err(), err); err != nil {
-			return err
-		}
-		return fn(c)
-	})
-}
-
-func (t *turn) Start(callID string) error {
-	return t.withCall(callID, func(c *call) error {
-		if c.Started {
-			return agent.ErrAlreadyStarted
-		}
-		c.Started, c.changed = true, true
-		if err := t.store(); err != nil {
-			c.Started = false
-			return err
-		}
-		t.announce(c)
-		return nil
-	})
-}
-
-func (t *turn) Finish(callID string, result agent.Result) {
-	result.Text = cut(result.Text, agent.MaxResultBytes)
-	_ = t.do(func() error {
-		if err := t.makeRoom(encodedSize(result.Text)); err != nil {
-			return err
-		}
-		c, err := t.step.find(callID)
-		if err == nil {
-			t.finish(c, result)
-			t.saveSoon()
-		}
-		return err
-	})
-}
-
-func (t *turn) finish(c *call, result agent.Result) {
-	c.Result, c.changed = new(savedResult(result)), true
-	t.step.size += encodedSize(result.Text)
-	t.announce(c)
-}
-
-// announce tells subscribers how far a call has come. It is first called when the
-// call is gated, started or finished, because until then agents revise its input.
-// A call that never ran is still told as started, so that clients can pair its frames.
-func (t *turn) announce(c *call) {
-	draft, tip := t.draft(), t.session.tip
-	if c.told < toldUse {
-		draft.Block(tip, c.block())
-		c.told = toldUse
-	}
-	if c.told < toldStarted && (c.Started || c.Result != nil) {
-		draft.Started(tip, c.Execution, c.block(), c.Summary)
-		c.told = toldStarted
-	}
-	if c.Result != nil {
-		draft.Completed(tip, c.resultMessage())
-	}
 }

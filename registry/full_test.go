@@ -46,7 +46,7 @@ func TestAnswerOutlastsAFullDiskInBoundedGoroutines(t *testing.T) {
 		for i := range chunks {
 			answer.WriteString("c" + strconv.Itoa(i) + " ")
 		}
-		r.wantStory(id, begin, "InputQueued StepDone TurnDone TurnStarted StepDone TurnDone", end)
+		r.wantEvents(id, begin, "InputQueued StepDone TurnDone TurnStarted StepDone TurnDone", end)
 		r.wantSaid(id, event.RoleAssistant, answer.String()+"|next")
 	})
 }
@@ -81,7 +81,7 @@ func TestCrashedTurnIsEndedOnceThereIsRoom(t *testing.T) {
 		time.Sleep(time.Second)
 		makeRoom()
 		r.finished(id)
-		r.wantStory(id, begin, "StepDone TurnInterrupted:crash", end)
+		r.wantEvents(id, begin, "StepDone TurnInterrupted:crash", end)
 		r.wantSaid(id, event.RoleAssistant, "half an answer")
 	})
 }

@@ -36,7 +36,7 @@ func TestPermissionGate(t *testing.T) {
 		r.must(r.Answer(background, id, gate, event.GateResponse{Action: action}, registry.Origin{Caller: "phone"}))
 		r.finished(id)
 
-		r.wantStory(id, begin, permitted, "GateResolved:answered StepDone StepDone TurnDone", end)
+		r.wantEvents(id, begin, permitted, "GateResolved:answered StepDone StepDone TurnDone", end)
 		r.wantSaid(id, event.RoleTool, result)
 		if got := *r.events(id, event.GateResolved)[0].Source; got != (event.Source{Kind: "user", Name: "phone"}) {
 			t.Errorf("the source is %+v", got)
@@ -121,7 +121,7 @@ func TestInterruptResolvesGatesBeforeTheEnd(t *testing.T) {
 		t.Errorf("approving after an interrupt gave %v", err)
 	}
 	r.finished(id)
-	r.wantStory(id, begin, permitted, "GateResolved:abandoned StepDone TurnInterrupted:user", end)
+	r.wantEvents(id, begin, permitted, "GateResolved:abandoned StepDone TurnInterrupted:user", end)
 	r.wantSaid(id, event.RoleTool, agent.NotRun.Text)
 }
 

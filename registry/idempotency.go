@@ -47,7 +47,7 @@ type claim struct {
 // record puts the key into the commit of its effect.
 func (c claim) record(b *batch, receipt Receipt) {
 	if c.key != "" {
-		b.addRecord(event.KeyUsed, c.key, usedKey{receipt, c.bodyHash})
+		b.addPrivate(event.KeyUsed, c.key, b.encode(usedKey{receipt, c.bodyHash}))
 	}
 }
 

@@ -29,7 +29,7 @@ func TestRepeatsTakeEffectOnce(t *testing.T) {
 	command, err := r.Submit(background, id, text("hi"), keyed)
 	r.must(err)
 	r.finished(id)
-	story := r.types(id)
+	names := r.types(id)
 
 	r.crash() // and the session is not even live
 	r.must(r.Answer(background, id, gate, approve, keyed))
@@ -43,7 +43,7 @@ func TestRepeatsTakeEffectOnce(t *testing.T) {
 			t.Errorf("creates got %+v and %+v", receipt, again)
 		}
 	}
-	r.wantStory(id, story)
+	r.wantEvents(id, names)
 }
 
 func TestKeyIsScopedAndLastsADay(t *testing.T) {

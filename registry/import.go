@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"iter"
-	"time"
 
 	"github.com/google/uuid"
 
@@ -30,10 +29,15 @@ func (r *Registry) Import(ctx context.Context, export io.Reader) (uuid.UUID, err
 	if err := r.journal.Room(); err != nil {
 		return uuid.Nil, err
 	}
-	story := &story{session: id, line: 1, granted: map[string]bool{}}
-	_, err = r.journal.Import(reader.Stream(id), r.importedRecords(ctx, story, events))
+	im := &importer{session: id, line: 1, gates: map[uuid.UUID]*gate{}}
+	_, err = r.journal.Import(reader.Stream(id), im.records(events, func() error {
+		if r.isClosing() {
+			return ErrClosed
+		}
+		return ctx.Err()
+	}))
 	if errors.Is(err, journal.ErrInvalid) {
-		err = reader.ExportError{Line: story.line, Reason: "the event is over 64 MiB, or its number is over 2^52"}
+		err = im.refuse("the event is over 64 MiB, or its number is over 2^52")
 	}
 	if err != nil {
 		return uuid.Nil, err
@@ -41,52 +45,101 @@ func (r *Registry) Import(ctx context.Context, export io.Reader) (uuid.UUID, err
 	return id, nil
 }
 
-func (r *Registry) importedRecords(ctx context.Context, s *story, events iter.Seq2[reader.Exported, error]) iter.Seq2[journal.Record, error] {
+// importer holds an export's events to the state machine that live ones are held to.
+type importer struct {
+	session uuid.UUID
+	line    int    // of the last event
+	seq     uint64 // of the last event
+	machine reader.Machine
+	gates   map[uuid.UUID]*gate // the open ones
+}
+
+func (im *importer) refuse(reason string) error {
+	return reader.ExportError{Line: im.line, Reason: reason}
+}
+
+// records yields what to store for events, until stopped gives an error.
+func (im *importer) records(events iter.Seq2[reader.Exported, error], stopped func() error) iter.Seq2[journal.Record, error] {
 	return func(yield func(journal.Record, error) bool) {
 		for e, err := range events {
-			if r.isClosing() {
-				err = ErrClosed
+			var record journal.Record
+			if err = cmp.Or(stopped(), err); err == nil {
+				record, err = im.take(&e)
 			}
-			if err = cmp.Or(err, ctx.Err()); err == nil {
-				err = s.follow(&e)
-			}
-			record := journal.Record{Seq: e.JournalSeq, Tag: e.Event.Type.Tag(), Quiet: isQuiet(e.Event.Type), Data: e.Data}
 			if !yield(record, err) || err != nil {
 				return
 			}
 		}
-		ending, err := s.ending()
-		if err != nil {
+		ending, err := im.ending()
+		if err = cmp.Or(stopped(), err); err != nil {
 			yield(journal.Record{}, err)
 			return
 		}
-		for i, record := range ending {
-			if record.Seq = s.seq + 1 + uint64(i); !yield(record, nil) {
+		for _, record := range ending {
+			if !yield(record, nil) {
 				return
 			}
 		}
 	}
 }
 
-// ending returns the records that close the turn that the story leaves open, if it does.
-func (s *story) ending() ([]journal.Record, error) {
-	if s.loop == nil {
-		return nil, reader.ExportError{Line: s.line, Reason: "the export ends before its session has started"}
+func (im *importer) take(e *reader.Exported) (journal.Record, error) {
+	im.line = e.Line
+	if broken := im.checkEnvelope(e.JournalSeq, &e.Event); broken != "" {
+		return journal.Record{}, im.refuse(broken)
 	}
-	if s.turn == nil {
+	record, err := im.machine.Take(e.JournalSeq, &e.Event)
+	if err != nil {
+		return record, im.refuse(err.Error())
+	}
+	if gates := im.machine.Gates; len(gates) > len(im.gates) {
+		im.gates[gates[len(gates)-1].ID] = newGate(&e.Event)
+	} else if len(gates) < len(im.gates) {
+		delete(im.gates, e.Event.GateID)
+	}
+	im.seq, record.Data = e.JournalSeq, e.Data
+	return record, nil
+}
+
+// checkEnvelope checks what the registry fills in itself for a live event.
+func (im *importer) checkEnvelope(seq uint64, e *event.Event) string {
+	_, zoneOffset := e.CreatedAt.Zone()
+	switch {
+	case seq <= im.seq:
+		return "journal_seq must rise, from 1 on"
+	case e.Type.Tag() == 0 || e.Type.Private() || e.V != 1:
+		return "this server does not know the event's type or version; it may need a newer Turnlog"
+	case e.SessionID != im.session:
+		return "the event belongs to another session"
+	case e.EventID == uuid.Nil || e.CreatedAt.IsZero():
+		return "an event needs event_id and created_at"
+	case zoneOffset != 0: // In UTC, such a time can lie outside the years that the list can spell.
+		return "created_at must be in UTC"
+	case len(e.AgentName) > maxNameBytes || len(e.ToolName) > maxNameBytes:
+		return "the name of an agent or a tool may have 256 bytes"
+	}
+	return ""
+}
+
+// ending returns the records with which a shutdown would have closed the turn that the export leaves open.
+func (im *importer) ending() ([]journal.Record, error) {
+	state := &im.machine.State
+	if state.LoopID == uuid.Nil {
+		return nil, im.refuse("the export ends before its session has started")
+	}
+	if state.OpenTurn == 0 {
 		return nil, nil
 	}
-	b := &batch{session: s.session, now: time.Now().UTC()}
-	for _, opened := range s.gates {
-		b.add(event.Event{
-			Type: event.GateResolved, LoopID: s.loop.LoopID, TurnID: s.turn.TurnID, StepID: opened.StepID,
-			GateID: opened.Gate.ID, Resolver: opened.Gate.Resolver, ToolName: opened.ToolName, Reason: event.ReasonRestoreUnavailable,
-		})
+	s := &session{id: im.session, tip: im.seq, state: state}
+	s.turn = s.newTurn(im.machine.TurnID, state.Turns, nil)
+	defer s.turn.cancel()
+	s.turn.stopped = event.ReasonShutdown
+	for _, open := range state.Gates {
+		g := im.gates[open.ID]
+		s.turn.gates.open, s.turn.output.step.id = append(s.turn.gates.open, g), g.Subject.StepID
 	}
-	b.add(event.Event{
-		Type: event.TurnInterrupted, LoopID: s.loop.LoopID, TurnID: s.turn.TurnID, TurnIndex: s.turns, Reason: event.ReasonShutdown,
-	})
-	b.add(event.Event{Type: event.LoopIdle, LoopID: s.loop.LoopID, AgentName: s.loop.AgentName})
-	b.add(event.Event{Type: event.SessionIdle})
+	b := s.batch()
+	s.turn.addEnd(b, nil)
+	b.addIdle()
 	return b.records, b.err
 }

@@ -89,11 +89,11 @@ func TestImportEndsAnOpenTurnAndKeepsWaitingInput(t *testing.T) {
 	to.must(to.load(from.export(id)))
 
 	settled := []string{begin, permitted, "InputQueued GateResolved:restore_unavailable TurnInterrupted:shutdown", end}
-	to.wantStory(id, settled...)
+	to.wantEvents(id, settled...)
 	to.restart()
 	to.must(to.Restore(background, id))
 	to.finished(id)
-	to.wantStory(id, append(settled, restored, begin, "StepDone TurnDone", end)...)
+	to.wantEvents(id, append(settled, restored, begin, "StepDone TurnDone", end)...)
 	if err := to.answer(id, gate, event.ActionApprove); !errors.As(err, &registry.GateError{}) {
 		t.Errorf("answering the exported gate: %v, want a GateError", err)
 	}
@@ -186,7 +186,7 @@ func encodeAll(events []event.Event) (encoded [][]byte) {
 	return encoded
 }
 
-func TestImportRefusesAnUnsoundStory(t *testing.T) {
+func TestImportRefusesAnUnsoundSequence(t *testing.T) {
 	from, to := newRig(t, demo.Agent{}), newRig(t, demo.Agent{})
 	id := from.eventful()
 	lastHour := time.Date(9999, 12, 31, 23, 0, 0, 0, time.FixedZone("", -5*60*60))

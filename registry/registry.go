@@ -25,6 +25,7 @@ import (
 
 	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/journal"
+	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/reader"
 	"github.com/turnlog/turnlog/sse"
 )
@@ -74,6 +75,9 @@ type Registry struct {
 func Open(j *journal.Journal, hub *sse.Hub, opts Options) (*Registry, error) {
 	if len(opts.Agents) == 0 {
 		return nil, errors.New("the registry needs an agent")
+	}
+	if !j.HasFold(event.SessionStream) {
+		return nil, errors.New("the journal was opened without reader.Fold for event.SessionStream; add it to journal.Options.Folds, or use turnlog.Open")
 	}
 	r := &Registry{
 		journal: j, reader: reader.New(j), hub: hub, opts: opts,
@@ -143,13 +147,13 @@ func (r *Registry) Subscribe(_ context.Context, id uuid.UUID, cursor sse.Cursor)
 
 // with runs fn with a session's lock held, whether it is live, stored or neither.
 // That one lock orders restoring, deleting and every write.
-func (r *Registry) with(id uuid.UUID, fn func(*session) error) error {
+func (r *Registry) with(ctx context.Context, id uuid.UUID, fn func(*session) error) error {
 	for {
 		s, err := r.entry(id)
 		if err != nil {
 			return err
 		}
-		if ran, err := s.use(fn); ran {
+		if ran, err := s.use(ctx, fn); ran {
 			return err
 		}
 	}
@@ -169,14 +173,9 @@ func (r *Registry) entry(id uuid.UUID) (*session, error) {
 
 // withLive is with for requests that need the session live.
 func (r *Registry) withLive(ctx context.Context, id uuid.UUID, fn func(*session) error) error {
-	return r.with(id, func(s *session) error {
-		if !s.live.Load() {
-			if !r.opts.AutoRestore {
-				return reader.SessionNotFoundError{SessionID: id}
-			}
-			if err := s.restore(ctx); err != nil {
-				return err
-			}
+	return r.with(ctx, id, func(s *session) error {
+		if err := s.needLive(ctx); err != nil {
+			return err
 		}
 		return fn(s)
 	})

@@ -2,14 +2,15 @@ package registry
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
+	"slices"
 
 	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/internal/turns"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/reader"
@@ -21,8 +22,20 @@ const recoveryWidth = 256
 // Restore makes a stored session live: a parked turn goes on, and waiting input runs.
 // For a live session it changes nothing.
 func (r *Registry) Restore(ctx context.Context, id uuid.UUID) error {
-	return r.with(id, func(s *session) error { return s.restore(ctx) })
+	return r.with(ctx, id, func(s *session) error { return s.restore(ctx) })
 }
+
+// needLive is for requests that only a live session takes.
+func (s *session) needLive(ctx context.Context) error {
+	if !s.live.Load() && !s.registry.opts.AutoRestore {
+		return reader.SessionNotFoundError{SessionID: s.id}
+	}
+	return s.restore(ctx)
+}
+
+// isStranded reports whether a turn is parked for an agent that is no longer configured.
+// No restore can help it, so a denial or an interrupt ends it without one.
+func (s *session) isStranded() bool { return s.turn != nil && s.agent == nil }
 
 func (s *session) restore(ctx context.Context) (err error) {
 	if s.live.Load() {
@@ -38,10 +51,12 @@ func (s *session) restore(ctx context.Context) (err error) {
 	b.add(event.Event{Type: event.RestoreStarted})
 	b.add(event.Event{Type: event.RestoreDone})
 	next := s.turn
-	if next == nil && len(s.state.Queue) > 0 {
-		if next, err = s.openWaiting(b); err != nil {
+	if next == nil {
+		if next, err = s.openNext(b); err != nil {
 			return err
 		}
+	} else if _, delivers := s.agent.(turns.Deliverer); !delivers {
+		b.endHold() // Another kind of agent has taken the name.
 	}
 	if err := s.commit(ctx, b); err != nil {
 		return err
@@ -67,7 +82,7 @@ func (r *Registry) recoverAll() error {
 			if _, err := reader.StateOf(head); err != nil {
 				return err
 			}
-			attempt := func() error { return r.with(head.Stream.ID, (*session).recover) }
+			attempt := func() error { return r.with(context.Background(), head.Stream.ID, (*session).recover) }
 			if err := attempt(); errors.Is(err, journal.ErrFull) {
 				r.workers.Go(func() { _ = r.untilRoom(nil, attempt) })
 			} else if err != nil {
@@ -83,14 +98,14 @@ func (s *session) recover() error {
 	if err := s.load(); err != nil {
 		return err
 	}
-	if s.registry.opts.AutoRestore && len(s.state.Queue) > 0 {
+	if s.registry.opts.AutoRestore && s.agent != nil && (len(s.state.Queue) > 0 || s.state.Held()) {
 		return s.restore(context.Background())
 	}
 	return nil
 }
 
 // load reads a session that is not in memory yet. A turn that it left open is
-// parked if it can wait at its gates, and otherwise ended with its saved text.
+// parked if it can wait, and otherwise ended with its saved text.
 func (s *session) load() error {
 	if s.live.Load() || s.turn != nil {
 		return nil
@@ -108,70 +123,44 @@ func (s *session) load() error {
 		return err
 	}
 	s.turn = t
-	t.redraw()
+	t.calls.redraw()
 	if t.canPark() {
-		return nil
+		if err = t.park(); err != nil {
+			t.detach()
+		}
+		return err
 	}
 	defer t.detach()
 	t.stopped = event.ReasonCrash
-	return t.end(nil)
+	return t.end(s.batch(), nil)
 }
 
-// canPark reports whether the turn waits at a gate from which its agent can go on.
-// An agent that is not configured now gets the benefit of what it once promised.
-func (t *turn) canPark() bool {
-	_, resumes := t.agent.(agent.Resumer)
-	return len(t.gates) > 0 && t.gates[0].Restorable && (resumes || t.agent == nil)
-}
-
-// readTurn rebuilds the open turn from its records.
+// readTurn gives the open turn its content back. Where the turn stands, the session's state says.
 func (s *session) readTurn() (*turn, error) {
-	var records []journal.Record
-	_, err := s.registry.journal.Scan(reader.Stream(s.id), s.state.OpenTurn, func(r journal.Record) bool {
-		switch event.TypeOf(r.Tag) {
-		case event.TurnStarted, event.StepSaved, event.StepDone, event.GateOpened, event.GateResolved:
+	started, err := s.registry.reader.Event(s.id, s.state.OpenTurn)
+	if err != nil {
+		return nil, err
+	}
+	t := s.newTurn(started.TurnID, s.state.Turns, started.Blocks())
+	t.resumed = !s.state.Held()
+	gates, err := s.openTurnRecords(event.GateOpened, event.GateResolved)
+	if err != nil {
+		return nil, err
+	}
+	steps, err := s.openTurnRecords(event.StepDone, event.StepSaved)
+	if err != nil {
+		return nil, err
+	}
+	return t, cmp.Or(t.gates.load(gates), t.output.load(steps))
+}
+
+func (s *session) openTurnRecords(types ...event.Type) (records []journal.Record, err error) {
+	_, err = s.registry.journal.Scan(reader.Stream(s.id), s.state.OpenTurn+1, func(r journal.Record) bool {
+		if slices.Contains(types, event.TypeOf(r.Tag)) {
 			r.Data = bytes.Clone(r.Data)
 			records = append(records, r)
 		}
 		return true
 	})
-	if err != nil {
-		return nil, err
-	}
-	t := s.newTurn(uuid.Nil, s.state.Turns, nil)
-	t.resumed, t.inherited = true, map[question]*gate{}
-	for _, r := range records {
-		if err := t.replay(r); err != nil {
-			return nil, err
-		}
-	}
-	t.usage = t.usage.Plus(t.step.usage)
-	return t, nil
-}
-
-func (t *turn) replay(r journal.Record) error {
-	if event.TypeOf(r.Tag) == event.StepSaved {
-		return t.step.load(r.Data)
-	}
-	var e event.Event
-	if err := json.Unmarshal(r.Data, &e); err != nil {
-		return err
-	}
-	switch event.TypeOf(r.Tag) {
-	case event.TurnStarted:
-		t.id, t.input = e.TurnID, e.Blocks()
-	case event.StepDone:
-		t.step = newStep()
-		if len(e.Messages) > 0 {
-			t.lastMessage, t.usage = answerOf(e.Messages), t.usage.Plus(e.Messages[0].Usage)
-		}
-	case event.GateOpened:
-		g := newGate(&e)
-		t.gates, t.inherited[g.question()] = append(t.gates, g), g
-	case event.GateResolved:
-		if g := t.findGate(e.GateID); g != nil {
-			t.closeGate(g, e)
-		}
-	}
-	return nil
+	return records, err
 }

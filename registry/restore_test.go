@@ -36,14 +36,14 @@ func TestStopKeepsTextAndWaitingInput(t *testing.T) {
 			r.crash()
 
 			cutOff := []string{begin, "InputQueued StepDone TurnInterrupted:" + reason, end}
-			r.wantStory(id, cutOff...)
+			r.wantEvents(id, cutOff...)
 			if _, err := r.Submit(background, id, text("early"), anyone); !isNotFound(err) {
 				t.Errorf("input before restore: %v", err)
 			}
 			r.must(r.Restore(background, id))
 			r.finished(id)
 			r.must(r.Restore(background, id))
-			r.wantStory(id, append(cutOff, restored, begin, "StepDone TurnDone", end)...)
+			r.wantEvents(id, append(cutOff, restored, begin, "StepDone TurnDone", end)...)
 			r.wantSaid(id, event.RoleAssistant, "half an answer|next")
 		})
 	}
@@ -62,14 +62,14 @@ func TestTurnStaysParkedOnlyIfItsAgentCanResume(t *testing.T) {
 		r.must(r.Restore(background, id))
 		r.must(r.answer(id, gate, event.ActionApprove))
 		r.finished(id)
-		r.wantStory(id, begin, permitted, restored, "GateResolved:answered StepDone StepDone TurnDone", end)
+		r.wantEvents(id, begin, permitted, restored, "GateResolved:answered StepDone StepDone TurnDone", end)
 		r.wantSaid(id, event.RoleTool, "deploy ok")
 
 		r = newRig(t, forgetful)
 		id = r.create("/tool")
 		r.gate(id)
 		stop(r)
-		r.wantStory(id, begin, permitted, "GateResolved:restore_unavailable StepDone TurnInterrupted:"+reason, end)
+		r.wantEvents(id, begin, permitted, "GateResolved:restore_unavailable StepDone TurnInterrupted:"+reason, end)
 	}
 }
 
@@ -108,7 +108,7 @@ func TestResumedTurnKnowsHowFarEachCallCame(t *testing.T) {
 	r.must(r.answer(id, gate, event.ActionDeny))
 	r.finished(id)
 
-	r.wantStory(id, begin, permitted, restored, "GateResolved:answered StepDone TurnDone", end)
+	r.wantEvents(id, begin, permitted, restored, "GateResolved:answered StepDone TurnDone", end)
 	r.wantSaid(id, event.RoleAssistant, `calling done{"n":1}:true,true cut{"n":1}:true,false gated{"n":1}:false,false`)
 	r.wantSaid(id, event.RoleTool, "ok|"+agent.OutcomeUnknown.Text+"|"+agent.NotRun.Text)
 }
@@ -137,7 +137,7 @@ func TestSessionOutlivesItsAgent(t *testing.T) {
 	if err := r.Restore(background, id); !errors.Is(err, registry.ErrAgentGone) {
 		t.Errorf("Restore: %v", err)
 	}
-	r.wantStory(id, begin, permitted)
+	r.wantEvents(id, begin, permitted)
 	r.must(r.Delete(background, id))
 }
 
@@ -151,7 +151,7 @@ func TestCloseEndsTheTurnOfAnAgentThatWillNotStop(t *testing.T) {
 	if err := r.Close(ctx); !errors.Is(err, context.Canceled) {
 		t.Errorf("Close: %v", err)
 	}
-	r.wantStory(id, begin, "TurnInterrupted:shutdown", end)
+	r.wantEvents(id, begin, "TurnInterrupted:shutdown", end)
 	if _, err := r.Create(background, "", nil, anyone); !errors.Is(err, registry.ErrClosed) {
 		t.Errorf("Create after Close: %v", err)
 	}

@@ -185,16 +185,16 @@ func (r *rig) events(id uuid.UUID, only event.Type) (events []event.Event) {
 	return events
 }
 
-// types tells the session's story after its creation, with each event's reason.
+// types lists the session's events after its creation, with each event's reason.
 func (r *rig) types(id uuid.UUID) string {
-	var story []string
+	var names []string
 	for _, e := range r.events(id, "")[2:] {
-		story = append(story, strings.TrimSuffix(string(e.Type)+":"+string(e.Reason), ":"))
+		names = append(names, strings.TrimSuffix(string(e.Type)+":"+string(e.Reason), ":"))
 	}
-	return strings.Join(story, " ")
+	return strings.Join(names, " ")
 }
 
-func (r *rig) wantStory(id uuid.UUID, want ...string) {
+func (r *rig) wantEvents(id uuid.UUID, want ...string) {
 	r.t.Helper()
 	if got := r.types(id); got != strings.Join(want, " ") {
 		r.t.Fatalf("events:\n got %s\nwant %s", got, strings.Join(want, " "))

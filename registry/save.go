@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
 )
 
@@ -57,7 +58,7 @@ func (s *step) addUnsaved(b *batch) (saved func()) {
 		}
 	}
 	if len(record.Parts)+len(record.Kept) > 0 {
-		b.addRecord(event.StepSaved, "", record)
+		b.addPrivate(event.StepSaved, "", b.encode(record))
 	}
 	return s.markSaved
 }
@@ -69,6 +70,27 @@ func (s *step) markSaved() {
 			p.call.changed, p.call.inputSaved = false, true
 		}
 	}
+}
+
+// load takes up a turn's StepDone and StepSaved records.
+func (o *output) load(records []journal.Record) error {
+	for _, r := range records {
+		if r.Private {
+			if err := o.step.load(r.Data); err != nil {
+				return err
+			}
+			continue
+		}
+		var done event.Event
+		if err := json.Unmarshal(r.Data, &done); err != nil {
+			return err
+		}
+		if o.step = newStep(); len(done.Messages) > 0 {
+			o.lastMessage, o.usage = answerOf(done.Messages), o.usage.Plus(done.Messages[0].Usage)
+		}
+	}
+	o.usage = o.usage.Plus(o.step.usage)
+	return nil
 }
 
 // load adds a StepSaved record to the step.

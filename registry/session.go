@@ -12,7 +12,6 @@ import (
 
 	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/journal"
-	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/reader"
 )
 
@@ -36,16 +35,20 @@ type session struct {
 	state   *reader.State // the journal's fold at tip
 	agent   agent.Agent
 	turn    *turn // the open turn
+
+	followUp agent.Func // waits for the end of the turn that asked for it
 }
 
 // use runs fn under the lock, unless s was dropped first. Afterwards a session that holds nothing is dropped.
-func (s *session) use(fn func(*session) error) (ran bool, err error) {
+func (s *session) use(ctx context.Context, fn func(*session) error) (ran bool, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.dropped {
 		return false, nil
 	}
-	if err = ErrClosed; !s.registry.isClosing() {
+	if s.registry.isClosing() {
+		err = ErrClosed
+	} else if err = ctx.Err(); err == nil { // A request's credential can end while it waits for the lock.
 		err = fn(s)
 	}
 	if !s.live.Load() && s.turn == nil {
@@ -79,36 +82,6 @@ func (s *session) goLive() {
 func (s *session) log() *zerolog.Logger {
 	return new(s.registry.opts.Log.With().Stringer("session_id", s.id).Logger())
 }
-
-// batch gathers the records of one commit.
-type batch struct {
-	session uuid.UUID
-	now     time.Time
-	records []journal.Record
-	err     error
-}
-
-func (s *session) batch() *batch {
-	return &batch{session: s.id, now: time.Now().UTC(), records: make([]journal.Record, 0, 4)}
-}
-
-func (b *batch) add(e event.Event) {
-	e.V, e.SessionID, e.EventID, e.CreatedAt = 1, b.session, uuid.New(), b.now
-	b.addRecord(e.Type, "", &e)
-}
-
-func (b *batch) addRecord(t event.Type, key string, content any) {
-	data, err := event.Marshal(content)
-	b.err = errors.Join(b.err, err)
-	b.addData(t, key, data)
-}
-
-func (b *batch) addData(t event.Type, key string, data []byte) {
-	b.records = append(b.records, journal.Record{Tag: t.Tag(), Private: t.Private(), Quiet: isQuiet(t), Key: key, Data: data})
-}
-
-// isQuiet keeps a restore from moving a session up the list or saving it from retention.
-func isQuiet(t event.Type) bool { return t == event.RestoreStarted || t == event.RestoreDone }
 
 // commit stores b for a request, which gives up if the journal's queue stays full.
 func (s *session) commit(ctx context.Context, b *batch) error {

@@ -19,7 +19,7 @@ const releaseWait = 10 * time.Second
 // Delete removes a session for good, live or stored. Its turn is stopped and its streams end.
 func (r *Registry) Delete(ctx context.Context, id uuid.UUID) error {
 	var released <-chan struct{}
-	err := r.with(id, func(s *session) (err error) { released, err = s.delete(); return err })
+	err := r.with(ctx, id, func(s *session) (err error) { released, err = s.delete(); return err })
 	if err != nil {
 		return err
 	}
@@ -58,14 +58,6 @@ func (s *session) releaser() func() {
 	}
 }
 
-// running returns a channel that is closed when the turn's goroutine is done, or nil if there is none.
-func (t *turn) running() <-chan struct{} {
-	if t == nil || !t.launched {
-		return nil
-	}
-	return t.returned
-}
-
 // Expire deletes the sessions that have not been active since a time, and counts
 // them. It spares any with an open turn, an open gate or waiting input.
 func (r *Registry) Expire(ctx context.Context, since time.Time) (deleted int, err error) {
@@ -74,7 +66,7 @@ func (r *Registry) Expire(ctx context.Context, since time.Time) (deleted int, er
 		if ctx.Err() != nil {
 			return deleted, ctx.Err()
 		}
-		failed := r.with(candidate.Stream.ID, func(s *session) error {
+		failed := r.with(ctx, candidate.Stream.ID, func(s *session) error {
 			head, state, err := r.reader.State(s.id) // again, now that nothing can change it
 			if err != nil || state.Unfinished() || !head.Active.Before(since) {
 				return err
@@ -99,7 +91,7 @@ func (s *session) shutDown(ctx context.Context) {
 	switch {
 	case returned == nil:
 	case t.canPark():
-		err = t.store()
+		err = t.park()
 		t.detach()
 	default:
 		err = t.interrupt(ctx, s.batch(), event.ReasonShutdown)
@@ -116,7 +108,7 @@ func (s *session) shutDown(ctx context.Context) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if returned != nil && err == nil {
-		err = t.end(nil) // if the agent has not stopped in time
+		err = t.end(s.batch(), nil) // if the agent has not stopped in time
 	}
 	if err != nil {
 		s.log().Error().Err(err).Msg("a turn was not closed at shutdown; the next start will do it")

@@ -30,7 +30,7 @@ func TestPlainTurnTakesTwoCommits(t *testing.T) {
 	command := r.submit(id, "héllo <b> & \u2028 世界")
 	r.finished(id)
 
-	r.wantStory(id, begin, "StepDone TurnDone", end)
+	r.wantEvents(id, begin, "StepDone TurnDone", end)
 	r.wantSaid(id, event.RoleAssistant, "héllo <b> & \u2028 世界")
 	if got := r.events(id, event.TurnStarted)[0].Cause.CommandID; got != command {
 		t.Errorf("the turn's cause is %s, want %s", got, command)
@@ -57,7 +57,7 @@ func TestWaitingInputRunsInOrderWhateverEndsTheTurnBefore(t *testing.T) {
 		t.Fatalf("Interrupt = %v, %v", stopped, err)
 	}
 	r.finished(id)
-	r.wantStory(id, begin, "InputQueued InputQueued InputQueued InputCancelled",
+	r.wantEvents(id, begin, "InputQueued InputQueued InputQueued InputCancelled",
 		"StepDone TurnInterrupted:user TurnStarted TurnFailed TurnStarted StepDone TurnDone", end)
 	r.wantSaid(id, event.RoleAssistant, "half an answer|last")
 	if stopped, err := r.Interrupt(background, id, false); stopped || err != nil {
@@ -96,7 +96,7 @@ func TestInterruptReturnsWhileASlowAgentStops(t *testing.T) {
 	}
 	close(release)
 	r.finished(id)
-	r.wantStory(id, begin, "TurnInterrupted:user", end)
+	r.wantEvents(id, begin, "TurnInterrupted:user", end)
 	if got := r.events(id, event.TurnInterrupted)[0].Detail; got != "It was killed." {
 		t.Errorf("the detail is %q", got)
 	}
@@ -121,7 +121,7 @@ func TestRefusedInputStoresNothing(t *testing.T) {
 	if _, err := r.Submit(background, uuid.New(), text("hi"), anyone); !errors.As(err, &reader.SessionNotFoundError{}) {
 		t.Errorf("an unknown session: %v", err)
 	}
-	r.wantStory(id)
+	r.wantEvents(id)
 	if page, _, _ := r.reader.List(0, 10); len(page) != 1 {
 		t.Errorf("%d sessions are stored, want 1", len(page))
 	}
@@ -265,5 +265,5 @@ func TestNilFailureFailsOnlyItsTurn(t *testing.T) {
 	r := newRig(t, agent.Func(func(context.Context, agent.Turn) error { return (*agent.Failure)(nil) }))
 	id := r.create("go")
 	r.finished(id)
-	r.wantStory(id, begin, "TurnFailed", end)
+	r.wantEvents(id, begin, "TurnFailed", end)
 }

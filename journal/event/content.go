@@ -43,6 +43,11 @@ const (
 	ToolUseBlock  BlockType = "tool_use"
 )
 
+// FromUser reports whether a user may send a block of this type.
+func (t BlockType) FromUser() bool {
+	return t == TextBlock || t == ImageBlock || t == AudioBlock || t == DocumentBlock
+}
+
 // Block is one piece of a message. Its Type says which fields count.
 type Block struct {
 	Type      BlockType       `json:"type"`

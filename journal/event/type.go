@@ -42,6 +42,10 @@ const (
 	StepSaved Type = "StepSaved" // what the running step has gained since it was last saved
 	MemoSaved Type = "MemoSaved" // the agent's own note about the session
 	KeyUsed   Type = "KeyUsed"   // an idempotency key and the reply that it got
+
+	TurnHeld      Type = "TurnHeld"      // the open turn's input has yet to reach the agent
+	TurnDelivered Type = "TurnDelivered" // it may have now
+	TurnParked    Type = "TurnParked"    // a held turn waits for its session's restore
 )
 
 // typeByTag is part of the stored format: add to it, never renumber.
@@ -52,7 +56,7 @@ var typeByTag = [256]Type{
 	15: PermissionDecided, 16: UserInputRequested, 17: GateResolved,
 	18: RestoreStarted, 19: RestoreDone, 20: ContextTrimmed, 21: ContextLost,
 
-	firstPrivateTag: StepSaved, 129: MemoSaved, 130: KeyUsed,
+	firstPrivateTag: StepSaved, 129: MemoSaved, 130: KeyUsed, 131: TurnHeld, 132: TurnDelivered, 133: TurnParked,
 }
 
 const firstPrivateTag = 128

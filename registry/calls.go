@@ -1,0 +1,153 @@
+package registry
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+
+	"github.com/google/uuid"
+
+	"github.com/turnlog/turnlog/agent"
+)
+
+// toolCalls takes the open step's calls from made to finished.
+// Its exported methods take the session's lock, and the others need it held.
+type toolCalls struct {
+	turn *turn
+	out  *output
+}
+
+func (tc *toolCalls) Call(made agent.ToolCall) error {
+	next := savedCall{
+		Execution: uuid.New(), ID: made.ID, Name: cut(made.Name, maxNameBytes),
+		Summary: cut(cmp.Or(made.Summary, made.Name), maxPromptBytes), Input: compact(made.Input),
+	}
+	return tc.turn.do(func() error { return tc.putCall(next) })
+}
+
+func (tc *toolCalls) putCall(next savedCall) error {
+	others, room := 0, maxCarriedBytes
+	for _, c := range tc.out.step.unfinished() {
+		if c.ID != next.ID {
+			others, room = others+1, room-c.size()
+		}
+	}
+	var omitted error
+	if len(next.Input) > agent.MaxInputBytes || next.size() > room || depth(next.Input) > maxInputDepth {
+		omitted = agent.ErrInputTooLarge
+		next.Input = fmt.Appendf(nil, `{"omitted":"an input of %d bytes is too large to keep"}`, len(next.Input))
+	}
+	if others >= agent.MaxOpenCalls || next.size() > room {
+		return agent.ErrTooManyCalls
+	}
+	if err := tc.out.makeRoom(next.size()); err != nil {
+		return err
+	}
+
+	if c, err := tc.out.step.find(next.ID); err != nil {
+		tc.out.step.addCall(&call{savedCall: next, changed: true})
+	} else {
+		next.Execution, next.Started = c.Execution, c.Started
+		tc.out.step.size += next.size() - c.size()
+		c.changed, c.inputSaved = true, c.inputSaved && bytes.Equal(c.Input, next.Input)
+		c.savedCall = next
+	}
+	tc.out.saveSoon()
+	return omitted
+}
+
+func (tc *toolCalls) Calls() (calls []agent.CallState) {
+	_ = tc.turn.do(func() error {
+		for _, p := range tc.out.step.parts {
+			if c := p.call; c != nil {
+				made := agent.ToolCall{ID: c.ID, Name: c.Name, Summary: c.Summary, Input: c.Input}
+				calls = append(calls, agent.CallState{ToolCall: made, Started: c.Started, Finished: c.Result != nil})
+			}
+		}
+		return nil
+	})
+	return calls
+}
+
+// withCall is do for an unfinished call of a turn that has not been told to stop.
+func (tc *toolCalls) withCall(id string, fn func(*call) error) error {
+	return tc.turn.do(func() error {
+		c, err := tc.out.step.find(id)
+		if err = cmp.Or(tc.turn.ctx.Err(), err); err != nil {
+			return err
+		}
+		return fn(c)
+	})
+}
+
+func (tc *toolCalls) Start(callID string) error {
+	return tc.withCall(callID, func(c *call) error {
+		if c.Started {
+			return agent.ErrAlreadyStarted
+		}
+		c.Started, c.changed = true, true
+		if err := tc.out.store(); err != nil {
+			c.Started = false
+			return err
+		}
+		tc.announce(c)
+		return nil
+	})
+}
+
+func (tc *toolCalls) Finish(callID string, result agent.Result) {
+	result.Text = cut(result.Text, agent.MaxResultBytes)
+	_ = tc.turn.do(func() error {
+		if err := tc.out.makeRoom(encodedSize(result.Text)); err != nil {
+			return err
+		}
+		c, err := tc.out.step.find(callID)
+		if err == nil {
+			tc.finish(c, result)
+			tc.out.saveSoon()
+		}
+		return err
+	})
+}
+
+func (tc *toolCalls) finish(c *call, result agent.Result) {
+	c.Result, c.changed = new(savedResult(result)), true
+	tc.out.step.size += encodedSize(result.Text)
+	tc.announce(c)
+}
+
+// announce tells subscribers how far a call has come. It is first called when the
+// call is gated, started or finished, because until then agents revise its input.
+// A call that never ran is still told as started, so that clients can pair its frames.
+func (tc *toolCalls) announce(c *call) {
+	draft, tip := tc.out.draft(), tc.turn.session.tip
+	if c.told < toldUse {
+		draft.Block(tip, c.block())
+		c.told = toldUse
+	}
+	if c.told < toldStarted && (c.Started || c.Result != nil) {
+		draft.Started(tip, c.Execution, c.block(), c.Summary)
+		c.told = toldStarted
+	}
+	if c.Result != nil {
+		draft.Completed(tip, c.resultMessage())
+	}
+}
+
+// redraw tells subscribers about a step that begins with content.
+func (tc *toolCalls) redraw() {
+	for _, p := range tc.out.step.parts {
+		if p.call == nil {
+			tc.out.draft().Block(tc.turn.session.tip, p.block())
+		} else if p.call.Started || p.call.Result != nil || tc.turn.gates.holds(p.call) {
+			tc.announce(p.call)
+		}
+	}
+}
+
+// cutOff gives each unfinished call the result that says how far it came.
+func (tc *toolCalls) cutOff() {
+	for _, c := range tc.out.step.unfinished() {
+		tc.finish(c, c.cutOffResult())
+	}
+}

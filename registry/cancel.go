@@ -1,0 +1,124 @@
+package registry
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/turnlog/turnlog/internal/jsonscan"
+	"github.com/turnlog/turnlog/journal"
+	"github.com/turnlog/turnlog/journal/event"
+	"github.com/turnlog/turnlog/reader"
+)
+
+const (
+	// interruptWait is how long Interrupt waits for a slow agent.
+	interruptWait = 2 * time.Second
+	// maxRepeatedBytes is how much of its input's text an InputCancelled repeats.
+	maxRepeatedBytes = 16 << 10
+)
+
+// Withdraw cancels input that is still waiting. Its session need not be live.
+func (r *Registry) Withdraw(ctx context.Context, id, command uuid.UUID) error {
+	return r.with(ctx, id, func(s *session) error {
+		if err := s.load(); err != nil {
+			return err
+		}
+		i := slices.IndexFunc(s.state.Queue, func(p reader.Pending) bool { return p.ID == command })
+		if i < 0 {
+			return ErrInputNotFound
+		}
+		b := s.batch()
+		if err := s.cancelInputs(b, s.state.Queue[i:i+1], ""); err != nil {
+			return err
+		}
+		return s.commit(ctx, b)
+	})
+}
+
+func (s *session) cancelInputs(b *batch, inputs []reader.Pending, reason event.Reason) error {
+	for _, input := range inputs {
+		var blocks []event.Block
+		_, err := s.registry.journal.Scan(reader.Stream(s.id), input.Seq, func(queued journal.Record) bool {
+			blocks = outline(jsonscan.Get(queued.Data, "message", "blocks"))
+			return false
+		})
+		if err != nil {
+			return err
+		}
+		cancelled := b.inputEvent(event.InputCancelled, input.ID, blocks)
+		cancelled.Reason = reason
+		b.add(cancelled)
+	}
+	return nil
+}
+
+// outline decodes stored blocks as far as they fit in maxRepeatedBytes. One that does not fit loses
+// its bytes and the end of its text. The whole input stays in its InputQueued.
+func outline(stored []byte) (blocks []event.Block) {
+	room := maxRepeatedBytes
+	for data := range jsonscan.Items(stored) {
+		var b event.Block
+		if len(data) <= room {
+			_ = json.Unmarshal(data, &b) // It was decoded before it was stored.
+			room -= len(data)
+		} else {
+			_ = json.Unmarshal(jsonscan.Without(data, "Text", "Source", "Data", "Name"), &b)
+			b.Name, _ = jsonscan.Start(jsonscan.Get(data, "Name"), maxNameBytes)
+			text, whole := jsonscan.Start(jsonscan.Get(data, "Text"), room)
+			if b.Text = text; !whole {
+				b.Text += cutMark
+			}
+			room -= len(text) + partOverhead + len(b.Name) + len(b.MediaType)
+		}
+		if blocks = append(blocks, b); room <= 0 {
+			break
+		}
+	}
+	return blocks
+}
+
+// Interrupt stops a session's open turn, and reports whether there was one. It
+// returns once the turn's end is stored, or after two seconds while a slow agent
+// is still stopping. Waiting input runs next, unless clearQueue cancels it.
+func (r *Registry) Interrupt(ctx context.Context, id uuid.UUID, clearQueue bool) (bool, error) {
+	var stopping *turn
+	err := r.with(ctx, id, func(s *session) error {
+		if !s.isStranded() {
+			if err := s.needLive(ctx); err != nil {
+				return err
+			}
+		}
+		b := s.batch()
+		if clearQueue {
+			if err := s.cancelInputs(b, s.state.Queue, event.ReasonQueueCleared); err != nil {
+				return err
+			}
+		}
+		switch stopping = s.turn; {
+		case stopping == nil:
+			return s.commit(ctx, b)
+		case s.isStranded():
+			stopping.stopped = event.ReasonUser
+			err := stopping.end(b, nil)
+			if err == nil {
+				close(stopping.returned)
+			}
+			return err
+		}
+		return stopping.interrupt(ctx, b, event.ReasonUser)
+	})
+	if err != nil || stopping == nil {
+		return false, err
+	}
+	select {
+	case <-stopping.returned:
+		return true, stopping.endErr
+	case <-time.After(interruptWait):
+	case <-ctx.Done():
+	}
+	return true, nil
+}

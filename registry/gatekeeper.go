@@ -1,0 +1,203 @@
+package registry
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/journal"
+	"github.com/turnlog/turnlog/journal/event"
+	"github.com/turnlog/turnlog/reader"
+)
+
+// gatekeeper opens a turn's gates, and has its agent wait until they are resolved.
+// Its exported methods take the session's lock, and the others need it held.
+type gatekeeper struct {
+	turn      *turn
+	open      []*gate            // oldest first
+	inherited map[question]*gate // from before a restart, until the agent asks again
+}
+
+func (k *gatekeeper) find(id uuid.UUID) *gate {
+	if i := slices.IndexFunc(k.open, func(g *gate) bool { return g.ID == id }); i >= 0 {
+		return k.open[i]
+	}
+	return nil
+}
+
+func (k *gatekeeper) holds(c *call) bool {
+	return slices.ContainsFunc(k.open, func(g *gate) bool { return g.Subject.ToolExecutionID == c.Execution })
+}
+
+func (k *gatekeeper) Permit(ctx context.Context, callID string) (bool, error) {
+	var g *gate
+	err := k.turn.calls.withCall(callID, func(c *call) (err error) {
+		if g = k.inherit(question{c.Execution, event.PermissionGate, ""}); g != nil {
+			return nil
+		}
+		if slices.Contains(k.turn.session.state.Allowed, c.Name) {
+			return k.turn.output.store(event.Event{
+				Type: event.PermissionDecided, ToolExecutionID: c.Execution, ToolName: c.Name,
+				Effect: "approve", Reason: event.ReasonRemembered,
+			})
+		}
+		request := event.Event{Type: event.PermissionRequested, Request: &event.ToolRequest{ToolName: c.Name, Summary: c.Summary, Input: c.Input}}
+		g, err = k.openGate(c, event.PermissionGate, permissionPrompt(c), request)
+		return err
+	})
+	if err != nil || g == nil {
+		return err == nil, err
+	}
+	resolution, err := k.await(ctx, g)
+	return err == nil && resolution.Action != event.ActionDeny, err
+}
+
+func (k *gatekeeper) Ask(ctx context.Context, callID, text string, choices []string) (string, error) {
+	if len(choices) > maxChoices || slices.ContainsFunc(choices, func(c string) bool { return encodedSize(c) > maxChoiceBytes }) {
+		return "", fmt.Errorf("%w: a question has at most %d choices of %d bytes", agent.ErrInputTooLarge, maxChoices, maxChoiceBytes)
+	}
+	text = cut(text, maxPromptBytes)
+	var g *gate
+	err := k.turn.calls.withCall(callID, func(c *call) (err error) {
+		if g = k.inherit(question{c.Execution, event.AskUserGate, text}); g == nil {
+			request := event.Event{Type: event.UserInputRequested, Question: text, Choices: choices}
+			g, err = k.openGate(c, event.AskUserGate, askPrompt(text, choices), request)
+		}
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	resolution, err := k.await(ctx, g)
+	if err == nil && resolution.Action != event.ActionAnswer {
+		err = agent.ErrNoAnswer
+	}
+	return resolution.Answer, err
+}
+
+// load takes up a turn's GateOpened and GateResolved records, for a resumed agent to inherit.
+func (k *gatekeeper) load(records []journal.Record) error {
+	k.inherited = map[question]*gate{}
+	for _, r := range records {
+		var e event.Event
+		if err := json.Unmarshal(r.Data, &e); err != nil {
+			return err
+		}
+		if g := k.find(e.GateID); g != nil {
+			k.close(g, e)
+		} else if e.Gate != nil {
+			g = newGate(&e)
+			k.open, k.inherited[g.question()] = append(k.open, g), g
+		}
+	}
+	return nil
+}
+
+// inherit hands out, once, the gate that asked q before a restart. Asking it once more opens a new one.
+func (k *gatekeeper) inherit(q question) *gate {
+	g := k.inherited[q]
+	delete(k.inherited, q)
+	return g
+}
+
+func (k *gatekeeper) openGate(c *call, kind string, prompt event.GatePrompt, request event.Event) (*gate, error) {
+	if len(k.open) >= agent.MaxOpenCalls {
+		return nil, agent.ErrTooManyCalls
+	}
+	_, restorable := k.turn.agent.(agent.Resumer)
+	opened := event.Event{Type: event.GateOpened, CreatedAt: time.Now(), ToolName: c.Name, Gate: &event.Gate{
+		ID: uuid.New(), Kind: kind, Resolver: "loop", Blocks: "tool_call", Effect: "resume",
+		Subject: event.GateSubject{ToolExecutionID: c.Execution, TurnID: k.turn.id, StepID: k.turn.output.step.id},
+		Prompt:  prompt, Restorable: restorable,
+	}}
+	if timeout := k.turn.session.registry.opts.GateTimeout; timeout > 0 {
+		opened.Gate.ResponsePolicy = &event.ResponsePolicy{Timeout: timeout, OnTimeout: "respond", Response: event.GateResponse{Action: event.ActionDeny}}
+	}
+	request.ToolExecutionID = c.Execution
+	k.turn.calls.announce(c)
+	if err := k.turn.output.store(opened, request); err != nil {
+		return nil, err
+	}
+	g := newGate(&opened)
+	k.open = append(k.open, g)
+	return g, nil
+}
+
+var errAbandoned = errors.New("the gate was abandoned")
+
+// await waits until g is resolved, and resolves it itself when it times out or the agent stops waiting.
+func (k *gatekeeper) await(ctx context.Context, g *gate) (event.Event, error) {
+	var err error
+	select {
+	case <-g.resolved:
+	case <-time.After(g.timeLeft()):
+		err = k.resolveIfOpen(g, event.Event{
+			Reason: event.ReasonAnswered, Action: event.ActionDeny, Source: &event.Source{Kind: "policy", Reason: "timeout"},
+		})
+	case <-ctx.Done():
+		err = k.resolveIfOpen(g, event.Event{Reason: event.ReasonAbandoned})
+	case <-k.turn.ctx.Done():
+		return event.Event{}, k.turn.ctx.Err()
+	}
+	if err == nil && g.resolution.Reason != event.ReasonAnswered {
+		err = errAbandoned
+	}
+	if err != nil {
+		return event.Event{}, cmp.Or(ctx.Err(), k.turn.ctx.Err(), err)
+	}
+	return g.resolution, nil
+}
+
+func (k *gatekeeper) resolveIfOpen(g *gate, resolution event.Event) error {
+	return k.turn.do(func() error {
+		if !slices.Contains(k.open, g) {
+			return nil
+		}
+		b := k.turn.session.batch()
+		resolved := k.resolve(b, g, resolution)
+		if err := k.turn.commit(b); err != nil {
+			return err
+		}
+		resolved()
+		return nil
+	})
+}
+
+// resolve adds g's GateResolved to b. Call resolved once b is stored.
+func (k *gatekeeper) resolve(b *batch, g *gate, resolution event.Event) (resolved func()) {
+	resolution.Type, resolution.GateID, resolution.Resolver, resolution.ToolName = event.GateResolved, g.ID, g.Resolver, g.toolName
+	b.add(k.turn.stepEvent(resolution))
+	return func() { k.close(g, resolution) }
+}
+
+func (k *gatekeeper) close(g *gate, resolution event.Event) {
+	k.open = slices.DeleteFunc(k.open, func(open *gate) bool { return open == g })
+	g.resolution = resolution
+	close(g.resolved)
+}
+
+// abandon is resolve for all gates that b leaves open in a turn that ends, or is stopped for the reason why.
+func (k *gatekeeper) abandon(b *batch, why event.Reason) (resolved func()) {
+	reason := event.ReasonAbandoned
+	if why == event.ReasonShutdown || why == event.ReasonCrash {
+		reason = event.ReasonRestoreUnavailable
+	}
+	var each []func()
+	for _, g := range k.open {
+		if slices.ContainsFunc(b.after.Gates, func(open reader.Pending) bool { return open.ID == g.ID }) {
+			each = append(each, k.resolve(b, g, event.Event{Reason: reason}))
+		}
+	}
+	return func() {
+		for _, resolved := range each {
+			resolved()
+		}
+	}
+}

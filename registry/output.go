@@ -1,0 +1,158 @@
+package registry
+
+import (
+	"encoding/json"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/internal/turns"
+	"github.com/turnlog/turnlog/journal"
+	"github.com/turnlog/turnlog/journal/event"
+	"github.com/turnlog/turnlog/reader"
+	"github.com/turnlog/turnlog/sse"
+)
+
+// saveDelay is the most text that a crash can cost.
+const saveDelay = time.Second
+
+// output streams what a turn's agent writes, and stores it step by step.
+// Its exported methods take the session's lock, and the others need it held.
+type output struct {
+	turn        *turn
+	step        *step
+	usage       event.Usage
+	lastMessage *event.Message // of the last stored step
+}
+
+func (o *output) Text(chunk string)     { o.write(event.TextBlock, chunk) }
+func (o *output) Thinking(chunk string) { o.write(event.ThinkingBlock, chunk) }
+
+func (o *output) write(kind event.BlockType, text string) {
+	for text = strings.ToValidUTF8(text, "\ufffd"); text != ""; {
+		piece, size := event.Fit(text, maxPieceBytes)
+		err := o.turn.do(func() error {
+			if err := o.makeRoom(size); err != nil {
+				return err
+			}
+			o.step.write(kind, piece, size)
+			o.draft().Block(o.turn.session.tip, textBlock(kind, piece))
+			o.saveSoon()
+			return nil
+		})
+		if err != nil {
+			return
+		}
+		text = text[len(piece):]
+	}
+}
+
+func (o *output) Usage(usage event.Usage) {
+	_ = o.turn.do(func() error {
+		o.usage, o.step.usage = o.usage.Plus(usage), o.step.usage.Plus(usage)
+		return nil
+	})
+}
+
+func (o *output) Keep(data json.RawMessage) error {
+	if data = compact(data); len(data) > turns.MaxKeptBytes || depth(data) > maxInputDepth {
+		return agent.ErrInputTooLarge
+	}
+	return o.turn.do(func() error {
+		if err := o.makeRoom(len(data)); err != nil {
+			return err
+		}
+		o.step.keep(data)
+		return nil
+	})
+}
+
+func (o *output) EndStep() error { return o.turn.do(o.endStep) }
+
+// makeRoom ends the step if size more bytes would make its event too large.
+func (o *output) makeRoom(size int) error {
+	if o.step.size+size <= maxStepBytes {
+		return nil
+	}
+	if o.step.messages() == nil { // It is full of kept data, and a stored step needs a block.
+		o.step.write(event.TextBlock, "", 0)
+	}
+	return o.endStep()
+}
+
+// endStep stores the step and moves its unfinished calls to the next.
+func (o *output) endStep() error {
+	b := o.turn.session.batch()
+	message := o.addStepDone(b)
+	if message == nil {
+		return nil
+	}
+	next := o.step.successor()
+	saved := next.addUnsaved(b)
+	if err := o.turn.commit(b); err != nil {
+		return err
+	}
+	saved()
+	o.step.close()
+	o.step, o.lastMessage = next, message
+	o.turn.calls.redraw()
+	return nil
+}
+
+// addStepDone adds the step's event to b and returns its assistant message, unless it has nothing to store.
+func (o *output) addStepDone(b *batch) *event.Message {
+	messages := o.step.messages()
+	if messages == nil {
+		return nil
+	}
+	b.add(o.turn.stepEvent(event.Event{Type: event.StepDone, Messages: messages}))
+	return answerOf(messages)
+}
+
+// answerOf is a step's assistant message as TurnDone repeats it.
+func answerOf(step []event.Message) *event.Message {
+	answer := step[0]
+	answer.Kept = nil
+	return &answer
+}
+
+// store commits events together with what the step has not yet saved.
+func (o *output) store(events ...event.Event) error {
+	b := o.turn.session.batch()
+	saved := o.step.addUnsaved(b)
+	for _, e := range events {
+		b.add(o.turn.stepEvent(e))
+	}
+	if err := o.turn.commit(b); err != nil {
+		return err
+	}
+	saved()
+	return nil
+}
+
+// saveSoon makes sure that the step is saved within saveDelay.
+func (o *output) saveSoon() {
+	st := o.step
+	if st.saveTimer != nil {
+		return
+	}
+	st.saveTimer = time.AfterFunc(saveDelay, func() {
+		_ = o.turn.do(func() error { // If this fails, the step's next commit has the text.
+			err := o.store()
+			if !errors.Is(err, journal.ErrFull) { // Then do tries again, and no other save may join it.
+				st.saveTimer = nil
+			}
+			return err
+		})
+	})
+}
+
+// draft begins the step's draft when it is first needed.
+func (o *output) draft() *sse.Draft {
+	if s := o.turn.session; o.step.draft == nil {
+		header := event.Header{SessionID: s.id, LoopID: o.turn.loop, TurnID: o.turn.id, StepID: o.step.id}
+		o.step.draft = s.registry.hub.Begin(reader.Stream(s.id), header, s.tip)
+	}
+	return o.step.draft
+}
