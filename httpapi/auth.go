@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"slices"
 
@@ -35,9 +34,13 @@ type Caller struct {
 	Name    string    // recorded with gate answers; idempotency keys are kept apart by it
 	Scope   Scope     // what the caller may do
 	Session uuid.UUID // if set, the only session that the caller can reach
-	// Lifetime, if set, ends the caller's open requests and streams when it ends.
+	// Lifetime, if set, is how long the credential holds. When it ends, so do the caller's
+	// open requests and streams, and a write that has not begun is refused with 401.
 	Lifetime context.Context
 }
+
+// authenticates reports whether callers need a credential.
+func (o *Options) authenticates() bool { return o.Token != "" || o.Authenticator != nil }
 
 // sees reports whether a session is within the caller's reach.
 func (c Caller) sees(session uuid.UUID) bool { return c.Session == uuid.Nil || c.Session == session }
@@ -49,28 +52,6 @@ type callerKey struct{}
 func CallerOf(r *http.Request) (Caller, bool) {
 	caller, ok := r.Context().Value(callerKey{}).(Caller)
 	return caller, ok
-}
-
-func (h *Handler) authenticate(r *http.Request) (Caller, error) {
-	if h.opts.Authenticator == nil {
-		return Caller{Scope: Admin}, nil
-	}
-	caller, err := h.opts.Authenticator(r)
-	if err != nil {
-		return Caller{}, fmt.Errorf("%w: %w", errUnauthorized, err)
-	}
-	return caller, nil
-}
-
-// endWithCaller ties the request's context to the caller's lifetime.
-func (c *call) endWithCaller() (release func()) {
-	if c.caller.Lifetime == nil {
-		return func() {}
-	}
-	ctx, cancel := context.WithCancel(c.request.Context())
-	stop := context.AfterFunc(c.caller.Lifetime, cancel)
-	c.request = c.request.WithContext(ctx)
-	return func() { stop(); cancel() }
 }
 
 // authorize holds the caller against a route's needs. It runs before validation,

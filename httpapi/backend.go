@@ -72,4 +72,6 @@ type backend struct {
 	// Only [New] can leave these nil while their counterparts are set.
 	registryExtras registryExtras
 	readerExtras   readerExtras
+	// plainReader is readerExtras, unless that is a type of the embedder's, whose Queue must be called.
+	plainReader *reader.Reader
 }

@@ -2,7 +2,7 @@ package httpapi
 
 import (
 	"bytes"
-	"encoding/base64"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,12 +10,8 @@ import (
 	"net/http"
 	"os"
 	"reflect"
-	"strings"
 	"time"
 	"unicode/utf8"
-
-	"github.com/turnlog/turnlog/journal/event"
-	"github.com/turnlog/turnlog/registry"
 )
 
 // The limits on a body's shape. Decoding costs far more for a level or a value than for a byte of text.
@@ -30,6 +26,7 @@ const (
 )
 
 // readBody returns the whole body. A large one is counted as it arrives, so that merely announcing it holds nothing.
+// A body can take long to arrive, so the credential is checked again after it.
 func (c *call) readBody(limit int64) (body []byte, err error) {
 	switch size := c.request.ContentLength; {
 	case size > limit:
@@ -40,7 +37,7 @@ func (c *call) readBody(limit int64) (body []byte, err error) {
 	default:
 		body, err = io.ReadAll(&heldReader{call: c, body: http.MaxBytesReader(c.ResponseWriter, c.request.Body, limit)})
 	}
-	if err != nil {
+	if err = cmp.Or(c.checkCredential(), err); err != nil {
 		return nil, bodyFailure(err)
 	}
 	return body, nil
@@ -79,25 +76,35 @@ func bodyFailure(err error) error {
 		f = invalidBody(fmt.Sprintf("the body must be at most %d bytes", tooLarge.Limit))
 	} else if errors.Is(err, os.ErrDeadlineExceeded) {
 		f = invalidBody("the body did not arrive in time")
-	} else if errors.Is(err, errOverloaded) {
+	} else if errors.As(err, new(failure)) {
 		return err
 	}
 	return fmt.Errorf("%w: %w", f, err)
 }
 
-// decode reads a JSON body into v, which an empty one leaves as it is. The decoder's
-// own errors quote the body, so they reach neither the reply nor the log.
+// decode reads a JSON body into v, which an empty one leaves as it is.
 func decode(body []byte, v any) error {
-	text := bytes.TrimPrefix(body, []byte("\ufeff"))
-	if len(bytes.TrimSpace(text)) == 0 {
-		return nil
-	}
-	if !utf8.Valid(text) {
-		return invalidBody("the body must be UTF-8")
-	}
-	if err := checkShape(text); err != nil {
+	text, err := jsonText(body)
+	if err != nil || len(text) == 0 {
 		return err
 	}
+	return unmarshal(text, v)
+}
+
+// jsonText holds a body against the limits, and drops its byte-order mark. A blank body gives no text.
+func jsonText(body []byte) ([]byte, error) {
+	text := bytes.TrimPrefix(body, []byte("\ufeff"))
+	if len(bytes.TrimSpace(text)) == 0 {
+		return nil, nil
+	}
+	if !utf8.Valid(text) {
+		return nil, invalidBody("the body must be UTF-8")
+	}
+	return text, checkShape(text)
+}
+
+// unmarshal explains a failure in words of its own. The decoder's quote the body, so they reach neither the reply nor the log.
+func unmarshal(text []byte, v any) error {
 	err := json.Unmarshal(text, v)
 	if err == nil || errors.As(err, new(failure)) {
 		return err
@@ -108,23 +115,15 @@ func decode(body []byte, v any) error {
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return invalidBody(describeMismatch(mismatch))
 	}
-	if errors.As(err, new(base64.CorruptInputError)) {
-		return invalidBody("a block's Data must be standard base64")
-	}
 	return invalidBody("the body must be one JSON object")
 }
 
 func describeMismatch(mismatch *json.UnmarshalTypeError) string {
-	field := strings.ReplaceAll(mismatch.Field, ".fields.", ".") // the name of a struct that event.Block embeds
-	switch kind := mismatch.Type.Kind(); {
+	switch field, kind := mismatch.Field, mismatch.Type.Kind(); {
 	case field == "":
 		return "the body must be a JSON object"
 	case kind == reflect.String:
 		return field + " must be a string"
-	case kind == reflect.Uint8, kind == reflect.Slice && mismatch.Type.Elem().Kind() == reflect.Uint8:
-		return field + " must be a base64 string"
-	case field == "blocks":
-		return "blocks must be an array of objects"
 	case kind == reflect.Slice:
 		return field + " must be an array"
 	case kind == reflect.Float64:
@@ -158,18 +157,6 @@ func checkShape(text []byte) error {
 	}
 	if values > maxValues {
 		return invalidBody(fmt.Sprintf("the body must hold at most %d values", maxValues))
-	}
-	return nil
-}
-
-// checkBlocks refuses the kinds of block that no user may send, whatever the session's agent.
-func checkBlocks(blocks []event.Block) error {
-	for i, b := range blocks {
-		switch b.Type {
-		case event.TextBlock, event.ImageBlock, event.AudioBlock, event.DocumentBlock:
-		default:
-			return registry.BlockError{Index: i, Reason: "type must be text, image, audio or document"}
-		}
 	}
 	return nil
 }

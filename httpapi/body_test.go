@@ -31,20 +31,16 @@ func TestBadBodiesNameTheRule(t *testing.T) {
 	s := start(t, setup{})
 	of := s.create("")
 	nested := func(depth int) string {
-		return `{"blocks":[{"type":"text"}],"x":` + strings.Repeat("[", depth-1) + strings.Repeat("]", depth-1) + "}"
+		return `{"blocks":[{"type":"text","text":""}],"x":` + strings.Repeat("[", depth-1) + strings.Repeat("]", depth-1) + "}"
 	}
 	for body, want := range map[string]string{
 		`[]`:                                     "the body must be a JSON object",
 		`{} x`:                                   "the body must be one JSON object; it goes wrong at byte 4",
 		`{"blocks":{}}`:                          "blocks must be an array of objects",
 		`{"blocks":["a"]}`:                       "blocks must be an array of objects",
-		`{"blocks":[null]}`:                      "blocks[0]: type must be text, image, audio or document",
+		`{"blocks":[null]}`:                      "blocks must be an array of objects",
 		`{"blocks":[{"type":"Text"}]}`:           "blocks[0]: type must be text, image, audio or document",
 		`{"blocks":[{"type":"tool_use"}]}`:       "blocks[0]: type must be text, image, audio or document",
-		`{"blocks":[{"text":4711}]}`:             "blocks.Text must be a string",
-		`{"blocks":[{"source":"a"}]}`:            "blocks.Source must be an object",
-		`{"blocks":[{"data":1}]}`:                "blocks.Data must be a base64 string",
-		`{"blocks":[{"data":"?"}]}`:              "a block's Data must be standard base64",
 		"\xff\xfe{\x00}\x00":                     "the body must be UTF-8",
 		nested(65):                               "the body must be nested at most 64 deep",
 		strings.Repeat("[", 1<<20):               "the body must be nested at most 64 deep",
@@ -76,21 +72,28 @@ func depthOf(v any) (depth int) {
 func FuzzBody(f *testing.F) {
 	for _, seed := range []string{
 		say(`a\"[`), "\ufeff{}", `{"action":"answer","values":{"answer":[[1e999]]}}`, `{"blocks":[{"type":"audio","Data":"aGk="}]}`,
+		`{"blocks":[{"type":"image","source":{"url":"u","data":null}},{"type":"document","text":"","nmae":"n"}]}`,
 		strings.Repeat("[", 64) + `"\\"` + strings.Repeat("]", 64), strings.Repeat(`{"a":`, 65) + "1" + strings.Repeat("}", 65),
 	} {
 		f.Add([]byte(seed))
 	}
-	fixedWords := regexp.MustCompile(`^(the body|a block's Data|agent|action|values|blocks(\.(type|media_type|[A-Z][A-Za-z]+))*) must [a-zA-Z0-9 ;-]+$`)
+	fixedWords := regexp.MustCompile(`^(the body|agent|action|values|blocks(\[\d+\]: [\w. ]+)?) (must|is) [\w ,;-]+("[\w-]{1,32}" is not a field of this block)?$`)
 	f.Fuzz(func(t *testing.T, body []byte) {
-		var create createRequest
-		for _, v := range []any{&create, new(event.GateResponse)} {
-			if err := decode(body, v); err != nil && (failureOf(err).Code != "invalid_body" || !fixedWords.MatchString(err.Error())) {
+		blocks, blocksErr := parseInput(body, new(createRequest))
+		for _, err := range []error{blocksErr, decode(body, new(event.GateResponse))} {
+			if err != nil && (failureOf(err).Code != "invalid_body" || !fixedWords.MatchString(err.Error())) {
 				t.Fatalf("the refusal is %+v", failureOf(err))
 			}
 		}
-		if checkBlocks(create.Blocks) == nil {
-			_, err := event.Marshal(create.Blocks)
+		if blocksErr == nil && len(blocks) > 0 { // What the server writes, it takes back unchanged.
+			written, err := event.Marshal(inputRequest{blocks})
 			must(t, err)
+			again, err := parseInput(written, nil)
+			if err == nil || !strings.Contains(err.Error(), "values") {
+				must(t, err)
+				rewritten, _ := event.Marshal(inputRequest{again})
+				equal(t, "blocks", string(rewritten), string(written))
+			}
 		}
 		var value any
 		if json.Unmarshal(body, &value) == nil && depthOf(value) > maxDepth && checkShape(body) == nil {

@@ -2,8 +2,10 @@ package httpapi
 
 import (
 	"cmp"
+	"context"
 	"encoding/binary"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -22,12 +24,13 @@ const unmatched = "unmatched"
 // call is one request on its way through the handler, and the writer of its reply.
 type call struct {
 	http.ResponseWriter
-	handler *Handler
-	request *http.Request
-	id      string
-	route   string
-	status  int   // 0 until the reply has begun
-	held    int64 // bytes of the handler's memory budget
+	handler  *Handler
+	request  *http.Request
+	id       string
+	route    string
+	status   int      // 0 until the reply has begun
+	held     int64    // bytes of the handler's memory budget
+	cleanUps []func() // run when the call ends
 
 	caller  Caller
 	session uuid.UUID  // the path's {sid}
@@ -64,6 +67,9 @@ func (c *call) finish(start time.Time) {
 		c.fail(fmt.Errorf("panic: %v\n%s", panicked, debug.Stack()))
 	}
 	c.handler.memory.give(c.held)
+	for _, cleanUp := range c.cleanUps {
+		cleanUp()
+	}
 
 	status, took := cmp.Or(c.status, http.StatusOK), time.Since(start)
 	if observe := c.handler.opts.Observe; observe != nil {
@@ -77,8 +83,11 @@ func (c *call) finish(start time.Time) {
 
 // fail logs err and, unless the reply has begun, answers with its envelope.
 func (c *call) fail(err error) {
+	if errors.Is(err, context.Canceled) {
+		err = cmp.Or(c.checkCredential(), err)
+	}
 	f, level := failureOf(err), zerolog.InfoLevel
-	if f.status >= http.StatusInternalServerError {
+	if f.status >= http.StatusInternalServerError && !errors.Is(err, context.Canceled) { // A client may leave.
 		level = zerolog.ErrorLevel
 	}
 	c.log(level).Int("status", cmp.Or(c.status, f.status)).Str("code", f.Code).Err(err).Msg("request failed")

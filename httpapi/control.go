@@ -7,25 +7,26 @@ import (
 	"github.com/turnlog/turnlog/registry"
 )
 
+type createRequest struct {
+	Agent  string        `json:"agent,omitzero" jsonschema:"One of the names in GET /v1/agents. Without it, the first."`
+	Blocks []event.Block `json:"blocks,omitzero"`
+}
+
 type inputRequest struct {
 	Blocks []event.Block `json:"blocks"`
 }
 
-type createRequest struct {
-	Agent  string        `json:"agent"`
-	Blocks []event.Block `json:"blocks"`
-}
-
 func (h *Handler) create(c *call) error {
-	var body createRequest
-	origin, err := c.command(&body)
+	origin, err := c.origin()
 	if err != nil {
 		return err
 	}
-	if err := checkBlocks(body.Blocks); err != nil {
+	var body createRequest
+	blocks, err := parseInput(origin.Body, &body)
+	if err != nil {
 		return err
 	}
-	receipt, err := h.rig.Create(c.request.Context(), body.Agent, body.Blocks, origin)
+	receipt, err := h.rig.Create(c.request.Context(), body.Agent, blocks, origin)
 	if err != nil {
 		return err
 	}
@@ -40,18 +41,18 @@ func (h *Handler) restore(c *call) error {
 }
 
 func (h *Handler) input(c *call) error {
-	var body inputRequest
-	origin, err := c.command(&body)
+	origin, err := c.origin()
 	if err != nil {
 		return err
 	}
-	if len(body.Blocks) == 0 {
-		return invalidBody("blocks must hold at least one block")
-	}
-	if err := checkBlocks(body.Blocks); err != nil {
+	blocks, err := parseInput(origin.Body, nil)
+	if err != nil {
 		return err
 	}
-	command, err := h.rig.Submit(c.request.Context(), c.session, body.Blocks, origin)
+	if len(blocks) == 0 {
+		return invalidBody("blocks must hold at least one block")
+	}
+	command, err := h.rig.Submit(c.request.Context(), c.session, blocks, origin)
 	if err != nil {
 		return err
 	}
@@ -75,9 +76,12 @@ func (h *Handler) answer(c *call) error {
 	if err != nil {
 		return err
 	}
-	var response event.GateResponse
-	origin, err := c.command(&response)
+	origin, err := c.origin()
 	if err != nil {
+		return err
+	}
+	var response event.GateResponse
+	if err := decode(origin.Body, &response); err != nil {
 		return err
 	}
 	if err := h.rig.Answer(c.request.Context(), c.session, gate, response, origin); err != nil {

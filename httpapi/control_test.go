@@ -24,7 +24,7 @@ func TestAgentsAndCreate(t *testing.T) {
 	equal(t, "default", s.do(s.create("").get("/overview"), "").field("agent"), "demo")
 	equal(t, "chosen", s.do(s.busy().get("/overview"), "").field("agent"), "patient")
 	contains(t, s.do("POST /v1/sessions", `{"agent":"nobody"}`).fails(400, "invalid_body").Message, "agent must")
-	contains(t, s.do(s.busy().post("/input"), `{"blocks":[{"type":"image"}]}`).fails(400, "invalid_body").Message, "cannot take")
+	contains(t, s.do(s.busy().post("/input"), `{"blocks":[{"type":"image","source":{"data":"aGk="}}]}`).fails(400, "invalid_body").Message, "cannot take")
 }
 
 func TestIdempotencyKeys(t *testing.T) {

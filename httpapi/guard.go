@@ -18,7 +18,7 @@ type guard struct {
 }
 
 func newGuard(opts Options) (*guard, error) {
-	g := &guard{anyHost: opts.Authenticator != nil, writes: http.NewCrossOriginProtection()}
+	g := &guard{anyHost: opts.authenticates(), writes: http.NewCrossOriginProtection()}
 	for _, host := range opts.AllowedHosts {
 		if hostName(host) == "" || strings.ContainsAny(host, "/* ") {
 			return nil, fmt.Errorf("the allowed host %q is not a name like turnlog.example", host)

@@ -99,7 +99,11 @@ func TestHTTP2OverTLS(t *testing.T) {
 func mountRelay(s *server, opts *Options) {
 	service := relay.New(s.journal, opts.Hub, relay.Options{Owner: func(r *http.Request) (relay.Grant, bool) {
 		caller, ok := CallerOf(r)
-		return relay.Grant{Write: caller.Scope.Includes(Write), Delete: caller.Scope.Includes(Admin)}, ok
+		grant := relay.Grant{Write: caller.Scope.Includes(Write), Delete: caller.Scope.Includes(Admin)}
+		if caller.Lifetime != nil {
+			grant.Revoked = caller.Lifetime.Done()
+		}
+		return grant, ok
 	}})
 	s.t.Cleanup(service.Close)
 	opts.Relay, opts.RelayOpenAPI = service, relay.OpenAPI()

@@ -18,6 +18,7 @@ import (
 
 	"github.com/turnlog/turnlog/httpapi/internal/tokens"
 	"github.com/turnlog/turnlog/journal"
+	"github.com/turnlog/turnlog/reader"
 	"github.com/turnlog/turnlog/sse"
 )
 
@@ -71,9 +72,9 @@ type Handler struct {
 	guard  *guard
 	tokens *tokens.Store // nil without Options.Token
 
-	memory                      budget        // the bytes of large bodies and replies in flight
-	watches, downloads, imports budget        // the requests in flight
-	builders                    chan struct{} // has an entry for each reply that replyInTurn is building
+	memory                            budget // the bytes of large bodies and replies in flight
+	watches, downloads, imports       budget // the requests in flight
+	gateLists, inputLists, renderings buildSlots
 }
 
 // NewHandler returns the handler of every route. An error is a mistake in its arguments.
@@ -81,7 +82,7 @@ func NewHandler(b Backend, opts Options) (*Handler, error) {
 	if b.Reader == nil || (b.Rig != nil && b.Registry == nil) {
 		return nil, errors.New("a backend needs a Reader, and with a Rig also a Registry")
 	}
-	sessions := backend{rig: b.Rig, reader: b.Reads, readerExtras: b.Reader}
+	sessions := backend{rig: b.Rig, reader: b.Reads, readerExtras: b.Reader, plainReader: b.Reader}
 	if b.Reads == nil {
 		sessions.reader = b.Reader
 	}
@@ -95,12 +96,13 @@ func NewHandler(b Backend, opts Options) (*Handler, error) {
 }
 
 // New is [NewHandler] for a rig and a reader that stand alone. Turnlog's own routes need more methods than
-// [Rig] and [Reader] have: those of a *registry.Registry and a *reader.Reader, or of a type that embeds one.
+// [Rig] and [Reader] have: those of a *registry.Registry and a [*reader.Reader], or of a type that embeds one.
 // If rig or sessions lacks them, New logs a warning and those routes answer 501 not_implemented.
 func New(rig Rig, sessions Reader, opts Options) (*Handler, error) {
 	b := backend{rig: rig, reader: sessions}
 	b.registryExtras, _ = rig.(registryExtras)
 	b.readerExtras, _ = sessions.(readerExtras)
+	b.plainReader, _ = sessions.(*reader.Reader)
 	if (rig != nil && b.registryExtras == nil) || (sessions != nil && b.readerExtras == nil) {
 		opts.Log.Warn().Msg("some routes will answer 501, as the rig or the reader has only the protocol's methods; " +
 			"to wrap a registry or a reader, use httpapi.NewHandler")
@@ -113,7 +115,8 @@ func newHandler(b backend, opts Options) (*Handler, error) {
 	if opts.MaxBodyBytes < 0 || opts.MaxBodyBytes > largestBodyBytes {
 		return nil, fmt.Errorf("the limit on a body must be from 1 to %d bytes", largestBodyBytes)
 	}
-	h := &Handler{backend: b, opts: opts, mux: http.NewServeMux(), builders: make(chan struct{}, maxBuilders)}
+	h := &Handler{backend: b, opts: opts, mux: http.NewServeMux()}
+	h.gateLists, h.inputLists, h.renderings = make(buildSlots, maxBuildSlots), make(buildSlots, maxBuildSlots), make(buildSlots, maxBuildSlots)
 	h.memory.left.Store(maxBytesInFlight)
 	h.watches.left.Store(maxChangeStreams)
 	h.downloads.left.Store(maxDownloads)

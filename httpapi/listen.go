@@ -36,7 +36,7 @@ func safeAddr(addr string, h *Handler, opts ListenOptions) (*net.TCPAddr, error)
 	if err != nil {
 		return nil, InvalidAddrError{addr, err}
 	}
-	if !resolved.IP.IsLoopback() && h.opts.Authenticator == nil && !opts.InsecurePublicBind {
+	if !resolved.IP.IsLoopback() && !h.opts.authenticates() && !opts.InsecurePublicBind {
 		return nil, PublicBindWithoutAuthError{addr}
 	}
 	return resolved, nil

@@ -22,16 +22,20 @@ const (
 
 var errNoCredentials = errors.New("the request has no bearer token and no login cookie")
 
-// tokenCaller is the [Authenticator] behind [Options.Token]. A request with an Authorization header is judged by it alone.
-func (h *Handler) tokenCaller(r *http.Request) (Caller, error) {
+// tokenCaller authenticates for [Options.Token]. A request with an Authorization header is judged by it alone.
+// Only a cookie expires.
+func (h *Handler) tokenCaller(r *http.Request) (caller Caller, expires time.Time, err error) {
 	if r.Header.Get("Authorization") != "" {
-		return callerOf(h.tokens.Check(bearer(r)))
+		caller, err = callerOf(h.tokens.Check(bearer(r)))
+		return caller, expires, err
 	}
 	cookie, err := r.Cookie(cookieName(r))
 	if err != nil {
-		return Caller{}, errNoCredentials
+		return caller, expires, errNoCredentials
 	}
-	return callerOf(h.tokens.CheckTicket(cookie.Value, time.Now()))
+	token, expires, err := h.tokens.CheckTicket(cookie.Value, time.Now())
+	caller, err = callerOf(token, err)
+	return caller, expires, err
 }
 
 func callerOf(token *tokens.Token, err error) (Caller, error) {
@@ -60,7 +64,7 @@ type login struct {
 }
 
 func (h *Handler) whoAmI(c *call) error {
-	return c.reply(http.StatusOK, login{h.opts.Authenticator != nil, h.rig == nil, c.caller.Name, c.caller.Scope, c.caller.Session})
+	return c.reply(http.StatusOK, login{h.opts.authenticates(), h.rig == nil, c.caller.Name, c.caller.Scope, c.caller.Session})
 }
 
 // signIn trades a token, from the body or else the Authorization header, for a cookie.

@@ -10,7 +10,7 @@ func (h *Handler) renderMarkdown(c *call) error {
 	if err := c.decodeBody(h.opts.MaxBodyBytes, &body); err != nil {
 		return err
 	}
-	return c.replyInTurn(func() (any, error) {
+	return c.buildReply(h.renderings, func() (any, error) {
 		html, err := markdown.Render(body.Texts)
 		if err != nil {
 			return nil, invalidBody(err.Error())

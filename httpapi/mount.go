@@ -16,10 +16,8 @@ func (h *Handler) metrics(c *call) error {
 }
 
 func (h *Handler) relay(c *call) error {
-	if caller, err := h.authenticate(c.request); err == nil {
-		c.caller = caller
-		c.request = c.request.WithContext(context.WithValue(c.request.Context(), callerKey{}, caller))
-		defer c.endWithCaller()()
+	if c.authenticate() == nil {
+		c.request = c.request.WithContext(context.WithValue(c.request.Context(), callerKey{}, c.caller))
 	}
 	h.opts.Relay.ServeHTTP(c, c.request)
 	c.route = cmp.Or(c.request.Pattern, unmatched) // A mux in the relay has left its own, finer one.

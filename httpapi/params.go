@@ -19,6 +19,7 @@ const (
 
 	fromParam         = "from_journal_seq"
 	lastEventIDHeader = "Last-Event-ID"
+	keyHeader         = "Idempotency-Key"
 )
 
 // parseURL reads what all routes share: the path's {sid}, if it has one, and the query's form.
@@ -94,14 +95,12 @@ func (c *call) cursor() (cursor sse.Cursor, param string, err error) {
 	return sse.Cursor{Replay: true, From: last + 1}, lastEventIDHeader, err
 }
 
-// command decodes the body of a request that may be repeated into v, and returns how to know the request again.
-func (c *call) command(v any) (origin registry.Origin, err error) {
-	origin = registry.Origin{Caller: c.caller.Name, Key: c.request.Header.Get("Idempotency-Key")}
+// origin reads the body of a request that may be repeated, and returns how to know the request again.
+func (c *call) origin() (origin registry.Origin, err error) {
+	origin = registry.Origin{Caller: c.caller.Name, Key: c.request.Header.Get(keyHeader)}
 	if len(origin.Key) > maxKeyBytes {
-		return origin, InvalidParamError{"Idempotency-Key", fmt.Sprintf("must be at most %d bytes", maxKeyBytes)}
+		return origin, InvalidParamError{keyHeader, fmt.Sprintf("must be at most %d bytes", maxKeyBytes)}
 	}
-	if origin.Body, err = c.readBody(c.handler.opts.MaxBodyBytes); err != nil {
-		return origin, err
-	}
-	return origin, decode(origin.Body, v)
+	origin.Body, err = c.readBody(c.handler.opts.MaxBodyBytes)
+	return origin, err
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"net/http"
-	"slices"
 
 	"github.com/google/uuid"
 
@@ -67,26 +66,6 @@ func (c *call) sendPage(op string, read pager, cursor uint64, nextKey string) er
 			return body, StoreReadError{op, err}
 		}
 		return fmt.Appendf(body, `],"%s":%d,"done":%t}`, nextKey, end.Next, end.Done), refused
-	})
-}
-
-func (h *Handler) gates(c *call) error {
-	return c.replyInTurn(func() (any, error) {
-		gates, err := h.readerExtras.Gates()
-		if err != nil {
-			return nil, StoreReadError{"gates", err}
-		}
-		return map[string]any{"gates": slices.DeleteFunc(gates, func(g reader.OpenGate) bool { return !c.caller.sees(g.SessionID) })}, nil
-	})
-}
-
-func (h *Handler) queue(c *call) error {
-	return c.replyInTurn(func() (any, error) {
-		inputs, err := h.readerExtras.Queue(c.session)
-		if err != nil {
-			return nil, StoreReadError{"queue", err}
-		}
-		return map[string]any{"inputs": inputs}, nil
 	})
 }
 

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"io"
 	"net/http"
 	"slices"
 	"strconv"
@@ -16,7 +17,7 @@ const (
 	// smallBytes is the size up to which a body or reply is bounded by the limit on connections alone.
 	smallBytes = 16 << 10
 
-	maxBuilders    = 4
+	maxBuildSlots  = 4
 	maxPooledBytes = 2 << 20
 
 	// A client that takes longer than stallTimeout over one piece of a reply is cut off.
@@ -40,12 +41,15 @@ func (c *call) reply(status int, v any) error {
 	return c.send(status, body)
 }
 
-// replyInTurn answers 200 with a value that can be large, and whose size is not known until it is
-// built. Only maxBuilders are built at once; the rest wait, which is brief, as building never waits for a client.
-func (c *call) replyInTurn(build func() (any, error)) error {
+// buildSlots has an entry for each reply of one route that is being built. Routes do not share them, so none waits for another.
+type buildSlots chan struct{}
+
+// buildReply answers 200 with a value that can be large, and whose size is not known until it is built.
+// It waits for a free slot, which is brief, as building never waits for a client.
+func (c *call) buildReply(slots buildSlots, build func() (any, error)) error {
 	body, err := func() ([]byte, error) {
-		c.handler.builders <- struct{}{}
-		defer func() { <-c.handler.builders }()
+		slots <- struct{}{}
+		defer func() { <-slots }()
 		v, err := build()
 		if err != nil {
 			return nil, err
@@ -84,14 +88,42 @@ func (c *call) send(status int, body []byte) error {
 	if err := c.holdBuffer(body); err != nil {
 		return err
 	}
-	c.describe(jsonType)
+	c.setContentType(jsonType)
 	c.Header()["Content-Length"] = []string{strconv.Itoa(len(body))}
 	c.WriteHeader(status)
 	_, _ = pacedWriter{c}.Write(body)
 	return nil
 }
 
-func (c *call) describe(contentType []string) {
+// sendInPieces answers 200 with what write writes, as it comes. A failure after the
+// first byte cuts the connection, so that no client takes a part for the whole.
+func (c *call) sendInPieces(contentType []string, write func(io.Writer) error) error {
+	c.setContentType(contentType)
+	out := &pieceWriter{call: c}
+	err := write(out)
+	if err == nil || c.status == 0 {
+		return err
+	}
+	if out.clientErr == nil {
+		c.fail(err)
+	}
+	panic(http.ErrAbortHandler)
+}
+
+// pieceWriter stops when the client goes away or its credential ends.
+type pieceWriter struct {
+	call      *call
+	clientErr error
+}
+
+func (w *pieceWriter) Write(p []byte) (n int, err error) {
+	if w.clientErr = w.call.request.Context().Err(); w.clientErr == nil {
+		n, w.clientErr = pacedWriter{w.call}.Write(p)
+	}
+	return n, w.clientErr
+}
+
+func (c *call) setContentType(contentType []string) {
 	header := c.Header()
 	header["Content-Type"], header["Cache-Control"], header["X-Content-Type-Options"] = contentType, noStore, noSniff
 }

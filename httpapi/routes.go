@@ -77,10 +77,10 @@ func (h *Handler) register() error {
 		h.handle(rt.pattern, rt.pattern, h.admit(rt))
 	}
 	for path, allowed := range methods {
-		h.handle(path, unmatched, h.authenticated(wrongMethod(allowed...)))
+		h.handle(path, unmatched, authenticated(wrongMethod(allowed...)))
 	}
 
-	notFound := h.authenticated(func(*call) error { return errNoRoute })
+	notFound := authenticated(func(*call) error { return errNoRoute })
 	h.handle("/v1/", unmatched, notFound)
 	h.handle("/v1", unmatched, notFound)
 	if h.opts.Relay != nil {
@@ -109,21 +109,20 @@ func (h *Handler) admit(rt route) func(*call) error {
 	if rt.scope == "" {
 		return rt.serve
 	}
-	return h.authenticated(func(c *call) error {
+	return authenticated(func(c *call) error {
 		if err := c.authorize(rt); err != nil {
 			return err
 		}
 		if err := c.parseURL(); err != nil {
 			return err
 		}
-		defer c.endWithCaller()()
 		return rt.serve(c)
 	})
 }
 
-func (h *Handler) authenticated(serve func(*call) error) func(*call) error {
-	return func(c *call) (err error) {
-		if c.caller, err = h.authenticate(c.request); err != nil {
+func authenticated(serve func(*call) error) func(*call) error {
+	return func(c *call) error {
+		if err := c.authenticate(); err != nil {
 			return err
 		}
 		return serve(c)

@@ -19,7 +19,7 @@ var (
 	tokenName    = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._@-]{0,63}$`)
 )
 
-// setUpTokens turns Options.Token into the authenticator.
+// setUpTokens makes Options.Token the owner's, and reads the named tokens.
 func (h *Handler) setUpTokens() (err error) {
 	if h.opts.Token == "" {
 		return nil
@@ -35,7 +35,6 @@ func (h *Handler) setUpTokens() (err error) {
 	if h.tokens, err = tokens.Open(h.opts.Journal, secret, owner, h.opts.Log); err != nil {
 		return fmt.Errorf("reading tokens: %w", err)
 	}
-	h.opts.Authenticator = h.tokenCaller
 	return nil
 }
 
@@ -119,7 +118,7 @@ func (h *Handler) listTokens(c *call) error {
 }
 
 func (h *Handler) revokeToken(c *call) error {
-	if err := h.tokens.Revoke(c.request.PathValue("name")); err != nil {
+	if err := h.tokens.Revoke(c.request.Context(), c.request.PathValue("name")); err != nil {
 		return err
 	}
 	return c.noContent()

@@ -58,32 +58,9 @@ func (h *Handler) backup(c *call) error {
 	})
 }
 
-// download sends a file. A failure after its first byte cuts the connection, so that no client takes a part for the whole.
 func (c *call) download(contentType, name string, write func(io.Writer) error) error {
-	c.describe([]string{contentType})
 	c.Header().Set("Content-Disposition", `attachment; filename="`+name+`"`)
-	out := &downloadWriter{call: c}
-	err := write(out)
-	if err == nil || c.status == 0 {
-		return err
-	}
-	if out.clientErr == nil {
-		c.fail(err)
-	}
-	panic(http.ErrAbortHandler)
-}
-
-// downloadWriter stops when the client goes away or its token is revoked.
-type downloadWriter struct {
-	call      *call
-	clientErr error
-}
-
-func (w *downloadWriter) Write(p []byte) (n int, err error) {
-	if w.clientErr = w.call.request.Context().Err(); w.clientErr == nil {
-		n, w.clientErr = pacedWriter{w.call}.Write(p)
-	}
-	return n, w.clientErr
+	return c.sendInPieces([]string{contentType}, write)
 }
 
 func (h *Handler) importSession(c *call) error {
@@ -98,7 +75,7 @@ func (h *Handler) importSession(c *call) error {
 	return c.reply(http.StatusCreated, registry.Receipt{SessionID: session})
 }
 
-// uploadReader lets a body take any time, as long as it does not stall.
+// uploadReader lets a body take any time, as long as it does not stall and its credential holds.
 type uploadReader struct {
 	call      *call
 	clientErr error
@@ -108,6 +85,9 @@ func (r *uploadReader) Read(p []byte) (int, error) {
 	control := http.NewResponseController(r.call.ResponseWriter)
 	_ = control.SetReadDeadline(time.Now().Add(stallTimeout)) // Test recorders have none.
 	n, err := r.call.request.Body.Read(p)
+	if ended := r.call.checkCredential(); ended != nil {
+		n, err = 0, ended
+	}
 	if errors.Is(err, io.EOF) {
 		_ = control.SetReadDeadline(time.Time{}) // Left to run out, it would end the request's context.
 	} else if err != nil {

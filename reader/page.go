@@ -59,3 +59,18 @@ func page(scan scanner, session uuid.UUID, cursor uint64, limit int, visit func(
 	})
 	return end, last, named(session, err)
 }
+
+// peek shows look a stored event where it lies. look must be quick, and must not keep it.
+func (r *Reader) peek(session uuid.UUID, seq uint64, look func(data []byte)) error {
+	found := false
+	_, err := r.journal.Scan(Stream(session), seq, func(record journal.Record) bool {
+		if found = record.Seq == seq; found {
+			look(record.Data)
+		}
+		return false
+	})
+	if err == nil && !found {
+		err = journal.ErrNotFound
+	}
+	return named(session, err)
+}

@@ -1,10 +1,12 @@
 package reader
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/google/uuid"
 
+	"github.com/turnlog/turnlog/internal/jsonscan"
 	"github.com/turnlog/turnlog/journal/event"
 )
 
@@ -55,4 +57,18 @@ func (r *Reader) Queue(session uuid.UUID) ([]WaitingInput, error) {
 func (r *Reader) Input(session uuid.UUID, input Pending) (WaitingInput, error) {
 	queued, err := r.Event(session, input.Seq)
 	return WaitingInput{CommandID: input.ID, JournalSeq: input.Seq, QueuedAt: queued.CreatedAt, Blocks: queued.Blocks()}, err
+}
+
+// AppendInput appends the JSON of what [Reader.Input] returns. It copies the stored blocks, and decodes nothing.
+func (r *Reader) AppendInput(buf []byte, session uuid.UUID, input Pending) ([]byte, error) {
+	err := r.peek(session, input.Seq, func(queued []byte) {
+		blocks := jsonscan.Get(queued, "message", "blocks")
+		if blocks == nil {
+			blocks = []byte("[]")
+		}
+		buf = fmt.Appendf(slices.Grow(buf, len(queued)), `{"command_id":"%s","journal_seq":%d,"queued_at":%s,"blocks":`,
+			input.ID, input.Seq, jsonscan.Get(queued, "created_at"))
+		buf = append(append(buf, blocks...), '}')
+	})
+	return buf, err
 }

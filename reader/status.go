@@ -1,10 +1,13 @@
 package reader
 
 import (
+	"cmp"
+	"encoding/json"
 	"errors"
 
 	"github.com/google/uuid"
 
+	"github.com/turnlog/turnlog/internal/jsonscan"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
 )
@@ -17,11 +20,9 @@ func (r *Reader) Status(session uuid.UUID) (Status, error) {
 	}
 	status := Status{SessionID: session, State: r.phase(state), LastJournalSeq: head.LastPublic, UpdatedAt: head.Active}
 	if status.State == Running || status.State == WaitingOnGate {
-		started, err := r.Event(session, state.OpenTurn)
-		if err != nil {
+		if status.ActiveTurnID, err = r.turnID(session, state.OpenTurn); err != nil {
 			return Status{}, err
 		}
-		status.ActiveTurnID = started.TurnID
 	}
 	if len(state.Gates) > 0 {
 		status.WaitingGateID = state.Gates[0].ID
@@ -31,6 +32,12 @@ func (r *Reader) Status(session uuid.UUID) (Status, error) {
 	}
 	status.LastStep, err = r.entry(session, state.LastStep)
 	return status, err
+}
+
+// turnID reads the id in a TurnStarted, and neither decodes nor copies the input beside it.
+func (r *Reader) turnID(session uuid.UUID, started uint64) (id uuid.UUID, err error) {
+	readErr := r.peek(session, started, func(data []byte) { err = json.Unmarshal(jsonscan.Get(data, "turn_id"), &id) })
+	return id, cmp.Or(readErr, err)
 }
 
 // phase never calls a turn running whose end cannot be stored, as in a read-only copy of a crashed store.

@@ -28,18 +28,18 @@ func (s *Store) Ticket(t *Token, until time.Time) string {
 	return fmt.Sprintf("%s:%x", claim, mac.Sum(nil))
 }
 
-// CheckTicket returns the token that a ticket stands for.
-func (s *Store) CheckTicket(ticket string, now time.Time) (*Token, error) {
+// CheckTicket returns the token that a ticket stands for, and until when.
+func (s *Store) CheckTicket(ticket string, now time.Time) (*Token, time.Time, error) {
 	name, rest, _ := strings.Cut(ticket, ":")
 	seconds, _, _ := strings.Cut(rest, ":")
 	unix, err := strconv.ParseInt(seconds, 10, 64)
 	t, _ := s.named(name)
 	until := time.Unix(unix, 0)
 	if err != nil || t == nil || !hmac.Equal([]byte(ticket), []byte(s.Ticket(t, until))) {
-		return nil, ErrBadTicket
+		return nil, time.Time{}, ErrBadTicket
 	}
 	if !now.Before(until) {
-		return nil, ErrTicketExpired
+		return nil, time.Time{}, ErrTicketExpired
 	}
-	return t, nil
+	return t, until, nil
 }

@@ -36,7 +36,7 @@ func TestTicket(t *testing.T) {
 		"extended":        {s, strings.Replace(ticket, ":2", ":3", 1), until, ErrBadTicket},
 		"new secret":      {openWith(t, "changed"), ticket, before, ErrBadTicket},
 	} {
-		if _, err := c.store.CheckTicket(c.ticket, c.now); !errors.Is(err, c.want) {
+		if _, _, err := c.store.CheckTicket(c.ticket, c.now); !errors.Is(err, c.want) {
 			t.Errorf("%s: got %v, want %v", name, err, c.want)
 		}
 	}
@@ -49,7 +49,7 @@ func FuzzTicket(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, ticket string) {
-		if _, err := s.CheckTicket(ticket, until.Add(-time.Hour)); (err == nil) != (ticket == issued) {
+		if _, _, err := s.CheckTicket(ticket, until.Add(-time.Hour)); (err == nil) != (ticket == issued) {
 			t.Fatalf("%q gives %v", ticket, err)
 		}
 	})

@@ -143,6 +143,8 @@ func (s *Store) Create(ctx context.Context, grant Grant) (_ *Token, secret strin
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()
 	switch taken, count := s.named(grant.Name); {
+	case ctx.Err() != nil: // The caller's own token may have been revoked while it waited.
+		return nil, "", ctx.Err()
 	case taken != nil:
 		return nil, "", ErrExists
 	case count >= Max:
@@ -178,9 +180,12 @@ func (s *Store) List() []Grant {
 }
 
 // Revoke removes a token for good, and ends its [Token.Lifetime].
-func (s *Store) Revoke(name string) error {
+func (s *Store) Revoke(ctx context.Context, name string) error {
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	t, _ := s.named(name)
 	if t == nil || t == s.owner {
 		return ErrNotFound

@@ -1,0 +1,136 @@
+package httpapi
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/turnlog/turnlog/journal"
+	"github.com/turnlog/turnlog/journal/event"
+	"github.com/turnlog/turnlog/reader"
+	"github.com/turnlog/turnlog/registry"
+)
+
+// stored names every stream in the journal and its tip, so any write changes it.
+func (s *server) stored(kinds ...journal.Kind) (tips string) {
+	for _, kind := range kinds {
+		heads, _, err := s.journal.Recent(kind, 0, 1000)
+		must(s.t, err)
+		for _, head := range heads {
+			tips += fmt.Sprintln(head.Stream, head.Tip)
+		}
+	}
+	return tips
+}
+
+// sendSlowly sends a body but for its last byte, once the route has asked for it. finish sends that byte.
+func (s *server) sendSlowly(request, body, header string) (finish func() reply) {
+	s.t.Helper()
+	client := s.dial("%s HTTP/1.1\r\nHost: localhost\r\n%s\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n", request, header, len(body))
+	const goOn = "HTTP/1.1 100 Continue\r\n\r\n"
+	got := make([]byte, len(goOn))
+	_, err := io.ReadFull(client, got)
+	must(s.t, err)
+	equal(s.t, request, string(got), goOn)
+	_, err = io.WriteString(client, body[:len(body)-1])
+	must(s.t, err)
+	return func() reply {
+		_, _ = io.WriteString(client, body[len(body)-1:]) // The refusal may have come already.
+		r := client.reply()
+		r.request = request
+		must(s.t, client.Close())
+		return r
+	}
+}
+
+func TestNoWriteAfterItsCredentialEnds(t *testing.T) {
+	s, donor := start(t, setup{Options: Options{Token: ownerToken}, prepare: mountRelay}), start(t, setup{})
+	of, answer := s.gated("/tool")
+	writes := map[string]string{
+		"POST /v1/sessions": say("hi"),
+		of.post("/input"):   say("hi"),
+		answer:              `{"action":"Approve"}`,
+		"POST /v1/import":   donor.do(donor.create("").get("/export"), "").body,
+		"POST /v1/tokens":   `{"name":"heir","scope":"admin"}`,
+	}
+	check := func(how string, begin func(request, body string) (finish func() reply), end func()) {
+		var pending []func() reply
+		for request, body := range writes {
+			pending = append(pending, begin(request, body))
+		}
+		end()
+		before := s.stored(event.SessionStream, event.TokenStream, event.RelayStream)
+		for _, finish := range pending {
+			finish().is(401)
+		}
+		equal(t, "the store after "+how, s.stored(event.SessionStream, event.TokenStream, event.RelayStream), before)
+	}
+	with := func(header string) func(request, body string) func() reply {
+		return func(request, body string) func() reply { return s.sendSlowly(request, body, header) }
+	}
+	revoke := func() { s.do("DELETE /v1/tokens/brief", "").is(204) }
+
+	check("a revoked token", with("Authorization: Bearer "+s.newToken("brief", Admin, "")), revoke)
+	check("a revoked cookie", with("Cookie: turnlog="+s.signIn(s.newToken("brief", Admin, "")).Value), revoke)
+
+	owner, err := s.handler.tokens.Check(ownerToken)
+	must(t, err)
+	cookie := "turnlog=" + s.handler.tokens.Ticket(owner, time.Now().Add(3*time.Second))
+	stream := s.as("").follow("GET /v1/changes", "Host", "localhost", "Cookie", cookie)
+	check("an expired cookie", with("Cookie: "+cookie), stream.ends)
+
+	finish := s.sendSlowly("POST /v1/login", "{}", "Authorization: Bearer "+s.newToken("brief", Admin, ""))
+	revoke()
+	equal(t, "cookie", finish().is(401).header.Get("Set-Cookie"), "")
+
+	for request, body := range writes { // The same requests succeed with a credential that holds.
+		equal(t, request+" succeeds", s.sendSlowly(request, body, "Authorization: Bearer "+ownerToken)().status/100, 2)
+	}
+}
+
+func TestAnEndedLifetimeIsRefusedOnEveryRoute(t *testing.T) {
+	ended, end := context.WithCancel(t.Context())
+	end()
+	s := start(t, setup{Options: Options{Authenticator: func(*http.Request) (Caller, error) {
+		return Caller{Scope: Admin, Lifetime: ended}, nil
+	}}})
+	fill := strings.NewReplacer("{sid}", uuid.NewString(), "{gid}", uuid.NewString(), "{command_id}", uuid.NewString())
+	for _, rt := range s.handler.routes(nil) {
+		if rt.scope != "" {
+			s.do(fill.Replace(rt.pattern), "").fails(401, "unauthorized")
+		}
+	}
+}
+
+func TestNoReadRouteWrites(t *testing.T) {
+	s := start(t, withToken)
+	of, _ := s.gated("/tool")
+	idle := s.create("")
+	secret := s.newToken("viewer", Read, "")
+	s = s.restart(setup{Options: withToken.Options, sessions: registry.Options{AutoRestore: true}})
+	before := s.stored(event.SessionStream, event.TokenStream)
+
+	for _, rt := range s.handler.routes(nil) {
+		if rt.scope != Read {
+			continue
+		}
+		for _, id := range []string{of.id(), idle.id()} {
+			for _, query := range []string{"", "?from_journal_seq=0"} {
+				s.as(secret).do(strings.ReplaceAll(rt.pattern, "{sid}", id)+query, "").is(200)
+			}
+		}
+	}
+	equal(t, "the store", s.stored(event.SessionStream, event.TokenStream), before)
+	lacks(t, s.do("GET /v1/overview", "").body, `"live":true`)
+
+	stream := s.as(secret).follow(idle.get("/events"))
+	s.do(idle.post("/input"), say("a write restores it, and the reader hears of it")).is(200)
+	stream.until("TurnDone")
+	s.await(of, reader.WaitingOnGate)
+}
