@@ -120,17 +120,17 @@ func (tc *toolCalls) finish(c *call, result agent.Result) {
 // call is gated, started or finished, because until then agents revise its input.
 // A call that never ran is still told as started, so that clients can pair its frames.
 func (tc *toolCalls) announce(c *call) {
-	draft, tip := tc.out.draft(), tc.turn.session.tip
+	live, tip := tc.out.live(), tc.turn.session.tip
 	if c.told < toldUse {
-		draft.Block(tip, c.block())
+		live.Block(tip, c.block())
 		c.told = toldUse
 	}
 	if c.told < toldStarted && (c.Started || c.Result != nil) {
-		draft.Started(tip, c.Execution, c.block(), c.Summary)
+		live.Started(tip, c.Execution, c.block(), c.Summary)
 		c.told = toldStarted
 	}
 	if c.Result != nil {
-		draft.Completed(tip, c.resultMessage())
+		live.Completed(tip, c.resultMessage())
 	}
 }
 
@@ -138,7 +138,7 @@ func (tc *toolCalls) announce(c *call) {
 func (tc *toolCalls) redraw() {
 	for _, p := range tc.out.step.parts {
 		if p.call == nil {
-			tc.out.draft().Block(tc.turn.session.tip, p.block())
+			tc.out.live().Block(tc.turn.session.tip, p.block())
 		} else if p.call.Started || p.call.Result != nil || tc.turn.gates.holds(p.call) {
 			tc.announce(p.call)
 		}

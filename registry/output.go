@@ -37,7 +37,7 @@ func (o *output) write(kind event.BlockType, text string) {
 				return err
 			}
 			o.step.write(kind, piece, size)
-			o.draft().Block(o.turn.session.tip, textBlock(kind, piece))
+			o.live().Block(o.turn.session.tip, textBlock(kind, piece))
 			o.saveSoon()
 			return nil
 		})
@@ -148,11 +148,11 @@ func (o *output) saveSoon() {
 	})
 }
 
-// draft begins the step's draft when it is first needed.
-func (o *output) draft() *sse.Draft {
-	if s := o.turn.session; o.step.draft == nil {
+// live begins what subscribers see of the step, when it is first needed.
+func (o *output) live() *sse.LiveStep {
+	if s := o.turn.session; o.step.live == nil {
 		header := event.Header{SessionID: s.id, LoopID: o.turn.loop, TurnID: o.turn.id, StepID: o.step.id}
-		o.step.draft = s.registry.hub.Begin(reader.Stream(s.id), header, s.tip)
+		o.step.live = s.registry.hub.Begin(reader.Stream(s.id), header, s.tip)
 	}
-	return o.step.draft
+	return o.step.live
 }

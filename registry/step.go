@@ -44,7 +44,7 @@ type step struct {
 	size  int // no less than its event's content will take
 
 	keptSaved int // how many of kept are in StepSaved records
-	draft     *sse.Draft
+	live      *sse.LiveStep
 	saveTimer *time.Timer
 }
 
@@ -140,8 +140,8 @@ func (s *step) successor() *step {
 }
 
 func (s *step) close() {
-	if s.draft != nil {
-		s.draft.End()
+	if s.live != nil {
+		s.live.End()
 	}
 	if s.saveTimer != nil {
 		s.saveTimer.Stop()
