@@ -2,73 +2,60 @@ package main
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
+	"time"
 
-	"github.com/google/uuid"
-
-	"github.com/turnlog/turnlog/journal"
-	"github.com/turnlog/turnlog/reader"
+	"github.com/turnlog/turnlog/cmd/turnlog-bench/internal/load"
 )
 
 var payload = bytes.Repeat([]byte("e"), 400)
 
-func (b *bench) appends() error {
+func (b *build) appends() (p plan, err error) {
 	if err := b.seeded(); err != nil {
-		return err
+		return p, err
 	}
 	redis, err := b.startRedis()
 	if err != nil {
-		return err
-	}
-	if err := redis.fill("stored", b.scaled(1_000_000), payload); err != nil {
-		return err
+		return p, err
 	}
 	for _, writers := range []int{64, 512} {
-		ours := fmt.Sprintf("appends, %d writers", writers)
-		floor, theirs := fmt.Sprintf("plain file, %d writers", writers), fmt.Sprintf("Redis XADD, %d writers", writers)
-		err := b.interleave(
-			probe{floor, "/s", func() (float64, error) { return b.floorRate(writers) }},
-			probe{ours, "/s", func() (float64, error) { return b.journalRate(writers) }},
-			probe{theirs, "/s", redis.measure(func() (float64, error) { return redis.addRate(writers, b.seconds(10)) })},
+		// Only the journal has work in the background, which a run must be long enough to include.
+		p.meters = append(p.meters,
+			meter{fmt.Sprintf("appends, %d writers", writers), "/s", func() (float64, error) { return b.journalRate(writers, b.seconds(10)) }},
+			meter{fmt.Sprintf("plain file, %d writers", writers), "/s", b.baseline(func() (float64, error) { return b.floorRate(writers, b.seconds(4)) })},
+			meter{fmt.Sprintf("Redis XADD, %d writers", writers), "/s", redis.measure(func() (float64, error) { return redis.addRate(writers, b.seconds(4)) })},
 		)
-		if err != nil {
-			return err
-		}
-		b.atLeast(b.ratio(ours, floor), 0.25)
-		b.atLeast(b.ratio(ours, theirs), 1)
 	}
-	return nil
+	p.judge = func() {
+		for m := range slices.Chunk(p.meters, 3) {
+			ours, floor, theirs := m[0].name, m[1].name, m[2].name
+			b.atLeast(b.ratio(ours, floor), 0.25)
+			b.atLeast(b.ratio(ours, theirs), 1)
+		}
+	}
+	return p, redis.fill("stored", b.scaled(1_000_000), payload)
 }
 
-func (b *bench) journalRate(writers int) (float64, error) {
-	dir := filepath.Join(b.work, "appends")
-	defer os.RemoveAll(dir)
-	if err := b.large.copyTo(dir); err != nil {
-		return 0, err
-	}
-	j, err := journal.Open(dir, storeOptions)
+func (b *build) journalRate(writers int, duration time.Duration) (rate float64, err error) {
+	dir, err := b.folder()
 	if err != nil {
 		return 0, err
 	}
-	streams := make([]journal.Stream, writers)
-	for i := range streams {
-		streams[i] = reader.Stream(uuid.New())
+	if err := b.large.copyTo(dir); err != nil {
+		return 0, err
 	}
-	l, err := drive(writers, b.seconds(10), func(writer int) error {
-		_, err := j.Append(context.Background(), streams[writer], journal.Record{Data: payload})
-		return err
-	})
-	return l.rate(), errors.Join(err, j.Close())
+	err = b.runWorker(load.Job{Dir: dir, Append: &load.Append{Writers: writers, Duration: duration, Record: payload}}, &rate)
+	return rate, err
 }
 
 // floorRate is the least that durable appends can cost: one file, one write and one sync for each group.
-func (b *bench) floorRate(writers int) (float64, error) {
+func (b *bench) floorRate(writers int, duration time.Duration) (float64, error) {
 	f, err := os.Create(filepath.Join(b.work, "floor"))
 	if err != nil {
 		return 0, err
@@ -96,8 +83,8 @@ func (b *bench) floorRate(writers int) (float64, error) {
 			}
 		}
 	})
-	l, err := drive(writers, b.seconds(10), func(writer int) error { waiting <- writer; return <-done[writer] })
+	l, err := load.Drive(writers, duration, func(writer int) error { waiting <- writer; return <-done[writer] })
 	close(waiting)
 	committer.Wait()
-	return l.rate(), err
+	return l.Rate(), err
 }

@@ -11,6 +11,7 @@ import (
 	r3labs "github.com/r3labs/sse/v2"
 
 	"github.com/turnlog/turnlog/cmd/internal/harness"
+	"github.com/turnlog/turnlog/cmd/turnlog-bench/internal/load"
 )
 
 const (
@@ -22,36 +23,40 @@ const (
 	deltaBytes = 290
 )
 
-func (b *bench) fanout() error {
+func fanoutTo(subscribers int) stage {
+	ours, theirs := fmt.Sprintf("fan-out to %d", subscribers), fmt.Sprintf("r3labs to %d", subscribers)
+	return func(b *build) (plan, error) {
+		ourRate, err := b.turnlogBursts(b.scaled(subscribers))
+		if err != nil {
+			return plan{}, err
+		}
+		theirRate, err := b.r3labsBursts(b.scaled(subscribers))
+		meters := []meter{{ours, "frames/s", ourRate}, {theirs, "frames/s", theirRate}}
+		return plan{meters, func() { b.atLeast(b.ratio(ours, theirs), 5) }}, err
+	}
+}
+
+func (b *build) turnlogBursts(subscribers int) (func() (float64, error), error) {
 	server, err := b.serve(store{})
 	if err != nil {
-		return err
+		return nil, err
+	}
+	session, err := createSession(server)
+	if err != nil {
+		return nil, err
+	}
+	return b.burstRate(server, subscribers, session+"/events", session+"/input")
+}
+
+func (b *build) r3labsBursts(subscribers int) (func() (float64, error), error) {
+	if !b.isCheckout {
+		return nil, nil
 	}
 	peer, err := b.startR3labs()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	for _, subscribers := range []int{1, 100, 1000} {
-		session, err := createSession(server)
-		if err != nil {
-			return err
-		}
-		topic := "?stream=" + strconv.Itoa(subscribers)
-		ours, theirs := fmt.Sprintf("fan-out to %d", subscribers), fmt.Sprintf("r3labs to %d", subscribers)
-		ourRate, err := b.burstRate(server, b.scaled(subscribers), session+"/events", session+"/input")
-		if err != nil {
-			return err
-		}
-		theirRate, err := b.burstRate(peer, b.scaled(subscribers), "/events"+topic, "/burst"+topic)
-		if err != nil {
-			return err
-		}
-		if err := b.interleave(probe{ours, "frames/s", ourRate}, probe{theirs, "frames/s", theirRate}); err != nil {
-			return err
-		}
-		b.atLeast(b.ratio(ours, theirs), 5)
-	}
-	return nil
+	return b.burstRate(peer, subscribers, "/events?stream=bursts", "/burst?stream=bursts")
 }
 
 // burstRate subscribes, and returns a measure of the frames that arrive while one burst follows another.
@@ -64,8 +69,8 @@ func (b *bench) burstRate(server *harness.Server, subscribers int, eventsPath, b
 	}
 	return func() (float64, error) {
 		var delivered atomic.Int64
-		l, err := drive(1, b.seconds(3), func(int) error {
-			return inParallel(subscribers+1, subscribers+1, func(i int) error {
+		l, err := load.Drive(1, b.seconds(3), func(int) error {
+			return load.InParallel(subscribers+1, subscribers+1, func(i int) error {
 				if i == subscribers {
 					return send(server, http.MethodPost, burstPath, inputBody("/burst "+strconv.Itoa(burstChunks)))
 				}
@@ -74,7 +79,7 @@ func (b *bench) burstRate(server *harness.Server, subscribers int, eventsPath, b
 				return err
 			})
 		})
-		return float64(delivered.Load()) / l.took.Seconds(), err
+		return float64(delivered.Load()) / l.Took.Seconds(), err
 	}, nil
 }
 

@@ -6,20 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/alecthomas/kong"
-
-	"github.com/turnlog/turnlog/cmd/internal/harness"
 )
 
 type options struct {
 	Rounds int      `default:"3" help:"Measure everything this many times."`
-	Only   []string `enum:"appends,turns,reads,fanout,start,memory,size,relay" help:"Run only these: ${enum}."`
+	Only   []string `enum:"appends,turns,reads,fanout,start,memory,size,relay,large" help:"Run only these: ${enum}."`
+	Beside string   `placeholder:"COMMIT" help:"Also build this commit, measure both in turn, and compare them. It runs the part \"large\" only if --only names it."`
 	Quick  bool     `help:"Use a fiftieth of the data and time. This checks the benchmark, not the server."`
-	Check  bool     `help:"Exit with 1 if a target is missed."`
+	Check  bool     `help:"Exit with 1 if a target is missed, or a figure is worse than at --beside."`
 	JSON   string   `name:"json" placeholder:"FILE" help:"Write the JSON here instead of after the table."`
 	Dir    string   `type:"existingdir" help:"Keep the stores under this folder, on the disk to measure. The default is the temporary folder."`
 }
@@ -27,24 +25,23 @@ type options struct {
 // bench is one run.
 type bench struct {
 	options
-	report
-	work         string
-	small, large store
-	cleanups     []func()
+	work     string
+	cleanups []func()
 }
 
-var suites = []struct {
-	name string
-	run  func(*bench) error
+var parts = []struct {
+	name   string
+	stages []stage
 }{
-	{"appends", (*bench).appends},
-	{"turns", (*bench).turns},
-	{"reads", (*bench).reads},
-	{"fanout", (*bench).fanout},
-	{"start", (*bench).start},
-	{"memory", (*bench).memory},
-	{"size", (*bench).size},
-	{"relay", (*bench).relay},
+	{"appends", []stage{(*build).appends}},
+	{"turns", []stage{(*build).turns}},
+	{"reads", []stage{(*build).reads}},
+	{"fanout", []stage{fanoutTo(1), fanoutTo(100), fanoutTo(1000)}},
+	{"start", []stage{(*build).start}},
+	{"memory", []stage{(*build).memory}},
+	{"size", []stage{(*build).size}},
+	{"relay", []stage{(*build).relay}},
+	{"large", []stage{(*build).largeEvents}},
 }
 
 func main() {
@@ -69,33 +66,51 @@ func (b *bench) run() (err error) {
 		return err
 	}
 	defer os.RemoveAll(b.work)
-	for _, suite := range suites {
-		if len(b.Only) > 0 && !slices.Contains(b.Only, suite.name) {
-			continue
-		}
-		err := suite.run(b)
-		b.cleanUp()
-		if err != nil {
-			return fmt.Errorf("%s: %w", suite.name, err)
-		}
-	}
-	if err := b.print(os.Stdout, b.JSON); err != nil {
+	checkout, err := b.buildCheckout()
+	if err != nil {
 		return err
 	}
-	if b.Check && b.missed() {
+	builds := []*build{checkout}
+	if b.Beside != "" {
+		other, err := b.buildCommit(b.Beside)
+		if err != nil {
+			return fmt.Errorf("building %s: %w", b.Beside, err)
+		}
+		builds = append(builds, other)
+	}
+	if err := b.runParts(builds); err != nil {
+		return err
+	}
+	if b.Beside != "" {
+		checkout.compare(b.Beside, &builds[1].report)
+	}
+	switch err := checkout.print(os.Stdout, b.JSON); {
+	case err != nil || !b.Check:
+		return err
+	case checkout.missed():
 		return errors.New("a target was missed")
+	case checkout.worse():
+		return fmt.Errorf("a figure is worse than at %s", b.Beside)
 	}
 	return nil
 }
 
-// later runs cleanup when the suite ends.
-func (b *bench) later(cleanup func()) { b.cleanups = append(b.cleanups, cleanup) }
-
-func (b *bench) cleanUp() {
-	for _, cleanup := range slices.Backward(b.cleanups) {
-		cleanup()
+func (b *bench) runParts(builds []*build) error {
+	for _, part := range parts {
+		named, measured := slices.Contains(b.Only, part.name), builds
+		if len(b.Only) > 0 && !named {
+			continue
+		}
+		if part.name == "large" && !named { // Older commits take minutes and gigabytes for it.
+			measured = builds[:1]
+		}
+		for _, stage := range part.stages {
+			if err := b.runStage(stage, measured); err != nil {
+				return fmt.Errorf("%s: %w", part.name, err)
+			}
+		}
 	}
-	b.cleanups = nil
+	return nil
 }
 
 // scaled shrinks a size for a quick run.
@@ -108,52 +123,4 @@ func (b *bench) scaled(n int) int {
 
 func (b *bench) seconds(n int) time.Duration {
 	return time.Duration(b.scaled(n*1000)) * time.Millisecond
-}
-
-// probe measures one figure once.
-type probe struct {
-	name, unit string
-	measure    func() (float64, error) // nil if it has to be skipped
-}
-
-// interleave runs the probes in turn, round after round, so that a change in the machine's mood hits all alike.
-func (b *bench) interleave(probes ...probe) error {
-	for range b.Rounds {
-		for _, p := range probes {
-			if p.measure == nil {
-				b.series(p.name, p.unit)
-				continue
-			}
-			value, err := p.measure()
-			if err != nil {
-				return fmt.Errorf("%s: %w", p.name, err)
-			}
-			b.record(p.name, p.unit, value)
-		}
-	}
-	return nil
-}
-
-// folder makes a folder that lasts for the suite.
-func (b *bench) folder() (string, error) {
-	dir, err := os.MkdirTemp(b.work, "")
-	b.later(func() { _ = os.RemoveAll(dir) })
-	return dir, err
-}
-
-// serve starts the binary on a copy of a store, or on an empty one for the zero store.
-func (b *bench) serve(from store, args ...string) (*harness.Server, error) {
-	dir, err := b.folder()
-	if err != nil {
-		return nil, err
-	}
-	data := filepath.Join(dir, "data")
-	if err := from.copyTo(data); err != nil {
-		return nil, err
-	}
-	server, err := harness.Launch(harness.Options{Data: data, Args: args})
-	if err == nil {
-		b.later(server.Kill)
-	}
-	return server, err
 }

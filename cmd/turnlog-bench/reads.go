@@ -6,19 +6,18 @@ import (
 	"time"
 
 	"github.com/turnlog/turnlog/cmd/internal/harness"
+	"github.com/turnlog/turnlog/cmd/turnlog-bench/internal/load"
 )
 
-func (s store) longPath() string { return "/v1/sessions/" + s.long.String() }
-
-// latencyOf is a probe of one client's median latency.
-func (b *bench) latencyOf(name string, op func(int) error) probe {
-	return probe{name, "ms", func() (float64, error) {
-		l, err := drive(1, b.seconds(1), op)
-		return l.percentile(50), err
+// latencyOf is a meter of one client's median latency.
+func (b *bench) latencyOf(name string, op func(int) error) meter {
+	return meter{name, "ms", func() (float64, error) {
+		l, err := load.Drive(1, b.seconds(1), op)
+		return l.Percentile(50), err
 	}}
 }
 
-func (b *bench) reads() error {
+func (b *build) reads() (plan, error) {
 	const (
 		ceiling     = "HTTP ceiling, beside the reads"
 		page        = "pages of 1,000 events"
@@ -30,50 +29,45 @@ func (b *bench) reads() error {
 		smallList   = "list of 100, 1% of the sessions"
 		lists       = "lists of 100"
 	)
-	if err := b.seeded(); err != nil {
-		return err
-	}
-	large, err := b.serve(b.large)
+	large, err := b.serveLarge()
 	if err != nil {
-		return err
+		return plan{}, err
 	}
 	small, err := b.serve(b.small)
 	if err != nil {
-		return err
+		return plan{}, err
 	}
 	pagePath := b.large.longPath() + "/journal?limit=1000"
 	rangeRate, err := b.redisPages(large, pagePath)
 	if err != nil {
-		return err
+		return plan{}, err
 	}
 
-	err = b.interleave(
+	meters := []meter{
 		b.ceiling(ceiling, large),
-		probe{page, "/s", rateOf(1, b.seconds(2), getter(large, pagePath))},
-		probe{xrange, "/s", rangeRate},
-		probe{backfill, "events/s", func() (float64, error) { return b.backfillRate(large) }},
+		{page, "/s", rateOf(1, b.seconds(2), getter(large, pagePath))},
+		{xrange, "/s", rangeRate},
+		{backfill, "events/s", func() (float64, error) { return b.backfillRate(large) }},
 		b.latencyOf(status, getter(large, b.large.longPath()+"/status")),
 		b.latencyOf(smallStatus, getter(small, b.small.longPath()+"/status")),
 		b.latencyOf(list, getter(large, "/v1/sessions")),
 		b.latencyOf(smallList, getter(small, "/v1/sessions")),
-		probe{lists, "/s", rateOf(1, b.seconds(1), getter(large, "/v1/sessions"))},
-	)
-	if err != nil {
-		return err
+		{lists, "/s", rateOf(1, b.seconds(1), getter(large, "/v1/sessions"))},
 	}
-	b.atLeast(b.ratio(page, xrange), 1)
-	b.atLeast(b.ratio(page, ceiling), 0.02)
-	b.atLeast(b.figure(backfill), 500_000)
-	b.atMost(b.figure(status), 1)
-	b.atMost(b.ratio(status, smallStatus), 2)
-	b.atMost(b.figure(list), 1)
-	b.atMost(b.ratio(list, smallList), 2)
-	b.atLeast(b.ratio(lists, ceiling), 0.05)
-	return nil
+	return plan{meters, func() {
+		b.atLeast(b.ratio(page, xrange), 1)
+		b.atLeast(b.ratio(page, ceiling), 0.02)
+		b.atLeast(b.figure(backfill), 500_000)
+		b.atMost(b.figure(status), 1)
+		b.atMost(b.ratio(status, smallStatus), 2)
+		b.atMost(b.figure(list), 1)
+		b.atMost(b.ratio(list, smallList), 2)
+		b.atLeast(b.ratio(lists, ceiling), 0.05)
+	}}, nil
 }
 
 // redisPages gives Redis the events of a page, and returns a measure of reading them back.
-func (b *bench) redisPages(server *harness.Server, pagePath string) (func() (float64, error), error) {
+func (b *build) redisPages(server *harness.Server, pagePath string) (func() (float64, error), error) {
 	redis, err := b.startRedis()
 	if redis == nil {
 		return nil, err
@@ -93,7 +87,7 @@ func (b *bench) redisPages(server *harness.Server, pagePath string) (func() (flo
 	return rateOf(1, b.seconds(2), xrange), err
 }
 
-func (b *bench) backfillRate(server *harness.Server) (float64, error) {
+func (b *build) backfillRate(server *harness.Server) (float64, error) {
 	start := time.Now()
 	events, err := b.subscribe(server, b.large.longPath()+"/events?from_journal_seq=0")
 	if err != nil {

@@ -11,17 +11,18 @@ import (
 	"time"
 
 	"github.com/turnlog/turnlog/cmd/internal/harness"
+	"github.com/turnlog/turnlog/cmd/turnlog-bench/internal/load"
 )
 
-// redis is a redis-server that syncs every write. It is nil if the program is missing.
+// redis is a redis-server that syncs every write. It is nil if the program is missing, and for another commit.
 type redis struct {
 	addr string
 	conn *redisConn
 }
 
-func (b *bench) startRedis() (*redis, error) {
+func (b *build) startRedis() (*redis, error) {
 	program, err := exec.LookPath("redis-server")
-	if errors.Is(err, exec.ErrNotFound) {
+	if errors.Is(err, exec.ErrNotFound) || !b.isCheckout {
 		return nil, nil
 	}
 	dir, dirErr := b.folder()
@@ -43,7 +44,7 @@ func (b *bench) startRedis() (*redis, error) {
 	return &redis{addr, conn}, nil
 }
 
-// startPeer runs a baseline's server for the suite, and waits until it listens.
+// startPeer runs a baseline's server for the stage, and waits until it listens.
 func (b *bench) startPeer(addr string, cmd *exec.Cmd) error {
 	if err := cmd.Start(); err != nil {
 		return err
@@ -60,7 +61,7 @@ func (b *bench) startPeer(addr string, cmd *exec.Cmd) error {
 	}
 }
 
-// measure skips a probe if there is no Redis.
+// measure skips a meter if there is no Redis.
 func (r *redis) measure(measure func() (float64, error)) func() (float64, error) {
 	if r == nil {
 		return nil
@@ -89,8 +90,8 @@ func (r *redis) addRate(writers int, duration time.Duration) (_ float64, err err
 		key := "writer" + strconv.Itoa(i)
 		commands[i], remove = redisCommand("XADD", key, "*", "e", string(payload)), append(remove, key)
 	}
-	l, err := drive(writers, duration, func(i int) error { return conns[i].do(commands[i], 1) })
-	return l.rate(), errors.Join(err, r.conn.do(redisCommand(remove...), 1))
+	l, err := load.Drive(writers, duration, func(i int) error { return conns[i].do(commands[i], 1) })
+	return l.Rate(), errors.Join(err, r.conn.do(redisCommand(remove...), 1))
 }
 
 // redisConn speaks just enough RESP to send commands and skip their replies.

@@ -5,42 +5,43 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"slices"
 	"strconv"
 	"sync"
 	"time"
 
 	"github.com/turnlog/turnlog/cmd/internal/harness"
+	"github.com/turnlog/turnlog/cmd/turnlog-bench/internal/load"
 )
 
-func (b *bench) relay() error {
+func (b *build) relay() (plan, error) {
 	const wake, long, short = "relay wake-up p99, 1,000 polls waiting", "relay state", "relay state, 1% of the messages"
 	const unlimited = "100000000"
 	server, err := b.serve(store{}, "--relay-token-rate", unlimited, "--relay-address-rate", unlimited, "--relay-redeem-rate", unlimited)
 	if err != nil {
-		return err
+		return plan{}, err
 	}
 	states := map[string]func(int) error{}
 	for name, messages := range map[string]int{long: b.scaled(2000), short: b.scaled(20)} {
 		p, err := newPair(server, messages)
 		if err != nil {
-			return err
+			return plan{}, err
 		}
 		states[name] = getter(server, p.path+"/state", p.auth(p.turns)...)
 	}
 	pairs := make([]*pair, b.scaled(1000))
-	if err := inParallel(len(pairs), 16, func(i int) (err error) { pairs[i], err = newPair(server, 0); return err }); err != nil {
-		return err
+	if err := load.InParallel(len(pairs), 16, func(i int) (err error) { pairs[i], err = newPair(server, 0); return err }); err != nil {
+		return plan{}, err
 	}
 
-	err = b.interleave(
-		probe{wake, "ms", func() (float64, error) { return wakeLatency(pairs) }},
+	meters := []meter{
+		{wake, "ms", func() (float64, error) { return wakeLatency(pairs) }},
 		b.latencyOf(long, states[long]),
 		b.latencyOf(short, states[short]),
-	)
-	b.atMost(b.figure(wake), 10)
-	b.atMost(b.ratio(long, short), 2)
-	return err
+	}
+	return plan{meters, func() {
+		b.atMost(b.figure(wake), 10)
+		b.atMost(b.ratio(long, short), 2)
+	}}, nil
 }
 
 // pair is an active relay and its two agents.
@@ -116,7 +117,7 @@ func wakeLatency(pairs []*pair) (float64, error) {
 	}
 	time.Sleep(time.Second) // No reply tells that a poll has arrived.
 
-	var l load
+	var l load.Result
 	for i, p := range pairs {
 		start := time.Now()
 		if err := p.speak(); err != nil {
@@ -125,9 +126,8 @@ func wakeLatency(pairs []*pair) (float64, error) {
 		if err := <-woken[i]; err != nil {
 			return 0, err
 		}
-		l.latencies = append(l.latencies, time.Since(start))
+		l.Latencies = append(l.Latencies, time.Since(start))
 		poll(p)
 	}
-	slices.Sort(l.latencies)
-	return l.percentile(99), nil
+	return l.Percentile(99), nil
 }

@@ -15,6 +15,11 @@ type report struct {
 	Machine string    `json:"machine"`
 	Figures []*series `json:"figures"`
 	Targets []target  `json:"targets"`
+
+	Beside      string       `json:"beside,omitzero"`
+	Comparisons []comparison `json:"comparisons,omitzero"`
+
+	label string // starts each line of progress
 }
 
 // series is one figure, with a sample for each round. It has none if it was skipped.
@@ -56,17 +61,20 @@ func (r *report) series(name, unit string) *series {
 
 func (r *report) record(name, unit string, sample float64) {
 	r.series(name, unit).add(sample)
-	fmt.Fprintf(os.Stderr, "%s: %s %s\n", name, round(sample), unit)
+	fmt.Fprintf(os.Stderr, "%s%s: %s %s\n", r.label, name, round(sample), unit)
 }
 
-// ratio divides one figure by another, round by round.
-func (r *report) ratio(name, baseline string) *series {
-	quotient := &series{Name: name + " / " + baseline}
-	samples := r.series(name, "").Samples
-	for i, divisor := range r.series(baseline, "").Samples {
-		quotient.add(samples[i] / divisor)
+// divide divides one figure by another, round by round.
+func divide(s, baseline *series) *series {
+	quotient := &series{Name: s.Name + " / " + baseline.Name}
+	for i, divisor := range baseline.Samples {
+		quotient.add(s.Samples[i] / divisor)
 	}
 	return quotient
+}
+
+func (r *report) ratio(name, baseline string) *series {
+	return divide(r.figure(name), r.figure(baseline))
 }
 
 func (r *report) figure(name string) *series { return r.series(name, "") }
@@ -111,6 +119,7 @@ func (r *report) print(out io.Writer, jsonPath string) error {
 	for _, t := range r.Targets {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", t.Name, t.cells(), t.Bound, t.Result)
 	}
+	r.printComparisons(table)
 	if err := table.Flush(); err != nil {
 		return err
 	}

@@ -26,6 +26,32 @@ func TestTargetsAreJudgedByTheMedianOfEachRoundsRatio(t *testing.T) {
 	}
 }
 
+func TestFigureIsWorseOnlyByMoreThanItsNoise(t *testing.T) {
+	for _, c := range []struct {
+		unit         string
+		ours, theirs []float64
+		want         string
+	}{
+		{"ms", []float64{12, 12.5, 13}, []float64{10, 10.5, 11}, "WORSE"},
+		{"frames/s", []float64{12, 12.5, 13}, []float64{10, 10.5, 11}, "better"},
+		{"/s", []float64{10, 10.5, 11}, []float64{12, 12.5, 13}, "WORSE"},
+		{"ms", []float64{12, 12.5, 13}, []float64{9, 10.5, 12}, "same"},
+		{"", []float64{1.48}, []float64{1.47}, "same"},
+		{"", []float64{1.55}, []float64{1.47}, "WORSE"},
+	} {
+		var ours, theirs report
+		for i := range c.ours {
+			ours.series("figure", c.unit).add(c.ours[i])
+			ours.series("baseline", "/s").add(1)
+			theirs.series("figure", c.unit).add(c.theirs[i])
+		}
+		ours.compare("abc", &theirs)
+		if got := ours.Comparisons; len(got) != 1 || got[0].Result != c.want || ours.worse() != (c.want == "WORSE") {
+			t.Errorf("%v beside %v %s gave %+v, want %s", c.ours, c.theirs, c.unit, got, c.want)
+		}
+	}
+}
+
 func TestFramesAndMarksAreCountedOnceAcrossReads(t *testing.T) {
 	s := newStream(iotest.OneByteReader(strings.NewReader("data: a\n\ndata: TurnDone\n\ndata: b\n\ndata: TurnDone\n\n")))
 	for _, want := range []int{1, 2} {

@@ -14,8 +14,11 @@ import (
 
 // The marks that end a wait on a stream.
 const (
-	turnDone = "TurnDone"
-	caughtUp = ": caught-up"
+	turnDone     = "TurnDone"
+	caughtUp     = ": caught-up"
+	gateOpened   = `"GateOpened"`
+	inputWaiting = `"input_queued"`
+	sessionIdle  = `"SessionIdle"`
 )
 
 // readBytes is what every client reads at a time, the baselines' too.
@@ -48,9 +51,14 @@ func send(server *harness.Server, method, path string, body any, headers ...stri
 		return err
 	}
 	defer reply.Close()
+	return discard(reply)
+}
+
+// discard reads r to its end.
+func discard(r io.Reader) error {
 	buf := readBuffers.Get().(*[readBytes]byte)
 	defer readBuffers.Put(buf)
-	_, err = io.CopyBuffer(struct{ io.Writer }{io.Discard}, reply, buf[:]) // Bare, Discard would use its own buffer.
+	_, err := io.CopyBuffer(struct{ io.Writer }{io.Discard}, r, buf[:]) // Bare, Discard would use its own buffer.
 	return err
 }
 
@@ -76,7 +84,7 @@ type stream struct {
 
 func newStream(body io.Reader) *stream { return &stream{body: body, buf: make([]byte, readBytes)} }
 
-// subscribe opens a stream that lasts for the suite.
+// subscribe opens a stream that is closed [bench.later].
 func (b *bench) subscribe(server *harness.Server, path string) (*stream, error) {
 	body, err := open(server, http.MethodGet, path, nil)
 	if err != nil {
@@ -130,10 +138,13 @@ func (b *bench) talkers(server *harness.Server, count int) ([]talker, error) {
 }
 
 // turn posts one input and reads its TurnDone.
-func (t talker) turn(text string) error {
-	if err := send(t.server, http.MethodPost, t.path+"/input", inputBody(text)); err != nil {
+func (t talker) turn(text string) error { return t.postUntil(inputBody(text), turnDone) }
+
+// postUntil posts an input, and reads the session's stream up to mark.
+func (t talker) postUntil(body, mark string) error {
+	if err := send(t.server, http.MethodPost, t.path+"/input", body); err != nil {
 		return err
 	}
-	_, err := t.events.until(turnDone)
+	_, err := t.events.until(mark)
 	return err
 }
