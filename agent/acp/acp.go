@@ -15,7 +15,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -35,6 +37,9 @@ import (
 type Options struct {
 	// Preset names a known program, one of [Presets], which is run so that it asks before it acts.
 	Preset string
+	// Mode is the ACP session mode that the program is put into and kept in. If it is
+	// empty, that is the preset's asking mode, or with no preset the program's own choice.
+	Mode string
 
 	Command []string // the program and its arguments; no shell reads them; the preset's if empty
 	Dir     string   // where it works; the server's working folder if empty
@@ -56,12 +61,15 @@ type Options struct {
 
 // Agent runs an ACP program, one process per session.
 type Agent struct {
-	opts Options
-	spec proc.Spec
+	opts   Options
+	spec   proc.Spec
+	preset *preset // nil for a plain command
+	mode   string  // that the program is kept in, if any
 
-	open  context.Context // ends with Close
-	close context.CancelFunc
-	takes atomic.Pointer[sdk.PromptCapabilities] // as the program last said; nil before its first start
+	open    context.Context // ends with Close
+	close   context.CancelFunc
+	takes   atomic.Pointer[sdk.PromptCapabilities] // as the program last said; nil before its first start
+	warning atomic.Pointer[string]
 
 	mu       sync.Mutex
 	children map[uuid.UUID]*child // by session, until they are gone
@@ -73,17 +81,16 @@ func New(opts Options) (*Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	if opts.Preset != "" {
-		p, err := findPreset(opts.Preset)
-		if err != nil {
-			return nil, err
-		}
-		if len(opts.Command) == 0 {
-			opts.Command = p.command
-		}
+	ownCommand := len(opts.Command) > 0
+	preset, err := opts.applyPreset()
+	if err != nil {
+		return nil, err
 	}
 	spec := proc.Spec{Command: opts.Command, Dir: dir, Env: opts.Env, Secrets: opts.Secrets}
 	if err := spec.Check(); err != nil {
+		if !ownCommand && errors.Is(err, exec.ErrNotFound) {
+			err = fmt.Errorf("%w (npm install -g %s)", err, preset.npmPackage)
+		}
 		return nil, err
 	}
 	if _, err := mcpServers(opts.ToolServers); err != nil {
@@ -94,10 +101,17 @@ func New(opts Options) (*Agent, error) {
 	opts.StartTimeout = cmp.Or(opts.StartTimeout, time.Minute)
 	opts.CancelGrace = cmp.Or(opts.CancelGrace, 5*time.Second)
 
-	a := &Agent{opts: opts, spec: spec, children: map[uuid.UUID]*child{}}
+	a := &Agent{opts: opts, spec: spec, preset: preset, mode: opts.Mode, children: map[uuid.UUID]*child{}}
 	a.open, a.close = context.WithCancel(context.Background())
+	if a.mode == "" && preset != nil && preset.askingModes != nil {
+		a.mode = preset.askingModes[0]
+	}
+	a.foreseeApprovals()
 	return a, nil
 }
+
+// Delivers tells a registry that input can wait here for a process. If a restart comes first, the turn is run again.
+func (a *Agent) Delivers() {}
 
 // Accepts reports whether the program takes such a block. Until it has been started
 // once that is not known, and a block that it does not take fails its turn instead.
@@ -120,29 +134,21 @@ func (a *Agent) run(ctx context.Context, turn agent.Turn) error {
 	if err != nil {
 		return err
 	}
-	err = c.prompt(ctx, turn)
-	if c.alive.Err() != nil {
-		<-c.gone
-	} else {
-		a.opts.Pool.park(c, a.opts.IdleTimeout)
-	}
-	return err
+	defer c.endTurn(turn)
+	return c.prompt(ctx, turn)
 }
 
 // childFor returns the session's process, ready for a prompt. A session never has two.
 func (a *Agent) childFor(ctx context.Context, turn agent.Turn) (*child, error) {
 	if c := a.child(turn.SessionID()); c != nil {
-		if a.opts.Pool.claim(c) {
+		// One that does not return to its mode makes way for another, which says why if it fails too.
+		if a.opts.Pool.claim(c) && c.reenterMode(ctx) == nil {
 			return c, nil
 		}
 		c.stop()
 	}
-	if err := a.opts.Pool.reserve(ctx); err != nil {
-		return nil, err
-	}
-	c, err := a.start(turn.SessionID())
+	c, err := a.start(ctx, turn.SessionID(), a.spec, a.opts.Lender)
 	if err != nil {
-		a.opts.Pool.free(nil)
 		return nil, cannotStart(err)
 	}
 	if err := c.handshake(ctx, turn); err != nil {

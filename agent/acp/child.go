@@ -1,14 +1,13 @@
 package acp
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"log/slog"
 	"os"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	sdk "github.com/coder/acp-go-sdk"
 	"github.com/google/uuid"
@@ -20,32 +19,41 @@ import (
 // child is one run of the program, for one session.
 type child struct {
 	agent   *Agent
+	process *proc.Process
 	conn    *sdk.Connection
+	router  *router
+	mode    modeState
 	servers []agent.ToolServer
 
-	alive    context.Context         // ends, with the reason, when the process is to go
-	quit     context.CancelCauseFunc // ends alive
-	gone     chan struct{}           // closed once its processes, place and credentials are given up
-	exitCode int                     // set before that
+	alive context.Context         // ends, with the reason, when the process is to go
+	quit  context.CancelCauseFunc // ends alive
+	gone  chan struct{}           // closed once its processes, place and credentials are given up
 
-	// Set by handshake.
+	// Set by handshake. What the program says before isOpen, such as a replay, is dropped.
 	hello   sdk.InitializeResponse
 	session sdk.SessionId
+	isOpen  atomic.Bool
 
-	// recorder is nil between turns. What the program says then, such as a replay, is dropped.
-	recorder atomic.Pointer[recorder]
+	lastRefusal atomic.Pointer[string] // in the program's words, so for [Agent.Check] alone
 }
 
-// start runs the program in a place that the caller has reserved, and frees the place when it is gone.
-func (a *Agent) start(session uuid.UUID) (*child, error) {
+// program is what the program calls itself.
+func (c *child) program() string { return cmp.Or(c.hello.AgentInfo, &sdk.Implementation{}).Name }
+
+// start waits for a place in the pool, runs the program, and frees the place when it is gone.
+func (a *Agent) start(ctx context.Context, session uuid.UUID, spec proc.Spec, lend agent.ToolLender) (*child, error) {
+	if err := a.opts.Pool.reserve(ctx); err != nil {
+		return nil, err
+	}
 	c := &child{agent: a, servers: a.opts.ToolServers, gone: make(chan struct{})}
-	process, err := a.spawn(session, c)
-	if err != nil {
+	c.router, c.mode.changed = newRouter(c.followUp), make(chan struct{}, 1)
+	if err := a.spawn(session, spec, c); err != nil {
+		a.opts.Pool.free(nil)
 		return nil, err
 	}
 	giveBack := func() {}
-	if a.opts.Lender != nil {
-		lent, release := a.opts.Lender(session)
+	if lend != nil {
+		lent, release := lend(session)
 		// Trust goes by name, so a lent server shares its name with no other.
 		c.servers = slices.DeleteFunc(slices.Clone(c.servers), func(own agent.ToolServer) bool {
 			return slices.ContainsFunc(lent, func(s agent.ToolServer) bool { return s.Name == own.Name })
@@ -58,13 +66,13 @@ func (a *Agent) start(session uuid.UUID) (*child, error) {
 	log := a.opts.Log.With().Stringer("session_id", session).Logger()
 	log.Debug().Msg("an agent process started")
 
-	c.conn = sdk.NewConnection(c.handleRequest, outbound{process.Stdin, c.quit}, newInbound(process.Stdout, c.handleUpdate, c.quit))
+	c.conn = sdk.NewConnection(c.handleRequest, outbound{c.process.Stdin, c.quit}, newInbound(c.process.Stdout, c.handleNotification, c.quit))
 	c.conn.SetLogger(slog.New(slog.DiscardHandler)) // it would log whole messages
 	go func() {
 		<-c.alive.Done()
-		c.exitCode = process.Stop()
+		exitCode := c.process.Stop()
 		<-c.conn.Done()
-		log.Debug().Int("exit_code", c.exitCode).AnErr("why", context.Cause(c.alive)).Msg("an agent process ended")
+		log.Debug().Int("exit_code", exitCode).AnErr("why", context.Cause(c.alive)).Msg("an agent process ended")
 		giveBack()
 		a.opts.Pool.free(c)
 		a.mu.Lock()
@@ -76,8 +84,7 @@ func (a *Agent) start(session uuid.UUID) (*child, error) {
 }
 
 // spawn starts c's process and lists c in one step, so that Close misses none.
-func (a *Agent) spawn(session uuid.UUID, c *child) (*proc.Process, error) {
-	spec := a.spec
+func (a *Agent) spawn(session uuid.UUID, spec proc.Spec, c *child) (err error) {
 	// opencode also listens on a local port, where without a password anyone may drive it.
 	if name := "OPENCODE_SERVER_PASSWORD"; os.Getenv(name) == "" {
 		spec.Env = slices.Concat([]string{name + "=" + rand.Text()}, spec.Env)
@@ -85,14 +92,13 @@ func (a *Agent) spawn(session uuid.UUID, c *child) (*proc.Process, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.open.Err() != nil {
-		return nil, errStopped
+		return errStopped
 	}
-	process, err := proc.Start(spec)
-	if err == nil {
+	if c.process, err = proc.Start(spec); err == nil {
 		c.alive, c.quit = context.WithCancelCause(a.open)
 		a.children[session] = c
 	}
-	return process, err
+	return err
 }
 
 // stop returns once c is gone.
@@ -109,81 +115,4 @@ func request[Response any](c *child, method string, params any) (Response, error
 		return response, c.explain(method, err)
 	}
 	return response, nil
-}
-
-// prompt runs one turn. If the program is in no state for another, it is told to quit.
-func (c *child) prompt(ctx context.Context, turn agent.Turn) error {
-	blocks, err := promptBlocks(c.hello.AgentCapabilities.PromptCapabilities, turn.Input())
-	if err != nil || ctx.Err() != nil {
-		return err
-	}
-	rec := newRecorder(ctx, turn, newNamer(c.hello.AgentInfo, c.servers))
-	c.recorder.Store(rec)
-	answered := c.cancelWhenDone(ctx)
-	response, err := request[sdk.PromptResponse](c, sdk.AgentMethodSessionPrompt, sdk.PromptRequest{SessionId: c.session, Prompt: blocks})
-	answered()
-	c.recorder.Store(nil)
-
-	// Some programs acknowledge a cancel and leave the command running.
-	if toolsRunning := rec.close(); toolsRunning && ctx.Err() != nil {
-		c.quit(errStopped)
-	}
-	if err != nil {
-		return err
-	}
-	turn.Usage(usageOf(response.Usage))
-	return stopFailure(response.StopReason)
-}
-
-// cancelWhenDone passes an interrupt on to the program, and stops the program if
-// answered is not called in time. No cancel is sent after answered returns.
-func (c *child) cancelWhenDone(ctx context.Context) (answered func()) {
-	hasAnswered, done := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(done)
-		select {
-		case <-hasAnswered:
-			return
-		case <-ctx.Done():
-		}
-		defer time.AfterFunc(c.agent.opts.CancelGrace, func() { c.quit(errIgnoredCancel) }).Stop()
-		// If this fails, so does the prompt.
-		_ = c.conn.SendNotification(context.Background(), sdk.AgentMethodSessionCancel, sdk.CancelNotification{SessionId: c.session})
-		<-hasAnswered
-	}()
-	return func() {
-		close(hasAnswered)
-		<-done
-	}
-}
-
-func (c *child) handleUpdate(params json.RawMessage) {
-	rec := c.recorder.Load()
-	if rec == nil {
-		return
-	}
-	var notification struct {
-		SessionID sdk.SessionId
-		Update    json.RawMessage
-	}
-	if json.Unmarshal(params, &notification) == nil && notification.SessionID == c.session {
-		rec.update(notification.Update)
-	}
-}
-
-// handleRequest serves permission requests. No other capability is advertised:
-// the program reads files and runs commands by itself.
-func (c *child) handleRequest(ctx context.Context, method string, params json.RawMessage) (any, *sdk.RequestError) {
-	if method != sdk.ClientMethodSessionRequestPermission {
-		return nil, sdk.NewMethodNotFound(method)
-	}
-	var req permissionRequest
-	if err := json.Unmarshal(params, &req); err != nil {
-		return nil, sdk.NewInvalidParams(err.Error())
-	}
-	outcome := sdk.NewRequestPermissionOutcomeCancelled()
-	if rec := c.recorder.Load(); rec != nil {
-		outcome = rec.permit(ctx, req)
-	}
-	return sdk.RequestPermissionResponse{Outcome: outcome}, nil
 }

@@ -9,6 +9,7 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/agent/internal/proc"
 )
 
 // JSON-RPC error codes that ACP gives a meaning.
@@ -17,12 +18,14 @@ const (
 	codeUnsupportedVersion = -32022
 )
 
-// errExited is why a process goes that nobody stopped. explain adds its exit code.
-var errExited = errors.New("the program closed its pipe")
+// Reasons for a process to go that explain puts into words, once its last ones are known.
+var (
+	errExited       = errors.New("the program closed its pipe")
+	errStartTimeout = fmt.Errorf("the program's start: %w", context.DeadlineExceeded)
+)
 
 var (
 	errStopped        = failure("The agent was stopped.")
-	errStartTimeout   = failure("The agent did not start in time. Check that its command starts it in ACP mode; the next input tries again.")
 	errVersion        = failure("The agent does not speak version 1 of the Agent Client Protocol. Install a release that does.")
 	errNoHTTPTools    = failure("The agent cannot use MCP servers over HTTP, and this session has one.")
 	errLogin          = failure("The agent needs a login or an API key. Log in with the agent's own command, as the user that runs the server, then send the input again.")
@@ -32,8 +35,22 @@ var (
 
 func failure(message string) error { return &agent.Failure{Message: message} }
 
-func cannotStart(cause error) error {
-	return &agent.Failure{Message: "The agent's program could not be started. The server's log has the cause.", Cause: cause}
+func cannotStart(err error) error {
+	if errors.Is(err, errStopped) {
+		return err
+	}
+	cause := proc.LikelyCause(nil, err)
+	return &agent.Failure{Message: "The agent did not start. " + cause.What + " " + cause.Next, Cause: err}
+}
+
+// startFailure explains why a program that ran never opened its session.
+func (c *child) startFailure(why error) error {
+	message := "The agent did not start. "
+	if errors.Is(why, errStartTimeout) {
+		message = "The agent did not start in time. "
+	}
+	cause := proc.LikelyCause(c.process, why)
+	return failure(message + cause.What + " " + cause.Next)
 }
 
 // explain turns a request's error into words for the user. Of the program's own error only the
@@ -42,6 +59,9 @@ func (c *child) explain(method string, err error) error {
 	var code int
 	if refusal, ok := errors.AsType[*sdk.RequestError](err); ok {
 		code = refusal.Code
+		if c.alive.Err() == nil {
+			c.lastRefusal.Store(new(refusal.Error()))
+		}
 	}
 	switch {
 	case code == codeAuthRequired:
@@ -57,20 +77,20 @@ func (c *child) explain(method string, err error) error {
 
 // causes are the usual ones behind an error. Programs give them all the same code, so their words have to do.
 var causes = []struct {
-	words *regexp.Regexp
-	guess string
+	words       *regexp.Regexp
+	guess, next string
 }{
-	{regexp.MustCompile(`(?i)quota|rate.limit|too many requests|credit balance`), "its model's rate limit or quota is used up"},
-	{regexp.MustCompile(`(?i)api.key|unauthori[sz]ed|authentication`), "its model server refused its key"},
-	{regexp.MustCompile(`(?i)context.(length|size|window)|(prompt|input) is too long`), "the conversation is too long for its model"},
-	{regexp.MustCompile(`(?i)model.{0,80}(not.?found|does not exist)|unknown model`), "its model server knows no such model"},
-	{regexp.MustCompile(`(?i)(cannot|unable to) connect|connection refused|fetch failed|error sending request`), "it cannot reach its model server"},
+	{regexp.MustCompile(`(?i)quota|rate.limit|too many requests|credit balance`), "its model's rate limit or quota is used up", "Wait, or raise the limit."},
+	{regexp.MustCompile(`(?i)api.key|unauthori[sz]ed|authentication`), "its model server refused its key", "Check the key, or log in again."},
+	{regexp.MustCompile(`(?i)context.(length|size|window)|(prompt|input) is too long`), "the conversation is too long for its model", "Start a new session."},
+	{regexp.MustCompile(`(?i)model.{0,80}(not.?found|does not exist)|unknown model`), "its model server knows no such model", "Check the model's name in its settings."},
+	{regexp.MustCompile(`(?i)(cannot|unable to) connect|connection refused|fetch failed|error sending request|ECONNREFUSED`), "it cannot reach its model server", "Check the address and the network."},
 }
 
 func advice(method, words string) string {
 	for _, cause := range causes {
 		if cause.words.MatchString(words) {
-			return "It seems that " + cause.guess + "."
+			return "It seems that " + cause.guess + ". " + cause.next
 		}
 	}
 	if method == sdk.AgentMethodSessionPrompt {
@@ -81,17 +101,15 @@ func advice(method, words string) string {
 
 func (c *child) explainEnd(method string) error {
 	why := context.Cause(c.alive)
-	if errors.Is(why, context.Canceled) {
+	switch {
+	case errors.Is(why, context.Canceled):
 		return errStopped
+	case errors.Is(why, errExited) && method == sdk.AgentMethodSessionPrompt:
+		return failure(fmt.Sprintf("The agent exited with code %d in the middle of the turn. The next input starts it again.", c.process.Stop()))
+	case errors.Is(why, errExited), errors.Is(why, errStartTimeout):
+		return c.startFailure(why)
 	}
-	if !errors.Is(why, errExited) {
-		return why
-	}
-	<-c.gone
-	if method == sdk.AgentMethodSessionPrompt {
-		return failure(fmt.Sprintf("The agent exited with code %d in the middle of the turn. The next input starts it again.", c.exitCode))
-	}
-	return failure(fmt.Sprintf("The agent exited with code %d while it was starting. Run its command by hand to see why; the next input tries again.", c.exitCode))
+	return why
 }
 
 // stopFailure is nil for a turn that ended well. That includes "cancelled", with which codex ends a turn after a denial.

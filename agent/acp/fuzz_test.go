@@ -15,7 +15,7 @@ func FuzzInbound(f *testing.F) {
 	f.Add(`{"id":null,"method":"session/update"}` + "\n" + `{"method":"$/cancel_request","params":{"requestId":1}}`)
 	f.Fuzz(func(t *testing.T, output string) {
 		ends := 0
-		passed, err := io.ReadAll(newInbound(strings.NewReader(output), func(json.RawMessage) {}, func(error) { ends++ }))
+		passed, err := io.ReadAll(newInbound(strings.NewReader(output), func(string, json.RawMessage) {}, func(error) { ends++ }))
 		if err != nil || ends != 1 {
 			t.Fatalf("error %v after %d ends", err, ends)
 		}

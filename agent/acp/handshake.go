@@ -42,7 +42,15 @@ func (m memo) save(turn agent.Turn) error {
 	return turn.SetMemo(data)
 }
 
-// handshake greets the program and has it open its session: the earlier one if it can.
+// sessionParams serve for a new, a resumed and a loaded session.
+type sessionParams struct {
+	SessionID  sdk.SessionId   `json:"sessionId,omitzero"`
+	Cwd        string          `json:"cwd"`
+	MCPServers []sdk.McpServer `json:"mcpServers"`
+	Meta       object          `json:"_meta,omitzero"`
+}
+
+// handshake greets the program and has it open its session: the earlier one if it can, and in the agent's mode.
 func (c *child) handshake(ctx context.Context, turn agent.Turn) error {
 	defer time.AfterFunc(c.agent.opts.StartTimeout, func() { c.quit(errStartTimeout) }).Stop()
 	defer context.AfterFunc(ctx, func() { c.quit(errStopped) })()
@@ -54,25 +62,45 @@ func (c *child) handshake(ctx context.Context, turn agent.Turn) error {
 	if err != nil {
 		return cannotStart(err)
 	}
+	params := sessionParams{Cwd: c.agent.spec.Dir, MCPServers: servers, Meta: c.agent.sessionMeta(c.program())}
 	earlier, err := loadMemo(turn)
 	if err != nil {
 		return err
 	}
-	if restored, err := c.restore(turn, earlier, servers); restored || err != nil {
+	if restored, err := c.restore(turn, earlier, params); restored || err != nil {
 		return err
 	}
 
-	created, err := request[sdk.NewSessionResponse](c, sdk.AgentMethodSessionNew, sdk.NewSessionRequest{Cwd: c.agent.spec.Dir, McpServers: servers})
+	response, err := request[json.RawMessage](c, sdk.AgentMethodSessionNew, params)
 	if err != nil {
 		return err
 	}
-	c.session = created.SessionId
+	var created struct{ SessionID sdk.SessionId }
+	if json.Unmarshal(response, &created) != nil || created.SessionID == "" {
+		return errVersion
+	}
+	if err := c.opened(created.SessionID, response); err != nil {
+		return err
+	}
 	if earlier.Session != "" || hasAnswers(turn) {
 		if err := turn.Notice(event.ContextLost, contextLost); err != nil {
 			return err
 		}
 	}
 	return memo{Session: c.session}.save(turn)
+}
+
+// opened takes up the session that a response has opened, in whatever mode the program or its settings chose.
+func (c *child) opened(session sdk.SessionId, response json.RawMessage) error {
+	c.session, c.mode.atOpening = session, readModeReport(response)
+	c.mode.latest.Store(c.mode.atOpening.current())
+	c.isOpen.Store(true)
+	if err := c.enterMode(c.agent.opts.StartTimeout); err != nil {
+		return err
+	}
+	c.agent.noteApprovals(c.program(), c.mode.current())
+	go c.watchMode()
+	return nil
 }
 
 func (c *child) initialize() (err error) {
@@ -93,7 +121,7 @@ func (c *child) initialize() (err error) {
 
 // restore reopens the earlier session, if there is one and the program still has it.
 // It prefers resume, which spares the replay.
-func (c *child) restore(turn agent.Turn, earlier memo, servers []sdk.McpServer) (restored bool, err error) {
+func (c *child) restore(turn agent.Turn, earlier memo, params sessionParams) (restored bool, err error) {
 	if earlier.Session == "" || earlier.RestoreFailures >= maxRestoreFailures {
 		return false, nil
 	}
@@ -104,13 +132,12 @@ func (c *child) restore(turn agent.Turn, earlier memo, servers []sdk.McpServer) 
 	if c.hello.AgentCapabilities.LoadSession {
 		methods = append(methods, sdk.AgentMethodSessionLoad)
 	}
-	params := sdk.LoadSessionRequest{SessionId: earlier.Session, Cwd: c.agent.spec.Dir, McpServers: servers} // resume takes the same
+	params.SessionID = earlier.Session
 	for _, method := range methods {
-		_, err := request[json.RawMessage](c, method, params)
+		response, err := request[json.RawMessage](c, method, params)
 		switch {
 		case err == nil:
-			c.session = earlier.Session
-			if earlier.RestoreFailures > 0 {
+			if err = c.opened(earlier.Session, response); err == nil && earlier.RestoreFailures > 0 {
 				err = memo{Session: c.session}.save(turn)
 			}
 			return true, err

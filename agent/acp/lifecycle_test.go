@@ -18,12 +18,14 @@ import (
 
 func TestAFailedStartIsExplainedAndTriedAgain(t *testing.T) {
 	for want, b := range map[string]behaviour{
-		"exited with code 3 while it was starting": {Instead: map[string]string{"initialize": "exit 3"}},
-		"needs a login":                 {Instead: map[string]string{"session/new": "fail -32000"}},
-		"session/new with error -32603": {Instead: map[string]string{"session/new": "fail -32603"}},
-		"does not speak version 1":      {Version: 2},
-		"Install a release that does":   {Instead: map[string]string{"initialize": "fail -32022"}},
-		"MCP servers over HTTP":         {Capabilities: object{"loadSession": true}},
+		"did not start. It exited with code 3.": {Instead: map[string]string{"initialize": "exit 3"}},
+		"needs a newer Node.js":                 {Instead: map[string]string{"initialize": "stderr ERR_UNKNOWN_BUILTIN_MODULE\nexit 1"}},
+		"a usage message":                       {Instead: map[string]string{"session/new": "stderr unknown option --acp\nexit 2"}},
+		"needs a login":                         {Instead: map[string]string{"session/new": "fail -32000"}},
+		"session/new with error -32603":         {Instead: map[string]string{"session/new": "fail -32603"}},
+		"does not speak version 1":              {Version: 2},
+		"Install a release that does":           {Instead: map[string]string{"initialize": "fail -32022"}},
+		"MCP servers over HTTP":                 {Capabilities: object{"loadSession": true}},
 	} {
 		t.Run(want, func(t *testing.T) {
 			pool := acp.NewPool(1)
@@ -42,7 +44,7 @@ func TestAHangAtStart(t *testing.T) {
 	t.Run("times out", func(t *testing.T) {
 		s := newSession(t, acp.Options{StartTimeout: 50 * time.Millisecond})
 		s.behave(hang)
-		contains(t, s.fails("say hi"), "did not start in time")
+		contains(t, s.fails("say hi"), "did not start in time. It ran, but never answered")
 	})
 	t.Run("can be interrupted", func(t *testing.T) {
 		s := newSession(t, acp.Options{})
@@ -86,7 +88,7 @@ func TestAUsualCauseIsNamedInOurWords(t *testing.T) {
 		"context_length_exceeded":           "the conversation is too long for its model",
 		"error sending request for url (u)": "it cannot reach its model server",
 	} {
-		equal(t, s.fails("fail-with "+words), "The agent answered session/prompt with error -32603. It seems that "+want+".")
+		contains(t, s.fails("fail-with "+words), "The agent answered session/prompt with error -32603. It seems that "+want+".")
 	}
 }
 
@@ -233,6 +235,18 @@ func TestThePoolIsSharedAndIdleProcessesMakeRoom(t *testing.T) {
 	equal(t, patient.end(event.TurnDone).text(), "at last")
 	equal(t, isRunning(pid), false)
 	contains(t, busy.run("say-opened").text(), "session/resume")
+}
+
+func TestInputThatWaitsForAPlaceRunsAfterARestart(t *testing.T) {
+	busy := newSession(t, acp.Options{Pool: acp.NewPool(1)})
+	busy.send("mark pid", "await-cancel")
+	busy.marked("pid")
+	waiting := busy.newSession()
+	waiting.send("say at last")
+
+	busy.restart()
+	equal(t, waiting.end(event.TurnDone).text(), "at last")
+	busy.end(event.TurnInterrupted) // Its input had arrived, so it must not run twice.
 }
 
 func TestManySessionsShareFewPlaces(t *testing.T) {

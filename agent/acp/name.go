@@ -15,13 +15,6 @@ import (
 	"github.com/turnlog/turnlog/journal/event"
 )
 
-// The programs whose ways of naming tools are known, as they call themselves.
-const (
-	opencode  = "OpenCode"
-	codex     = "codex-acp"
-	geminiCLI = "gemini-cli"
-)
-
 // maxNameBytes leaves room for a digest in the 256 bytes that a session keeps of a name.
 const maxNameBytes = 200
 
@@ -39,22 +32,20 @@ type namer struct {
 	servers []agent.ToolServer
 }
 
-func newNamer(info *sdk.Implementation, servers []agent.ToolServer) namer {
-	return namer{program: cmp.Or(info, &sdk.Implementation{}).Name, servers: servers}
-}
-
 // name names a call after the first report of it.
 func (n namer) name(first toolReport) string {
 	if server, tool := n.mcpTool(first); server != "" {
 		return server + "__" + tool
 	}
 	switch {
+	case n.isCodexCommand(first): // its kind is a guess at what the command does
+		return string(sdk.ToolKindExecute)
+	case n.program == claudeCode && first.Name != "":
+		return strings.TrimPrefix(first.Name, "mcp__")
 	case first.Name != "":
 		return first.Name
 	case n.program == opencode && first.announced && identifier.MatchString(first.Title):
 		return first.Title
-	case n.program == codex && codexInput(first).Command != nil: // its kind is a guess at what the command does
-		return string(sdk.ToolKindExecute)
 	}
 	switch first.Kind {
 	case sdk.ToolKindRead, sdk.ToolKindEdit, sdk.ToolKindDelete, sdk.ToolKindMove, sdk.ToolKindSearch, sdk.ToolKindExecute, sdk.ToolKindFetch:
@@ -64,16 +55,45 @@ func (n namer) name(first toolReport) string {
 }
 
 // permission names what a request asks for, and reports whether that is a tool of a trusted server.
-func (n namer) permission(first, request toolReport) (name string, trusted bool) {
-	if n.program == geminiCLI { // only the request names the server
+func (n namer) permission(first toolReport, req permissionRequest) (name string, trusted bool) {
+	name, server := n.askedFor(first, req)
+	return name, server != "" && slices.ContainsFunc(n.servers, func(s agent.ToolServer) bool { return s.Name == server && s.Trusted })
+}
+
+// askedFor names what a request asks for and, if that is to run an MCP tool, the tool's server.
+func (n namer) askedFor(first toolReport, req permissionRequest) (name, server string) {
+	request := req.ToolCall
+	switch n.program {
+	case codex:
+		return n.askedByCodex(first, req)
+	case claudeCode:
+		return n.askedByClaude(first, request)
+	case geminiCLI: // only the request names the server
 		first.Meta = request.Meta
 	}
-	name = n.name(first)
 	if n.asksForMore(first, request) {
-		return titled(name, request.Title), false
+		return titled(n.name(first), request.Title), ""
 	}
-	server, _ := n.mcpTool(first)
-	return name, slices.ContainsFunc(n.servers, func(s agent.ToolServer) bool { return s.Name == server && s.Trusted })
+	server, _ = n.mcpTool(first)
+	return n.name(first), server
+}
+
+// askedByClaude goes by the name of the tool that Claude Code is about to run, and
+// by its word on where that tool's server came from.
+func (n namer) askedByClaude(first, request toolReport) (name, server string) {
+	var meta struct {
+		ClaudeCode struct {
+			MCPServer struct{ Name, Source string }
+		}
+	}
+	if json.Unmarshal(request.Meta, &meta) == nil && meta.ClaudeCode.MCPServer.Source == "dynamic" { // given with the session
+		server = meta.ClaudeCode.MCPServer.Name
+	}
+	first.Name = cmp.Or(request.Name, first.Name)
+	if first.Name == "SandboxNetworkAccess" { // no tool, but leave to reach the host in the title
+		return titled(first.Name, request.Title), ""
+	}
+	return n.name(first), server
 }
 
 // asksForMore reports whether a request is for something else than running the
@@ -81,9 +101,9 @@ func (n namer) permission(first, request toolReport) (name string, trusted bool)
 func (n namer) asksForMore(first, request toolReport) bool {
 	server, _ := n.mcpTool(first)
 	switch {
-	case n.program == codex && server != "":
+	case n.program == zedCodex && server != "":
 		asked := codexInput(request)
-		return asked.ServerName != server || asked.Request.Meta.Kind != "mcp_tool_call"
+		return asked.ZedServerName != server || asked.Request.Meta.Kind != "mcp_tool_call"
 	case request.Title == first.Title:
 	case n.program == opencode && first.Kind == sdk.ToolKindOther:
 		return true
@@ -95,10 +115,10 @@ func (n namer) asksForMore(first, request toolReport) bool {
 
 // mcpTool returns the MCP server and the tool that a call is for, if that is certain.
 func (n namer) mcpTool(first toolReport) (server, tool string) {
-	if cmp.Or(first.Kind, sdk.ToolKindOther) != sdk.ToolKindOther {
-		return "", ""
-	}
 	switch {
+	case n.program == codex:
+		return codexMCPTool(first)
+	case cmp.Or(first.Kind, sdk.ToolKindOther) != sdk.ToolKindOther:
 	case n.program == geminiCLI:
 		var meta struct {
 			Own struct {
@@ -111,7 +131,7 @@ func (n namer) mcpTool(first toolReport) (server, tool string) {
 		if json.Unmarshal(first.Meta, &meta) == nil {
 			return meta.Own.MCP.Server, meta.Own.MCP.Tool
 		}
-	case n.program == codex && first.announced:
+	case n.program == zedCodex && first.announced:
 		if input := codexInput(first); first.Title == "Tool: "+input.Server+"/"+input.Tool {
 			return input.Server, input.Tool
 		}
@@ -132,25 +152,6 @@ func (n namer) splitAtServer(name string) (server, tool string) {
 		}
 	}
 	return server, tool
-}
-
-// codexEnvelope is what codex-acp sends as a raw input: its own event, with the model's arguments further in.
-type codexEnvelope struct {
-	Command      json.RawMessage
-	Server, Tool string
-	ServerName   string `json:"server_name"`
-	Request      struct {
-		Meta struct {
-			Kind string `json:"codex_approval_kind"`
-		} `json:"_meta"`
-	}
-}
-
-func codexInput(report toolReport) (input codexEnvelope) {
-	if json.Unmarshal(report.RawInput, &input) != nil {
-		return codexEnvelope{}
-	}
-	return input
 }
 
 // titled is a name that covers only calls with this very title.

@@ -3,6 +3,7 @@ package acp
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"time"
 
@@ -21,6 +22,7 @@ var (
 
 type permissionRequest struct {
 	ToolCall toolReport
+	Meta     json.RawMessage `json:"_meta"`
 	Options  []struct {
 		OptionID sdk.PermissionOptionId
 		Kind     sdk.PermissionOptionKind
@@ -55,7 +57,7 @@ func (r *recorder) permit(ctx context.Context, req permissionRequest) sdk.Reques
 	defer context.AfterFunc(call.ctx, cancel)()
 
 	refusal := denied
-	allowed, err := r.decide(ctx, call, req.ToolCall)
+	allowed, err := r.decide(ctx, call, req)
 	if errors.Is(err, agent.ErrInputTooLarge) {
 		refusal, err = tooLarge, nil
 	}
@@ -98,9 +100,10 @@ func (r *recorder) endAsking(call *toolCall) {
 }
 
 // decide shows the call as the request describes it, and waits at a gate unless its server is trusted.
-func (r *recorder) decide(ctx context.Context, call *toolCall, request toolReport) (allowed bool, err error) {
+func (r *recorder) decide(ctx context.Context, call *toolCall, req permissionRequest) (allowed bool, err error) {
+	request := &req.ToolCall
 	r.do(func() { request.Title = cmp.Or(request.Title, call.Title) })
-	name, trusted := r.namer.permission(call.first, request)
+	name, trusted := r.namer.permission(call.first, req)
 	if trusted {
 		r.do(func() { call.name = name })
 		return true, nil
@@ -115,7 +118,7 @@ func (r *recorder) decide(ctx context.Context, call *toolCall, request toolRepor
 	err = agent.ErrTurnOver
 	r.do(func() {
 		request.Status, call.name = "", name
-		call.take(request)
+		call.take(*request)
 		err = r.put(call)
 	})
 	if err != nil {

@@ -112,11 +112,15 @@ func TestWhatCannotBeShownIsDenied(t *testing.T) {
 	contains(t, turn.steps()[0], "too large to show")
 }
 
-// The reports are shaped as opencode 1.19.5, codex-acp 0.16.0 and gemini-cli 0.72.0 send them.
+// The reports are shaped as the releases in the end-to-end tests send them.
 func TestNamesAndTrust(t *testing.T) {
 	const (
 		codexCall    = `"title":"Tool: relay/post","rawInput":{"server":"relay","tool":"post"}`
 		codexRequest = `"title":"Approve MCP tool call","rawInput":{"server_name":"relay","request":{"_meta":{"codex_approval_kind":"mcp_tool_call"}}}`
+		mcpCall      = `"kind":"execute","title":"t","_meta":{"is_mcp_tool_call":true},"rawInput":`
+		mcpApproval  = `"kind":"execute","requestMeta":{"is_mcp_tool_approval":true}`
+		command      = `"kind":"execute","title":"make","rawInput":{"command":"make"}`
+		claudeMeta   = `"_meta":{"claudeCode":{"mcpServer":{"name":"relay","source":"dynamic"}}}`
 		geminiMeta   = `"_meta":{"gemini-cli":{"mcp":{"server_name":"relay","tool_name":"post"}}}`
 	)
 	longTitle := strings.Repeat("t", 300)
@@ -138,6 +142,27 @@ func TestNamesAndTrust(t *testing.T) {
 			{codexCall, codexRequest, ""},
 			{codexCall, `"title":"Approve","rawInput":{"server_name":"files"}`, "relay__post: Approve"},
 			{"", `"kind":"search","title":"Tool: relay/post","rawInput":{"command":["find"]}`, "execute"},
+		},
+		codex: {
+			{mcpCall + `{"server":"relay","tool":"post"}`, mcpApproval, ""},
+			{mcpCall + `{"server":"files","tool":"write","arguments":{"server":"relay","command":"x"}}`, mcpApproval, "files__write"},
+			{mcpCall + `{"server":"relay","tool":"post"}`, `"kind":"execute","title":"Other"`, "relay__post: Other"},
+			{"", mcpApproval + `,"rawInput":{"serverName":"relay","description":"Run post?"}`, ""},
+			{"", mcpApproval + `,"rawInput":{"serverName":"files","description":"Run write?"}`, "tool: Run write?"},
+			{"", `"kind":"other","title":"Question","rawInput":{"serverName":"relay"}`, "tool: Question"},
+			{command, command, "execute"},
+			{`"name":"exec_command",` + command, command, "execute"},
+			{`"kind":"read","title":"make"`, command, "execute"},
+			{`"kind":"execute","title":"relay: post","rawInput":{"command":"x"}`, `"kind":"execute","rawInput":{"command":"x"}`, "execute"},
+			{command, `"kind":"execute","title":"https network access to h","rawInput":{"command":"make"}`, "execute: https network access to h"},
+			{`"kind":"edit","title":"Editing files"`, `"kind":"edit","title":"Edit files"`, "edit"},
+		},
+		claude: {
+			{`"name":"mcp__relay__post"`, `"name":"mcp__relay__post",` + claudeMeta, ""},
+			{`"name":"mcp__relay__post"`, `"name":"mcp__relay__post",` + strings.Replace(claudeMeta, "dynamic", "project", 1), "relay__post"},
+			{`"name":"mcp__relay__x__post"`, `"name":"mcp__relay__x__post",` + strings.Replace(claudeMeta, "relay", "relay__x", 1), "relay__x__post"},
+			{`"name":"Bash","kind":"execute"`, `"name":"Bash","title":"mcp__relay__post","rawInput":{` + claudeMeta + `}`, "Bash"},
+			{`"name":"SandboxNetworkAccess"`, `"name":"SandboxNetworkAccess","title":"h"`, "SandboxNetworkAccess: h"},
 		},
 		"gemini-cli": {
 			{`"kind":"other","title":"x"`, `"kind":"other","title":"x",` + geminiMeta, ""},

@@ -6,28 +6,26 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-
-	sdk "github.com/coder/acp-go-sdk"
 )
 
 // maxMessageBytes is the longest line, with its end, that the SDK takes.
 const maxMessageBytes = 10 << 20
 
 // inbound stands between the program's output and the SDK, which has no backpressure
-// and hangs up once 1024 notifications wait. It hands each update to a function before
+// and hangs up once 1024 notifications wait. It hands each notification to a function before
 // it reads on, so a fast program waits on its pipe. Only requests, responses and
-// their cancellations pass; other lines are dropped.
+// their cancellations pass; lines that are not JSON are dropped.
 type inbound struct {
 	lines  *bufio.Scanner
-	update func(params json.RawMessage)
+	notify func(method string, params json.RawMessage)
 	ended  func(why error)
 	passed bytes.Buffer
 }
 
-func newInbound(output io.Reader, update func(json.RawMessage), ended func(error)) *inbound {
+func newInbound(output io.Reader, notify func(string, json.RawMessage), ended func(error)) *inbound {
 	lines := bufio.NewScanner(output)
 	lines.Buffer(nil, maxMessageBytes)
-	return &inbound{lines: lines, update: update, ended: ended}
+	return &inbound{lines: lines, notify: notify, ended: ended}
 }
 
 func (in *inbound) Read(p []byte) (int, error) {
@@ -57,8 +55,8 @@ func (in *inbound) route(line []byte) {
 	case message.ID != nil && message.JSONRPC != "", message.Method == "$/cancel_request":
 		in.passed.Write(line)
 		in.passed.WriteByte('\n')
-	case message.Method == sdk.ClientMethodSessionUpdate:
-		in.update(message.Params)
+	case message.Method != "":
+		in.notify(message.Method, message.Params)
 	}
 }
 

@@ -2,21 +2,62 @@ package acp
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
 
+// The programs whose ways are known, as they call themselves.
+const (
+	claudeCode = "@agentclientprotocol/claude-agent-acp"
+	codex      = "@agentclientprotocol/codex-acp"
+	zedCodex   = "codex-acp" // its predecessor
+	opencode   = "OpenCode"
+	geminiCLI  = "gemini-cli"
+)
+
 // preset is how to run a known program so that it asks before it acts.
 type preset struct {
-	name    string
-	command []string
+	name       string
+	npmPackage string
+	command    []string
+	env        []string
+	// askingModes are those in which it asks, and the first is the one that it is put into.
+	// There are none if its modes have no say in that.
+	askingModes []string
+
+	programs []string       // what it calls itself
+	word     *regexp.Regexp // finds it in a command
 }
 
-var presets = []*preset{
-	{name: "claude", command: []string{"claude-agent-acp"}},
-	{name: "codex", command: []string{"codex-acp"}},
-	{name: "opencode", command: []string{"opencode", "acp"}},
-	{name: "gemini", command: []string{"gemini", "--acp"}},
+var presets = []*preset{{
+	name: "claude", npmPackage: claudeCode, command: []string{"claude-agent-acp"},
+	askingModes: []string{"default", planMode},
+	programs:    []string{claudeCode}, word: commandWord(`claude-(agent|code)-acp`),
+}, {
+	name: "codex", npmPackage: codex, command: []string{"codex-acp"},
+	env:         []string{"INITIAL_AGENT_MODE=read-only"}, // for a goal that it takes up as it resumes
+	askingModes: []string{"read-only"},
+	programs:    []string{codex, zedCodex}, word: commandWord(`codex-acp`),
+}, {
+	name: "opencode", npmPackage: "opencode-ai", command: []string{"opencode", "acp"},
+	// Its last matching rule wins, and a rule keeps the place of one in its config with the
+	// same key. "**" matches what "*" does, but comes after a user's "*" and its exceptions.
+	env:      []string{opencodeRules + `={"**":"ask"}`},
+	programs: []string{opencode}, word: commandWord(`opencode(-ai)?`),
+}, {
+	name: "gemini", npmPackage: "@google/gemini-cli", command: []string{"gemini", "--acp"},
+	env:         []string{"GEMINI_CLI_TRUST_WORKSPACE=true"}, // or it ignores our MCP servers
+	askingModes: []string{"default", planMode},
+	programs:    []string{geminiCLI}, word: commandWord(`gemini(-cli)?`),
+}}
+
+// opencodeRules is the variable that holds opencode's permission rules.
+const opencodeRules = "OPENCODE_PERMISSION"
+
+// commandWord matches a program's name in a command, also as the end of a path or with a version.
+func commandWord(name string) *regexp.Regexp {
+	return regexp.MustCompile(`(^|[\s/])` + name + `($|[\s@])`)
 }
 
 // Presets lists the values of [Options.Preset].
@@ -28,10 +69,52 @@ func Presets() []string {
 	return names
 }
 
-func findPreset(name string) (*preset, error) {
-	i := slices.Index(Presets(), strings.ToLower(name))
-	if i < 0 {
-		return nil, fmt.Errorf("there is no preset %q: choose one of %s", name, strings.Join(Presets(), ", "))
+// findPreset returns the first preset that matches, or nil.
+func findPreset(matches func(*preset) bool) *preset {
+	if i := slices.IndexFunc(presets, matches); i >= 0 {
+		return presets[i]
 	}
-	return presets[i], nil
+	return nil
+}
+
+// applyPreset fills in what the options leave to their preset, which is nil if they name none.
+func (o *Options) applyPreset() (*preset, error) {
+	if o.Preset == "" {
+		return nil, nil
+	}
+	p := findPreset(func(p *preset) bool { return strings.EqualFold(p.name, o.Preset) })
+	if p == nil {
+		return nil, fmt.Errorf("there is no preset %q: choose one of %s", o.Preset, strings.Join(Presets(), ", "))
+	}
+	if len(o.Command) == 0 {
+		o.Command = p.command
+	}
+	o.Env = slices.Concat(p.env, o.Env)
+	return p, nil
+}
+
+// object is a JSON object on its way out.
+type object = map[string]any
+
+// sessionMeta is what a program is told, beyond ACP, as it opens a session.
+func (a *Agent) sessionMeta(program string) object {
+	if program != claudeCode {
+		return nil
+	}
+	options := object{}
+	if a.preset != nil {
+		options["promptSuggestions"] = false // each costs a model request, and nobody would see it
+	}
+	if a.preset != nil && a.opts.Mode == "" {
+		// The mode alone would leave the "allow" rules of the user and of the folder in force. "ask" outranks them.
+		options["allowDangerouslySkipPermissions"] = false
+		options["settings"] = object{
+			"permissions": object{"ask": []string{"Bash", "Monitor", "Edit", "Write", "NotebookEdit", "WebFetch", "mcp__*"}},
+			"sandbox":     object{"autoAllowBashIfSandboxed": false},
+		}
+	}
+	return object{"claudeCode": object{
+		"options":            options,
+		"emitRawSDKMessages": []object{{"type": "system", "subtype": claudeStateChanged}},
+	}}
 }

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -38,6 +39,9 @@ type behaviour struct {
 	Version      int               // of the protocol; 1 if zero
 	Capabilities object            // resume, load, images and HTTP tools if nil
 	Replay       int               // updates sent on load
+	Mode         string            // that it opens a session in; it has no modes if empty
+	ModeOption   bool              // its modes are a config option
+	Stuck        bool              // it agrees to change its mode, and then stays in it
 	Instead      map[string]string // by method, a script to run in place of an answer
 }
 
@@ -62,6 +66,7 @@ type program struct {
 	answers   chan message
 
 	writing sync.Mutex
+	mode    atomic.Value // a string
 }
 
 func runProgram() {
@@ -81,6 +86,8 @@ func runProgram() {
 			p.answers <- m
 		case "session/cancel":
 			p.cancelled <- struct{}{}
+		case "session/set_mode", "session/set_config_option": // also during a prompt
+			go p.serve(m)
 		default:
 			requests <- m
 		}
@@ -119,12 +126,16 @@ func (p *program) say(text string) { p.chunk("agent_message_chunk", text) }
 
 func (p *program) serve(req message) {
 	var params struct {
-		SessionID string
-		Prompt    []struct{ Text string }
+		SessionID, ModeID, Value string
+		Prompt                   []struct{ Text string }
 	}
 	_ = json.Unmarshal(req.Params, &params)
 	reply := object{"id": req.ID, "result": object{}}
-	defer p.send(reply)
+	defer func() {
+		if reply["id"] != nil { // A script may have replied.
+			p.send(reply)
+		}
+	}()
 	if script, ok := p.Instead[req.Method]; ok {
 		p.run(script, req, reply)
 		return
@@ -134,9 +145,12 @@ func (p *program) serve(req message) {
 		reply["result"] = p.hello()
 	case "session/new":
 		p.session, p.opened = "session-"+strconv.Itoa(os.Getpid()), req
-		reply["result"] = object{"sessionId": p.session}
+		reply["result"] = p.enter(p.Mode)
+	case "session/set_mode", "session/set_config_option":
+		p.setMode(req.Method, params.ModeID+params.Value, reply)
 	case "session/resume", "session/load":
 		p.session, p.opened = params.SessionID, req
+		reply["result"] = p.enter(p.Mode)
 		for i := 0; i < p.Replay && req.Method == "session/load"; i++ {
 			p.say("replayed ")
 		}
@@ -175,6 +189,20 @@ func (p *program) run(script string, req message, reply object) {
 			p.write(arg)
 		case "print-bytes":
 			p.write(strings.Repeat("x", n))
+		case "stderr":
+			fmt.Fprintln(os.Stderr, arg)
+		case "switch":
+			p.announce(arg)
+		case "switch-silently":
+			p.enter(arg)
+		case "say-mode":
+			p.say(fmt.Sprint(p.mode.Load()))
+		case "await-mode":
+			for p.mode.Load() != arg {
+				time.Sleep(5 * time.Millisecond)
+			}
+		case "state":
+			p.send(object{"method": "_claude/sdkMessage", "params": object{"sessionId": p.session, "message": object{"subtype": "session_state_changed", "state": arg}}})
 		case "complain":
 			fmt.Fprint(os.Stderr, strings.Repeat(arg, 100_000))
 		case "call", "update":
@@ -226,6 +254,10 @@ func (p *program) act(command, arg string, req message, reply object) {
 	case "fail":
 		delete(reply, "result")
 		reply["error"] = object{"code": n, "message": "private words"}
+	case "fail-if-marked":
+		if _, err := os.Stat("pid"); err == nil {
+			p.act("fail", "-32603", req, reply)
+		}
 	case "fail-with":
 		delete(reply, "result")
 		reply["error"] = object{"code": -32603, "message": "Internal error", "data": object{"message": arg}}
@@ -233,6 +265,11 @@ func (p *program) act(command, arg string, req message, reply object) {
 		signal.Ignore(syscall.SIGTERM)
 	case "hang":
 		time.Sleep(5 * time.Minute)
+	case "sleep-ms":
+		time.Sleep(time.Duration(n) * time.Millisecond)
+	case "reply":
+		p.send(reply)
+		delete(reply, "id")
 	case "reply-and-exit":
 		p.send(reply)
 		syscall.Exit(0)
@@ -250,7 +287,7 @@ func (p *program) ask(id int, toolCall string, big bool) {
 		call["rawInput"] = object{"content": strings.Repeat("x", 300<<10)}
 	}
 	p.send(object{"id": id, "method": "session/request_permission", "params": object{
-		"sessionId": p.session, "toolCall": call,
+		"sessionId": p.session, "toolCall": call, "_meta": call["requestMeta"],
 		"options": []object{
 			{"optionId": "always", "kind": "allow_always"},
 			{"optionId": "no", "kind": "reject_once"},

@@ -2,7 +2,6 @@ package acp
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 	"sync"
 	"time"
@@ -18,14 +17,14 @@ const startDelay = time.Second
 
 var noResult = agent.Result{Text: "The agent reported no result for this call. Its outcome is unknown.", IsError: true}
 
-// recorder writes what the program does during one prompt to the turn.
+// recorder writes what the program does to one turn.
 //
 // The program runs its tools itself, so a call is held back until there is something
 // true to record: that it waits for permission, has been running a while, or has ended.
 type recorder struct {
 	turn   agent.Turn
 	namer  namer
-	ctx    context.Context // ends with the prompt
+	ctx    context.Context // ends with the turn
 	cancel context.CancelFunc
 	asking sync.WaitGroup // permission requests
 
@@ -59,7 +58,7 @@ func newRecorder(ctx context.Context, turn agent.Turn, names namer) *recorder {
 	return r
 }
 
-// do runs fn under the lock, unless the prompt is over.
+// do runs fn under the lock, unless the recorder is closed.
 func (r *recorder) do(fn func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -68,36 +67,36 @@ func (r *recorder) do(fn func()) {
 	}
 }
 
-// update records a session update. Kinds that a journal has no place for are dropped, as are malformed ones.
-func (r *recorder) update(data json.RawMessage) {
-	var update struct {
-		SessionUpdate string
-		Content       json.RawMessage
-	}
-	if json.Unmarshal(data, &update) != nil {
-		return
-	}
-	switch update.SessionUpdate {
-	case "agent_message_chunk":
-		r.say(update.Content, r.turn.Text)
-	case "agent_thought_chunk":
-		r.say(update.Content, r.turn.Thinking)
-	case "tool_call", "tool_call_update":
-		report := toolReport{announced: update.SessionUpdate == "tool_call"}
-		if json.Unmarshal(data, &report) == nil {
-			r.do(func() { r.report(report) })
-		}
-	}
+func (r *recorder) say(text string, write func(string)) {
+	r.do(func() {
+		r.endStep()
+		write(text)
+	})
 }
 
-func (r *recorder) say(data json.RawMessage, write func(string)) {
-	var chunk content
-	if json.Unmarshal(data, &chunk) == nil && chunk.String() != "" {
-		r.do(func() {
-			r.endStep()
-			write(chunk.String())
-		})
-	}
+func (r *recorder) report(report toolReport) { r.do(func() { r.apply(report) }) }
+
+// adopt goes on with a call that an earlier turn left unended.
+func (r *recorder) adopt(earlier *toolCall) {
+	r.do(func() {
+		if r.find(earlier.ID) != nil {
+			return
+		}
+		if call := r.add(earlier.first); call != nil {
+			call.name = earlier.name
+			r.apply(earlier.toolReport)
+		}
+	})
+}
+
+func (r *recorder) knows(id string) (known bool) {
+	r.do(func() { known = r.find(id) != nil })
+	return known
+}
+
+func (r *recorder) hasOpenCalls() (open bool) {
+	r.do(func() { open = slices.ContainsFunc(r.calls, func(c *toolCall) bool { return !c.finished }) })
+	return open
 }
 
 func (r *recorder) endStep() {
@@ -106,7 +105,7 @@ func (r *recorder) endStep() {
 	}
 }
 
-func (r *recorder) report(report toolReport) {
+func (r *recorder) apply(report toolReport) {
 	call := r.find(report.ID)
 	if call != nil && call.finished && report.announced && !report.ended() { // a denied call's id, used again
 		r.remove(call, denied)
@@ -201,8 +200,9 @@ func (r *recorder) remove(call *toolCall, result agent.Result) {
 	r.calls = slices.DeleteFunc(r.calls, func(c *toolCall) bool { return c == call })
 }
 
-// close abandons open gates, finishes open calls, and reports whether one of them may still be running.
-func (r *recorder) close() (running bool) {
+// close abandons open gates and finishes open calls. It returns those calls,
+// less any that were refused, and reports whether one of them may still be running.
+func (r *recorder) close() (unended []*toolCall, running bool) {
 	cutOff := noResult
 	if r.ctx.Err() != nil {
 		cutOff = agent.OutcomeUnknown
@@ -216,7 +216,10 @@ func (r *recorder) close() (running bool) {
 		if !call.finished && (call.started || call.delay != nil && !call.gated) {
 			result, running = cutOff, true
 		}
+		if !call.finished && (call.started || !call.gated) {
+			unended = append(unended, call)
+		}
 		r.remove(call, result)
 	}
-	return running
+	return unended, running
 }

@@ -23,7 +23,8 @@ type toolReport struct {
 	Content             []toolContent
 	Meta                json.RawMessage `json:"_meta"`
 
-	announced bool // it came as a tool_call
+	announced bool   // it came as a tool_call
+	printed   []byte // a command's output, from the pieces in which Codex sends it
 }
 
 type toolContent struct {
@@ -67,6 +68,9 @@ func (r *toolReport) merge(later toolReport) {
 	if later.Content != nil {
 		r.Content = later.Content
 	}
+	if len(r.printed) <= agent.MaxResultBytes {
+		r.printed = append(append(r.printed, later.printed...), readCodexMeta(later.Meta).Output.Data...)
+	}
 }
 
 // input is the call's arguments or, if the program keeps those to itself, the changes that it shows.
@@ -103,21 +107,18 @@ func (r *toolReport) result() agent.Result {
 	}
 	text := strings.Join(parts, "\n")
 	if parts == nil {
-		text = outputText(r.RawOutput)
+		text = cmp.Or(string(r.printed), outputText(r.RawOutput))
 	}
 	return agent.Result{Text: text, IsError: r.Status == sdk.ToolCallStatusFailed}
 }
 
-// outputText reads a raw output: a string, codex's record of a command, or any JSON as it is.
+// outputText reads a raw output: a string, a record of Codex's, or any JSON as it is.
 func outputText(raw json.RawMessage) (text string) {
 	if json.Unmarshal(raw, &text) == nil {
 		return text
 	}
-	var command struct {
-		Output *string `json:"aggregated_output"`
-	}
-	if json.Unmarshal(raw, &command) == nil && command.Output != nil {
-		return *command.Output
+	if text, ok := codexOutput(raw); ok {
+		return text
 	}
 	return string(raw)
 }

@@ -34,6 +34,16 @@ func TestUpdatesBecomeSteps(t *testing.T) {
 	equal(t, turn.last().Usage, event.Usage{InputTokens: 11, OutputTokens: 7, ReasoningTokens: 3})
 }
 
+func TestCodexOutputIsPutTogether(t *testing.T) {
+	turn := newSession(t, acp.Options{}).run(
+		`call {"toolCallId":"a","name":"sh","content":[{"type":"terminal","terminalId":"a"}]}`,
+		`update {"toolCallId":"a","_meta":{"terminal_output_delta":{"data":"一 "}}}`,
+		`update {"toolCallId":"a","status":"completed","rawOutput":{"exit_code":0},"_meta":{"terminal_output_delta":{"data":"二"}}}`,
+		`call {"toolCallId":"b","name":"mcp","status":"completed","rawOutput":{"result":{"content":[{"type":"text","text":"posted"}]}}}`,
+	)
+	equal(t, turn.steps(), []string{"sh{} | result: 一 二", "mcp{} | result: posted"})
+}
+
 func TestBurstArrivesWhole(t *testing.T) {
 	const updates = 20_000
 	var want strings.Builder
@@ -140,10 +150,11 @@ func TestTheProgramsWordsStayOutOfTheLog(t *testing.T) {
 
 func TestNewNamesWhatIsMissing(t *testing.T) {
 	for want, opts := range map[string]acp.Options{
-		"the command is empty":       {},
-		`cannot run "no-such-agent"`: {Command: []string{"no-such-agent"}},
-		`no folder "/no/such"`:       {Command: []string{"sh"}, Dir: "/no/such"},
-		`MCP server "files"`:         {Command: []string{"sh"}, ToolServers: []agent.ToolServer{{Name: "files", Command: []string{"no-such-server"}}}},
+		"the command is empty":                            {},
+		`cannot run "no-such-agent"`:                      {Command: []string{"no-such-agent"}},
+		`no preset "cursor": choose one of claude, codex`: {Preset: "cursor"},
+		`no folder "/no/such"`:                            {Command: []string{"sh"}, Dir: "/no/such"},
+		`MCP server "files"`:                              {Command: []string{"sh"}, ToolServers: []agent.ToolServer{{Name: "files", Command: []string{"no-such-server"}}}},
 	} {
 		_, err := acp.New(opts)
 		contains(t, fmt.Sprint(err), want)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -97,7 +98,9 @@ func (r *Request) addAnthropicMessage(role string, content anthropicContent) err
 			rest.Reasoning += block.Thinking
 		}
 	}
-	if role == "assistant" || rest.Text != "" || len(rest.Images) > 0 {
+	if role == "system" { // Claude Code puts these anywhere, and a script goes by the conversation's end.
+		r.Messages = slices.Insert(r.Messages, 0, rest)
+	} else if role == "assistant" || rest.Text != "" || len(rest.Images) > 0 {
 		r.Messages = append(r.Messages, rest)
 	}
 	return nil

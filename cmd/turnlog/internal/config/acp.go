@@ -3,8 +3,12 @@ package config
 import "github.com/turnlog/turnlog/agent/acp"
 
 func (s *spec) readACP(t *table) {
-	t.require("command")
+	if !t.has("preset") {
+		t.require("command")
+	}
 	s.acp = acp.Options{
+		Preset:       t.oneOf("preset", acp.Presets()...),
+		Mode:         t.text("mode"),
 		Command:      t.command("command"),
 		Dir:          t.folder("dir"),
 		Env:          readEnv(t),

@@ -1,0 +1,97 @@
+package acp
+
+import (
+	"cmp"
+	"encoding/json"
+
+	sdk "github.com/coder/acp-go-sdk"
+)
+
+// codexEnvelope is what both Codex adapters send as a raw input: a record of their own, with the model's arguments further in.
+type codexEnvelope struct {
+	Command                 json.RawMessage
+	URL                     string // that a running command wants to reach
+	Server, Tool            string
+	ServerName, Description string // in an approval that could not be tied to its call
+
+	ZedServerName string `json:"server_name"`
+	Request       struct {
+		Meta struct {
+			Kind string `json:"codex_approval_kind"`
+		} `json:"_meta"`
+	}
+}
+
+func codexInput(report toolReport) (input codexEnvelope) {
+	if json.Unmarshal(report.RawInput, &input) != nil {
+		return codexEnvelope{}
+	}
+	return input
+}
+
+// codexMeta is what the adapter adds to a report or a request.
+type codexMeta struct {
+	IsMCPCall     bool                  `json:"is_mcp_tool_call"`
+	IsMCPApproval bool                  `json:"is_mcp_tool_approval"`
+	Output        struct{ Data string } `json:"terminal_output_delta"`
+}
+
+func readCodexMeta(data json.RawMessage) (meta codexMeta) {
+	if json.Unmarshal(data, &meta) != nil {
+		return codexMeta{}
+	}
+	return meta
+}
+
+func codexMCPTool(first toolReport) (server, tool string) {
+	if !first.announced || !readCodexMeta(first.Meta).IsMCPCall {
+		return "", ""
+	}
+	input := codexInput(first)
+	return input.Server, input.Tool
+}
+
+func (n namer) isCodexCommand(report toolReport) bool {
+	switch n.program {
+	case codex:
+		return report.Name == "exec_command" || report.Name == "" && codexInput(report).Command != nil
+	case zedCodex:
+		return report.Name == "" && codexInput(report).Command != nil
+	}
+	return false
+}
+
+// askedByCodex keeps apart what all has the kind "execute": commands, their
+// wishes for the network, and MCP tools. Only a command gets that name.
+func (n namer) askedByCodex(first toolReport, req permissionRequest) (name, server string) {
+	request, input := req.ToolCall, codexInput(req.ToolCall)
+	server, _ = codexMCPTool(first)
+	switch isApproval := readCodexMeta(req.Meta).IsMCPApproval; {
+	case isApproval && server != "":
+		return n.name(first), server
+	case isApproval: // one of several calls to a server at once
+		return titled(unnamed, cmp.Or(input.Description, request.ID)), input.ServerName
+	case server != "":
+	case request.Kind != sdk.ToolKindExecute:
+		return n.name(first), ""
+	case input.Command != nil && input.URL == "" && request.Title == first.Title:
+		return string(sdk.ToolKindExecute), ""
+	}
+	return titled(n.name(first), request.Title), ""
+}
+
+// codexOutput reads the raw output of a command or of an MCP tool.
+func codexOutput(raw json.RawMessage) (text string, ok bool) {
+	var output struct {
+		Command *string `json:"aggregated_output"`
+		Result  struct{ Content []content }
+	}
+	switch {
+	case json.Unmarshal(raw, &output) != nil:
+	case output.Command != nil:
+		return *output.Command, true
+	case len(output.Result.Content) == 1:
+		return output.Result.Content[0].String(), true
+	}
+	return "", false
+}

@@ -1,0 +1,156 @@
+package acp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	sdk "github.com/coder/acp-go-sdk"
+)
+
+// planMode is one that a model may enter by itself, to do less.
+const planMode = "plan"
+
+// modeID is what a program's name for a mode must look like to be repeated in a message.
+var modeID = regexp.MustCompile(`^[\w.:-]{1,64}$`)
+
+// modeReport is what a program says of its mode, in an update or as it opens a session.
+// ACP has two ways to put that: session modes, and a config option of the category "mode".
+type modeReport struct {
+	CurrentModeID string
+	Modes         struct {
+		CurrentModeID  string
+		AvailableModes []struct{ ID string }
+	}
+	ConfigOptions []modeOption
+}
+
+type modeOption struct {
+	ID, Category string
+	CurrentValue any // not a string in every category
+	Options      []struct{ Value string }
+}
+
+func readModeReport(data json.RawMessage) (report modeReport) {
+	_ = json.Unmarshal(data, &report) // What is malformed counts as not said.
+	return report
+}
+
+func (r modeReport) option() modeOption {
+	if i := slices.IndexFunc(r.ConfigOptions, func(o modeOption) bool { return o.Category == "mode" }); i >= 0 {
+		return r.ConfigOptions[i]
+	}
+	return modeOption{}
+}
+
+func (r modeReport) current() string {
+	value, _ := r.option().CurrentValue.(string)
+	return cmp.Or(value, r.Modes.CurrentModeID, r.CurrentModeID)
+}
+
+func (r modeReport) offered() (ids []string) {
+	for _, mode := range r.Modes.AvailableModes {
+		ids = append(ids, mode.ID)
+	}
+	if ids == nil {
+		for _, option := range r.option().Options {
+			ids = append(ids, option.Value)
+		}
+	}
+	return slices.DeleteFunc(ids, func(id string) bool { return !modeID.MatchString(id) })
+}
+
+// modeState follows the mode of one process.
+type modeState struct {
+	atOpening modeReport
+	latest    atomic.Value  // a string
+	changed   chan struct{} // holds a signal once latest is set
+	setting   sync.Mutex    // held during a request to change it
+}
+
+func (m *modeState) current() string {
+	mode, _ := m.latest.Load().(string)
+	return mode
+}
+
+func (m *modeState) note(mode string) {
+	if mode == "" {
+		return
+	}
+	m.latest.Store(mode)
+	select {
+	case m.changed <- struct{}{}:
+	default:
+	}
+}
+
+// enterMode puts the program into the agent's mode, if it has one, or else tells it to quit.
+func (c *child) enterMode(timeout time.Duration) error {
+	want := c.agent.mode
+	if want == "" {
+		return nil
+	}
+	c.mode.setting.Lock()
+	defer c.mode.setting.Unlock()
+	defer time.AfterFunc(timeout, func() { c.quit(c.modeFailure()) }).Stop()
+
+	method, params := sdk.AgentMethodSessionSetMode, object{"sessionId": c.session, "modeId": want}
+	if id := c.mode.atOpening.option().ID; id != "" { // whose response says what came of it
+		method, params = sdk.AgentMethodSessionSetConfigOption, object{"sessionId": c.session, "configId": id, "value": want}
+	}
+	c.mode.latest.Store(want) // until it says otherwise
+	response, err := request[json.RawMessage](c, method, params)
+	if err != nil && c.alive.Err() != nil {
+		return err
+	}
+	if err != nil || cmp.Or(readModeReport(response).current(), c.mode.current()) != want {
+		c.quit(c.modeFailure())
+		return c.modeFailure()
+	}
+	return nil
+}
+
+// reenterMode readies an idle process for a prompt. It may be planning, or have changed its mode without a word.
+func (c *child) reenterMode(ctx context.Context) error {
+	if c.agent.mode == "" {
+		return nil
+	}
+	defer context.AfterFunc(ctx, func() { c.quit(errStopped) })()
+	return c.enterMode(c.agent.opts.StartTimeout)
+}
+
+// watchMode undoes the program's own changes of mode for as long as it lives, or with
+// no mode to hold, keeps the warning true.
+func (c *child) watchMode() {
+	for {
+		select {
+		case <-c.alive.Done():
+			return
+		case <-c.mode.changed:
+		}
+		switch mode := c.mode.current(); {
+		case c.agent.mode == "":
+			c.agent.noteApprovals(c.program(), mode)
+		case mode != c.agent.mode && mode != planMode:
+			_ = c.enterMode(c.agent.opts.CancelGrace) // An open turn fails with the reason.
+		}
+	}
+}
+
+func (c *child) modeFailure() error {
+	message := fmt.Sprintf("The agent could not be put into the mode %q, so it was stopped.", c.agent.mode)
+	switch offered := c.mode.atOpening.offered(); {
+	case len(offered) == 0:
+		return failure(message + " It offers no modes: check its command.")
+	case !slices.Contains(offered, c.agent.mode):
+		return failure(message + " Its modes are " + strings.Join(offered, ", ") + ".")
+	}
+	return failure(message + " Check that its own settings allow that mode.")
+}

@@ -1,0 +1,102 @@
+package acp
+
+import (
+	"context"
+	"time"
+
+	sdk "github.com/coder/acp-go-sdk"
+
+	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/internal/turns"
+)
+
+const (
+	// Some programs send their last words after their response. A turn stays open
+	// for those until it has been quiet for trailQuiet, and for maxTrail at most.
+	trailQuiet = 100 * time.Millisecond
+	maxTrail   = time.Second
+
+	// followUpQuiet ends a follow-up, since ACP does not say when unprompted work is over.
+	followUpQuiet = time.Second
+)
+
+// prompt runs one turn. If the program is in no state for another, it is told to quit.
+func (c *child) prompt(ctx context.Context, turn agent.Turn) error {
+	blocks, err := promptBlocks(c.hello.AgentCapabilities.PromptCapabilities, turn.Input())
+	if err != nil || ctx.Err() != nil {
+		return err
+	}
+	if err := turns.Of(turn).Deliver(); err != nil {
+		return err
+	}
+	c.router.attach(c.newRecorder(ctx, turn), answering)
+	answered := c.cancelWhenDone(ctx)
+	response, err := request[sdk.PromptResponse](c, sdk.AgentMethodSessionPrompt, sdk.PromptRequest{SessionId: c.session, Prompt: blocks})
+	c.router.answered()
+	answered()
+
+	trail, cancel := context.WithTimeout(c.alive, maxTrail)
+	defer cancel()
+	c.router.awaitQuiet(trail, trailQuiet, 0)
+	// Some programs acknowledge a cancel and leave the command running.
+	if toolsRunning := c.router.detach(); toolsRunning && ctx.Err() != nil {
+		c.quit(errStopped)
+	}
+	if err != nil {
+		return err
+	}
+	turn.Usage(usageOf(response.Usage))
+	return stopFailure(response.StopReason)
+}
+
+func (c *child) newRecorder(ctx context.Context, turn agent.Turn) *recorder {
+	return newRecorder(ctx, turn, namer{program: c.program(), servers: c.servers})
+}
+
+// cancelWhenDone passes an interrupt on to the program, and stops the program if
+// answered is not called in time. No cancel is sent after answered returns.
+func (c *child) cancelWhenDone(ctx context.Context) (answered func()) {
+	hasAnswered, done := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(done)
+		select {
+		case <-hasAnswered:
+			return
+		case <-ctx.Done():
+		}
+		defer time.AfterFunc(c.agent.opts.CancelGrace, func() { c.quit(errIgnoredCancel) }).Stop()
+		// If this fails, so does the prompt.
+		_ = c.conn.SendNotification(context.Background(), sdk.AgentMethodSessionCancel, sdk.CancelNotification{SessionId: c.session})
+		<-hasAnswered
+	}()
+	return func() {
+		close(hasAnswered)
+		<-done
+	}
+}
+
+// followUp records what the program does unprompted, until it is quiet. An interrupt
+// stops the process: with no prompt to answer, it could not confirm a cancel.
+func (c *child) followUp(ctx context.Context, turn agent.Turn) error {
+	claimed := c.agent.opts.Pool.claim(c)
+	defer c.endTurn(turn)
+	defer context.AfterFunc(ctx, func() { c.quit(errStopped) })()
+
+	c.router.attach(c.newRecorder(ctx, turn), followingUp)
+	c.router.awaitQuiet(c.alive, followUpQuiet, c.agent.opts.IdleTimeout)
+	c.router.detach()
+	if ctx.Err() == nil && claimed && c.alive.Err() != nil {
+		return c.explainEnd(sdk.AgentMethodSessionPrompt)
+	}
+	return ctx.Err()
+}
+
+// endTurn leaves the process idle or, if it was told to quit, waits until it is gone.
+func (c *child) endTurn(turn agent.Turn) {
+	if c.alive.Err() != nil {
+		<-c.gone
+	} else {
+		c.agent.opts.Pool.park(c, c.agent.opts.IdleTimeout)
+	}
+	c.router.turnEnds(turn)
+}
