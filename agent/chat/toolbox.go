@@ -3,6 +3,7 @@ package chat
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"maps"
@@ -13,6 +14,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/agent/internal/mcpclient"
 )
 
 // toolbox is the tools of one turn.
@@ -64,7 +66,11 @@ func (b *toolbox) load(ctx context.Context) error {
 	for _, s := range b.servers {
 		_, tools, err := s.connect(ctx)
 		if err != nil {
-			return &agent.Failure{Message: fmt.Sprintf("The tool server %q could not be started or reached.", s.Name), Cause: err}
+			message := fmt.Sprintf("The tool server %q could not be started or reached.", s.Name)
+			if start, ok := errors.AsType[*mcpclient.StartError](err); ok {
+				message += " " + start.What + " " + start.Next
+			}
+			return &agent.Failure{Message: message, Cause: err}
 		}
 		for _, t := range tools {
 			b.add(s, t)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http/httptest"
 	"strconv"
 	"strings"
@@ -197,7 +198,7 @@ func TestUnreachableToolServerFailsTheTurn(t *testing.T) {
 	opts := newTools(t, true).options()
 	opts.ToolServers[0].Headers = nil
 	r := newRig(t, fakemodel.Obey, opts)
-	equal(t, "failure", r.fail("hi").Message, `The tool server "t" could not be started or reached.`)
+	contains(t, "failure", r.fail("hi").Message, `The tool server "t" could not be started or reached. It wants credentials`)
 }
 
 func TestAToolServersURLStaysOutOfTheLog(t *testing.T) {
@@ -209,9 +210,35 @@ func TestAToolServersURLStaysOutOfTheLog(t *testing.T) {
 
 func TestAToolServerThatExitsAtOnce(t *testing.T) {
 	r := newRig(t, fakemodel.Obey, Options{ToolServers: []agent.ToolServer{{Name: "t", Command: []string{"sh", "-c", "exit 3"}}}})
-	r.fail("hi")
+	contains(t, "failure", r.fail("hi").Message, "It exited with code 3.")
 	r.restart()
 	contains(t, "log", r.log.String(), "exit code 3")
+}
+
+func TestAToolServersWordsBecomeACause(t *testing.T) {
+	script := `echo "Error: Cannot find module '` + testKey + `'" >&2; exit 1` // The rig looks for the key.
+	r := newRig(t, fakemodel.Obey, Options{ToolServers: []agent.ToolServer{{Name: "t", Command: []string{"sh", "-c", script}}}})
+	contains(t, "failure", r.fail("hi").Message, "module or library that it needs was not found")
+}
+
+func TestCheckToolServers(t *testing.T) {
+	opts := newTools(t, false).options()
+	opts.URL, opts.Model = "http://127.0.0.1:1", "m"
+	opts.ToolServers = append(opts.ToolServers, stdioServer(t), agent.ToolServer{Name: "bad", Command: []string{"sh", "-c", "echo Usage: bad DIR >&2"}})
+	opts.Policies = map[string]map[string]Policy{"t": {"*": Ask, "echo": Allow, "typo": Deny}}
+	a, err := New(opts)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer a.Close()
+	var got string
+	for _, f := range a.checkToolServers(t.Context()) {
+		got += fmt.Sprintf("%s, %d: %s [%s]\n", f.Part, f.Outcome, f.Detail, f.Words)
+	}
+	equal(t, "findings", got, `tool server t, 1: It works, but has no tool named typo, which a policy names. []
+tool server p, 0: It offers die, getenv, pid. []
+tool server bad, 2: It exited with a usage message. [Usage: bad DIR]
+`)
 }
 
 func TestStdioServerIsStartedAgain(t *testing.T) {
