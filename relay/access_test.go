@@ -12,6 +12,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/turnlog/turnlog/journal/event"
 )
 
 func TestACodeWorksOnceAndForAnHour(t *testing.T) {
@@ -261,4 +263,29 @@ func TestInstructionsHaveTheAddressThatAgentsCanReach(t *testing.T) {
 	f.opts.PublicURL = "https://plans.example/"
 	f.reopen()
 	check("https://plans.example")
+}
+
+// The owner's credential is good when the request arrives, and has ended once its body is read.
+func TestNoWriteAfterTheOwnersCredentialEnds(t *testing.T) {
+	onBothTransports(t, func(_ *testing.T, f *fixture) {
+		open, closed := f.seated("request_id", "first").owner, f.seated().owner
+		closed.ok("close_relay")
+		ended := make(chan struct{})
+		close(ended)
+		f.opts.Owner = func(*http.Request) (Grant, bool) { return Grant{Write: true, Delete: true, Revoked: ended}, true }
+		f.reopen()
+
+		for _, refused := range []reply{
+			f.owner().call("create_relay", "title", "T", "brief", "B"),
+			f.owner().call("create_relay", "title", "T", "brief", "B", "request_id", "first"),
+			open.call("close_relay"),
+			closed.call("delete_relay"),
+		} {
+			refused.has("error", "UNAUTHORIZED")
+		}
+		relays, _, err := f.journal.Recent(event.RelayStream, 0, 10)
+		if f.must(err); len(relays) != 2 {
+			f.t.Fatalf("there are %d relays, want the 2 from before", len(relays))
+		}
+	})
 }

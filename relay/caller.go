@@ -102,15 +102,20 @@ func (s *Service) holderIn(state *rules.State, hash string) caller {
 	return caller{}
 }
 
+// isRevoked is asked last before a write, when the body has been read and the relay is locked.
+func (g Grant) isRevoked() bool {
+	select {
+	case <-g.Revoked:
+		return true
+	default:
+		return false
+	}
+}
+
 // as runs fn like inRoom, if the caller's credentials are good for the relay at that moment.
 func (s *Service) as(c caller, id uuid.UUID, fn func(*room) error) error {
-	select {
-	case <-c.Revoked:
-		return unauthorized()
-	default:
-	}
 	return s.inRoom(id, func(r *room) error {
-		if c.role != rules.Owner && s.holderIn(r.state, c.tokenHash).role != c.role {
+		if c.isRevoked() || (c.role != rules.Owner && s.holderIn(r.state, c.tokenHash).role != c.role) {
 			return unauthorized()
 		}
 		if err := r.state.Admit(c.role); err != nil {

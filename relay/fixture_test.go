@@ -95,7 +95,8 @@ func (f *fixture) open() {
 	j, err := journal.Open(f.dir, f.store)
 	f.must(err)
 	f.journal, f.hub = j, sse.NewHub(j, sse.Options{})
-	f.Service = New(j, f.hub, f.opts)
+	f.Service, err = Open(j, f.hub, f.opts)
+	f.must(err)
 }
 
 func (f *fixture) shut() {

@@ -54,13 +54,13 @@ func (s *Service) lend(session uuid.UUID) (agent.ToolServer, func(), error) {
 	if ss.closed {
 		return agent.ToolServer{}, nil, net.ErrClosed
 	}
-	if ss.door == nil {
-		if ss.door, err = openDoor(s.serveSeat, &ss.workers); err != nil {
+	if ss.listener == nil {
+		if ss.listener, err = listenForSeats(s.serveSeat, &ss.workers); err != nil {
 			return agent.ToolServer{}, nil, err
 		}
 	}
 	ss.lent[hash] = holder
-	server := agent.ToolServer{Name: "relay", URL: ss.door.url, Headers: map[string]string{"Authorization": "Bearer " + token}, Trusted: true}
+	server := agent.ToolServer{Name: "relay", URL: ss.listener.url, Headers: map[string]string{"Authorization": "Bearer " + token}, Trusted: true}
 	return server, sync.OnceFunc(func() {
 		ss.mu.Lock()
 		defer ss.mu.Unlock()
@@ -85,24 +85,24 @@ func (s *Service) serveSeat(w http.ResponseWriter, r *http.Request) {
 	s.serveTools(w, &request{Service: s, http: r, caller: c}, err)
 }
 
-// door is the seats' own listener on loopback, opened when the first one starts.
+// seatListener is the seats' own listener on loopback, opened when the first one starts.
 // Through it they work whatever address, certificate or proxy the server has.
-type door struct {
+type seatListener struct {
 	url    string
 	server *http.Server
 }
 
-func openDoor(handler http.HandlerFunc, workers *sync.WaitGroup) (*door, error) {
+func listenForSeats(handler http.HandlerFunc, workers *sync.WaitGroup) (*seatListener, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, fmt.Errorf("listening for hosted seats: %w", err)
 	}
-	d := &door{
+	l := &seatListener{
 		url:    "http://" + listener.Addr().String() + Prefix + "mcp",
 		server: &http.Server{Handler: handler, ReadTimeout: time.Minute},
 	}
-	workers.Go(func() { _ = d.server.Serve(listener) }) // It returns when it is closed.
-	return d, nil
+	workers.Go(func() { _ = l.server.Serve(listener) }) // It returns when it is closed.
+	return l, nil
 }
 
-func (d *door) close() { _ = d.server.Close() } // A seat whose call is cut off is woken again after the restart.
+func (l *seatListener) close() { _ = l.server.Close() } // A seat whose call is cut off is woken again after the restart.

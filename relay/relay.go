@@ -75,8 +75,27 @@ type Service struct {
 	stop    context.CancelFunc
 }
 
-// New returns a service over j, which was opened with [Fold].
+var errNoFold = errors.New("the journal was opened without relay.Fold for event.RelayStream; add it to journal.Options.Folds, or use turnlog.Open")
+
+// Open returns a service over j, which must have been opened with [Fold].
+func Open(j *journal.Journal, hub *sse.Hub, opts Options) (*Service, error) {
+	if !j.HasFold(event.RelayStream) {
+		return nil, errNoFold
+	}
+	return newService(j, hub, opts), nil
+}
+
+// New is [Open], but can only log that j lacks the fold.
+//
+// Deprecated: Use [Open].
 func New(j *journal.Journal, hub *sse.Hub, opts Options) *Service {
+	if j != nil && !j.HasFold(event.RelayStream) {
+		opts.Log.Error().Err(errNoFold).Msg("relays cannot be listed, deleted or taken up after a restart")
+	}
+	return newService(j, hub, opts)
+}
+
+func newService(j *journal.Journal, hub *sse.Hub, opts Options) *Service {
 	s := &Service{
 		journal: j, hub: hub, opts: opts, started: time.Now(),
 		tokens:    newLimiter(cmp.Or(opts.TokenRate, 600)),
@@ -117,7 +136,7 @@ func (s *Service) Expire(ctx context.Context, since time.Time) (deleted int, err
 		if sum, ok := head.Summary.(summary); !ok || sum.Status != rules.Closed {
 			continue
 		}
-		if err := s.remove(head.Stream.ID); err == nil {
+		if err := s.remove(Grant{}, head.Stream.ID); err == nil {
 			deleted++
 		} else if !errors.Is(err, journal.ErrNotFound) {
 			return deleted, err

@@ -135,7 +135,7 @@ func (s *Service) execute(r *room, by string, cmd rules.Command) (result, error)
 	if err := s.commit(r, outcome.Events); err != nil {
 		return result{}, err
 	}
-	s.rouseSeats(r.state)
+	s.driveSeats(r.state)
 	return result{events: outcome.Events, status: r.state.Status}, nil
 }
 
@@ -186,11 +186,14 @@ func (s *Service) event(id uuid.UUID, seq uint64) (rules.Event, error) {
 }
 
 // remove deletes a closed relay. It does not load it, so that one with a damaged record can go too.
-func (s *Service) remove(id uuid.UUID) error {
+func (s *Service) remove(by Grant, id uuid.UUID) error {
 	r := s.rooms.enter(id)
 	defer s.rooms.leave(r)
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if by.isRevoked() {
+		return unauthorized()
+	}
 	head, err := s.journal.Head(streamOf(id))
 	if err != nil {
 		return err

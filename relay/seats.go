@@ -41,7 +41,7 @@ type seats struct {
 	closed   bool
 	driven   map[seatKey]bool // the seats with a goroutine; true if it is to look again
 	lent     map[string]seat  // by the hash of the token
-	door     *door
+	listener *seatListener
 	workers  sync.WaitGroup
 }
 
@@ -62,7 +62,7 @@ func (s *Service) Host(sessions Sessions) error {
 		err := s.inRoom(head.Stream.ID, func(r *room) error {
 			for _, role := range r.state.Roles {
 				if r.state.Member(role).Agent != "" {
-					s.rouse(seatKey{r.id, role})
+					s.drive(seatKey{r.id, role})
 				}
 			}
 			return nil
@@ -74,8 +74,8 @@ func (s *Service) Host(sessions Sessions) error {
 	return err
 }
 
-// check refuses seats that cannot be filled.
-func (ss *seats) check(wanted map[string]string) error {
+// checkAgents refuses seats that cannot be filled.
+func (ss *seats) checkAgents(wanted map[string]string) error {
 	ss.mu.Lock()
 	sessions := ss.sessions
 	ss.mu.Unlock()
@@ -93,24 +93,25 @@ func (ss *seats) check(wanted map[string]string) error {
 func (ss *seats) close() {
 	ss.mu.Lock()
 	ss.closed = true
-	door := ss.door
+	listener := ss.listener
 	ss.mu.Unlock()
-	if door != nil {
-		door.close()
+	if listener != nil {
+		listener.close()
 	}
 	ss.workers.Wait()
 }
 
-// rouseSeats follows every write, under the room's lock, so no seat can come to owe something unnoticed.
-func (s *Service) rouseSeats(state *rules.State) {
+// driveSeats follows every write, under the room's lock, so no seat can come to owe something unnoticed.
+func (s *Service) driveSeats(state *rules.State) {
 	for _, role := range state.Roles {
 		if state.SeatOwes(role) {
-			s.rouse(seatKey{state.ID, role})
+			s.drive(seatKey{state.ID, role})
 		}
 	}
 }
 
-func (s *Service) rouse(key seatKey) {
+// drive makes a seat's driver look at what the seat owes, and starts one if none is running.
+func (s *Service) drive(key seatKey) {
 	ss := &s.seats
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
@@ -124,7 +125,7 @@ func (s *Service) rouse(key seatKey) {
 	ss.driven[key] = true
 }
 
-// again reports whether a seat was roused since it last asked. If not, its goroutine must end.
+// again reports whether a seat was driven since it last asked. If not, its goroutine must end.
 func (ss *seats) again(key seatKey) bool {
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
@@ -145,25 +146,25 @@ type driver struct {
 
 func (d driver) run() {
 	for d.seats.again(d.seatKey) {
-		err := d.attend(d.closing)
+		err := d.wakeWhenIdle(d.closing)
 		if err == nil || d.closing.Err() != nil || errors.Is(err, journal.ErrNotFound) {
 			continue
 		}
 		_, pauseErr := d.command(rules.FailSeat{Role: d.role})
 		d.opts.Log.Error().Err(errors.Join(err, pauseErr)).Stringer("relay", d.relay).Str("role", d.role).Msg("a hosted seat could not be woken")
-		if pauseErr != nil { // The store takes no writes, so nothing else would rouse the seat.
+		if pauseErr != nil { // The store takes no writes, so nothing else would drive the seat.
 			select {
 			case <-time.After(seatRetry):
-				d.rouse(d.seatKey)
+				d.drive(d.seatKey)
 			case <-d.closing.Done():
 			}
 		}
 	}
 }
 
-// attend waits until the seat's session is idle, and wakes it if it still owes something.
-// The record of a wake-up rouses the seat again, so its outcome is always looked at.
-func (d driver) attend(ctx context.Context) error {
+// wakeWhenIdle waits until the seat's session is idle, and wakes it if it still owes something.
+// The record of a wake-up drives the seat again, so its outcome is always looked at.
+func (d driver) wakeWhenIdle(ctx context.Context) error {
 	session, err := d.idleSession(ctx)
 	if err != nil || session == uuid.Nil {
 		return err

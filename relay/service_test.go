@@ -14,6 +14,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/rs/zerolog"
+
+	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/relay/internal/rules"
 )
 
@@ -240,5 +243,20 @@ func TestTheMCPEndpoint(t *testing.T) {
 		if r := tb.a.send(c.method, "mcp", c.body).has("jsonrpc", "2.0", "error.code", -32600); r.status != c.status {
 			t.Errorf("%s %.40q gives %d", c.method, c.body, r.status)
 		}
+	}
+}
+
+func TestAJournalWithoutTheFoldIsRefused(t *testing.T) {
+	j, err := journal.Open(t.TempDir(), journal.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer j.Close()
+	if _, err := Open(j, nil, Options{}); err == nil || !strings.Contains(err.Error(), "relay.Fold") {
+		t.Errorf("Open gave %v", err)
+	}
+	var log strings.Builder
+	if New(j, nil, Options{Log: zerolog.New(&log)}).Close(); !strings.Contains(log.String(), "relay.Fold") {
+		t.Errorf("New logged %q", &log)
 	}
 }

@@ -84,11 +84,14 @@ func create(r *request, cmd rules.Create) (created, error) {
 	if cmd.RequestID != "" {
 		r.createMu.Lock()
 		defer r.createMu.Unlock()
+		if r.caller.isRevoked() { // A duplicate's reply is not for it either.
+			return created{}, unauthorized()
+		}
 		if earlier, err := r.createdBy(cmd.RequestID); !errors.Is(err, journal.ErrNotFound) {
 			return earlier, err
 		}
 	}
-	if err := r.seats.check(cmd.Seats); err != nil {
+	if err := r.seats.checkAgents(cmd.Seats); err != nil {
 		return created{}, err
 	}
 	id, codes := uuid.New(), map[string]string{}
@@ -96,7 +99,7 @@ func create(r *request, cmd rules.Create) (created, error) {
 		codes[role] = newSecret(codePrefix, id)
 		return rules.Hash(codes[role])
 	}
-	res, err := r.begin(id, cmd)
+	res, err := r.begin(r.caller.Grant, id, cmd)
 	if err != nil {
 		return created{}, err
 	}
@@ -110,11 +113,14 @@ func create(r *request, cmd rules.Create) (created, error) {
 }
 
 // begin stores a new relay's first events.
-func (s *Service) begin(id uuid.UUID, cmd rules.Create) (result, error) {
+func (s *Service) begin(by Grant, id uuid.UUID, cmd rules.Create) (result, error) {
 	room := s.rooms.enter(id)
 	defer s.rooms.leave(room)
 	room.mu.Lock()
 	defer room.mu.Unlock()
+	if by.isRevoked() {
+		return result{}, unauthorized()
+	}
 	room.state = rules.New(id)
 	res, err := s.execute(room, rules.Owner, cmd)
 	if err != nil {
@@ -205,4 +211,6 @@ type deleted struct {
 	RelayID uuid.UUID `json:"relay_id"`
 }
 
-func deleteRelay(r *request, _ none) (deleted, error) { return deleted{r.relay}, r.remove(r.relay) }
+func deleteRelay(r *request, _ none) (deleted, error) {
+	return deleted{r.relay}, r.remove(r.caller.Grant, r.relay)
+}
