@@ -1,12 +1,14 @@
-// Package seats lends the registry's sessions to the relay, which may not import it.
-package seats
+package turnlog
 
 import (
 	"context"
 	"errors"
+	"net/http"
 
 	"github.com/google/uuid"
 
+	"github.com/turnlog/turnlog/httpapi"
+	"github.com/turnlog/turnlog/internal/metrics"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/reader"
@@ -14,17 +16,46 @@ import (
 	"github.com/turnlog/turnlog/relay"
 )
 
-// Sessions is a [relay.Sessions].
-type Sessions struct {
-	Journal  *journal.Journal
-	Registry *registry.Registry
+// This file joins the parts that may not import each other.
+
+// gauges reads the figures of /metrics.
+func (s *Server) gauges() metrics.Gauges {
+	g := metrics.Gauges{Writable: s.journal.Err() == nil, LimitBytes: s.opts.MaxStoreBytes, Subscribers: s.hub.Subscribers()}
+	if size, err := s.journal.Stats(); err != nil {
+		s.log.Error().Err(err).Msg("the store was not measured")
+	} else {
+		g.Store = &metrics.Store{UsedBytes: size.UsedBytes, FileBytes: size.FileBytes, BacklogBytes: size.BacklogBytes}
+	}
+	if gates, err := s.reader.Gates(); err != nil {
+		s.log.Error().Err(err).Msg("the open gates were not counted")
+	} else {
+		g.OpenGates = new(len(gates))
+	}
+	if s.registry != nil {
+		n := s.registry.Stats()
+		g.Sessions = &metrics.Sessions{Live: n.LiveSessions, TurnsDone: n.TurnsDone, TurnsFailed: n.TurnsFailed, TurnsInterrupted: n.TurnsInterrupted}
+	}
+	return g
 }
 
-var origin = registry.Origin{Caller: "relay"}
+// relayOwner takes the API's callers for the owner, each with its scope. A token for one session opens no relay.
+func relayOwner(r *http.Request) (relay.Grant, bool) {
+	caller, ok := httpapi.CallerOf(r)
+	grant := relay.Grant{Write: caller.Scope.Includes(httpapi.Write), Delete: caller.Scope.Includes(httpapi.Admin)}
+	if caller.Lifetime != nil {
+		grant.Revoked = caller.Lifetime.Done()
+	}
+	return grant, ok && caller.Scope.Includes(httpapi.Read) && caller.Session == uuid.Nil
+}
 
-// Agents names the agents that can use MCP tools.
-func (s Sessions) Agents() (names []string) {
-	for _, a := range s.Registry.Agents() {
+// seatSessions is the [relay.Sessions] of hosted seats.
+type seatSessions struct{ *Server }
+
+var fromRelay = registry.Origin{Caller: "relay"}
+
+// Agents names the agents that were given the lender, and can use its MCP tools.
+func (s seatSessions) Agents() (names []string) {
+	for _, a := range s.opened {
 		if a.Kind == "acp" || a.Kind == "chat" {
 			names = append(names, a.Name)
 		}
@@ -33,27 +64,27 @@ func (s Sessions) Agents() (names []string) {
 }
 
 // Create makes a session with no input.
-func (s Sessions) Create(ctx context.Context, agent string) (uuid.UUID, error) {
-	receipt, err := s.Registry.Create(ctx, agent, nil, origin)
+func (s seatSessions) Create(ctx context.Context, agent string) (uuid.UUID, error) {
+	receipt, err := s.registry.Create(ctx, agent, nil, fromRelay)
 	return receipt.SessionID, err
 }
 
 // AwaitIdle restores a session, and waits until it has nothing to do.
-func (s Sessions) AwaitIdle(ctx context.Context, session uuid.UUID) error {
+func (s seatSessions) AwaitIdle(ctx context.Context, session uuid.UUID) error {
 	changed := make(chan struct{}, 1)
-	defer s.Journal.Watch(reader.Stream(session), func(journal.Stream) {
+	defer s.journal.Watch(reader.Stream(session), func(journal.Stream) {
 		select {
 		case changed <- struct{}{}:
 		default:
 		}
 	})()
-	if err := s.Registry.Restore(ctx, session); err != nil {
-		return gone(err)
+	if err := s.registry.Restore(ctx, session); err != nil {
+		return seatError(err)
 	}
 	for {
-		_, state, err := reader.New(s.Journal).State(session)
+		_, state, err := s.reader.State(session)
 		if err != nil || !state.Unfinished() {
-			return gone(err)
+			return seatError(err)
 		}
 		select {
 		case <-changed:
@@ -64,12 +95,13 @@ func (s Sessions) AwaitIdle(ctx context.Context, session uuid.UUID) error {
 }
 
 // Send stores input.
-func (s Sessions) Send(ctx context.Context, session uuid.UUID, text string) error {
-	_, err := s.Registry.Submit(ctx, session, []event.Block{event.Text(text)}, origin)
-	return gone(err)
+func (s seatSessions) Send(ctx context.Context, session uuid.UUID, text string) error {
+	_, err := s.registry.Submit(ctx, session, []event.Block{event.Text(text)}, fromRelay)
+	return seatError(err)
 }
 
-func gone(err error) error {
+// seatError gives a missing session the relay's name for it.
+func seatError(err error) error {
 	if _, missing := errors.AsType[reader.SessionNotFoundError](err); missing {
 		return relay.ErrSessionGone
 	}

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -208,11 +209,29 @@ func TestServeShutdownDoesNotWaitForClients(t *testing.T) {
 	}
 }
 
-func TestServeStopsAtCtrlC(t *testing.T) {
-	s := harness.Start(t, harness.Options{})
-	harness.Must(t, s.Signal(syscall.SIGINT))
-	harness.Eventually(t, "the exit", func() bool { return !s.Running() })
-	harness.Must(t, s.Stop()) // checks the exit code
+func TestServeStopsInOrderAtCtrlCAndAtAHangUp(t *testing.T) {
+	for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGHUP} {
+		t.Run(sig.String(), func(t *testing.T) {
+			// While this process catches the signal, a child starts with its default, also under nohup.
+			_, release := signal.NotifyContext(t.Context(), sig)
+			s := harness.Start(t, harness.Options{})
+			release()
+			user := newDemoUser(t, s)
+			until, stop := user.follow(user.start("/slow 100000", event.TurnStarted))
+			defer stop()
+			until(isTokenDelta)
+
+			harness.Must(t, s.Signal(sig))
+			if end := until(isEventOf(event.TurnInterrupted)).Event; end.Reason != event.ReasonShutdown {
+				t.Errorf("the turn ended for the reason %q", end.Reason)
+			}
+			harness.Eventually(t, "the exit", func() bool { return !s.Running() })
+			harness.Must(t, s.Stop()) // checks the exit code
+			if !strings.Contains(s.Log(), "shutting down") {
+				t.Errorf("the log does not tell of it:\n%s", s.Log())
+			}
+		})
+	}
 }
 
 func TestServeThatCannotListenRunsNoWaitingInput(t *testing.T) {

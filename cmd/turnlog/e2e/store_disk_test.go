@@ -19,9 +19,9 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/turnlog/turnlog"
 	"github.com/turnlog/turnlog/agent/demo"
 	"github.com/turnlog/turnlog/cmd/internal/harness"
-	"github.com/turnlog/turnlog/cmd/turnlog/internal/storecmd"
 	"github.com/turnlog/turnlog/httpapi"
 	"github.com/turnlog/turnlog/httpapi/client"
 	"github.com/turnlog/turnlog/journal"
@@ -33,7 +33,7 @@ import (
 
 // storeInProcess serves a new store from this process, so that a test can step in after a sync.
 func storeInProcess(t *testing.T, afterSync func(journal.Commit) error) demoUser {
-	dir, opts := t.TempDir(), journal.Options{Folds: storecmd.Folds(), AfterSync: afterSync}
+	dir, opts := t.TempDir(), journal.Options{Folds: turnlog.Folds(), AfterSync: afterSync}
 	j, err := journal.Open(dir, opts)
 	harness.Must(t, err)
 	hub := sse.NewHub(j, sse.Options{})

@@ -24,7 +24,7 @@ func (s *server) listen() error {
 		s.tls, leaf = &tls.Config{GetCertificate: files.get}, files.pair.Leaf
 	}
 	// A handler with no store is enough to check the access flags and to judge the address.
-	access, err := httpapi.NewReadOnly(nil, s.accessOptions())
+	access, err := httpapi.NewReadOnly(nil, httpapi.Options{Token: s.Token, AllowedHosts: s.AllowHost, AllowedOrigins: s.AllowOrigin, MaxBodyBytes: s.MaxBodyBytes})
 	if err != nil {
 		return err
 	}
@@ -32,7 +32,6 @@ func (s *server) listen() error {
 	if err != nil {
 		return s.explainListen(err)
 	}
-	s.onClose(func() error { _ = s.listener.Close(); return nil }) // Once it is served, the HTTP server has closed it.
 	s.url = localURL(s.listener.Addr().(*net.TCPAddr), leaf)
 	return nil
 }

@@ -3,15 +3,10 @@ package serve
 import (
 	"errors"
 	"fmt"
-	"net/http"
 	"net/netip"
 	"net/url"
 	"strings"
 
-	"github.com/google/uuid"
-
-	"github.com/turnlog/turnlog/cmd/turnlog/internal/seats"
-	"github.com/turnlog/turnlog/httpapi"
 	"github.com/turnlog/turnlog/relay"
 )
 
@@ -44,37 +39,4 @@ func (f RelayFlags) relayOptions() (relay.Options, error) {
 		opts.TrustedProxies = append(opts.TrustedProxies, prefix)
 	}
 	return opts, nil
-}
-
-// openRelay comes before the agents, which borrow their seats' tools from it.
-func (s *server) openRelay() error {
-	opts, err := s.relayOptions()
-	if err != nil {
-		return err
-	}
-	if opts.Log = s.log; s.Token != "" {
-		opts.Owner = relayOwner
-	}
-	s.relay = relay.New(s.journal, s.hub, opts)
-	s.lender, s.expirers = s.relay.Lend, append(s.expirers, s.relay.Expire)
-	return nil
-}
-
-// startRelay comes last, so that at shutdown the long polls are answered and no seat is woken while the sessions close.
-func (s *server) startRelay() error {
-	s.onClose(func() error { s.relay.Close(); return nil })
-	if s.ReadOnly {
-		return nil
-	}
-	return s.relay.Host(seats.Sessions{Journal: s.journal, Registry: s.registry})
-}
-
-// relayOwner takes the API's callers for the owner, each with its scope. A token for one session opens no relay.
-func relayOwner(r *http.Request) (relay.Grant, bool) {
-	caller, ok := httpapi.CallerOf(r)
-	grant := relay.Grant{Write: caller.Scope.Includes(httpapi.Write), Delete: caller.Scope.Includes(httpapi.Admin)}
-	if caller.Lifetime != nil {
-		grant.Revoked = caller.Lifetime.Done()
-	}
-	return grant, ok && caller.Scope.Includes(httpapi.Read) && caller.Session == uuid.Nil
 }

@@ -1,4 +1,4 @@
-// Package serve wires Turnlog's parts into a server, and runs it until a signal.
+// Package serve runs a [turnlog.Server] from the command line: its flags, its address, its log and its greeting.
 package serve
 
 import (
@@ -9,129 +9,82 @@ import (
 	"io/fs"
 	"net"
 	"net/http"
-	"slices"
 	"syscall"
-	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 
-	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog"
 	"github.com/turnlog/turnlog/agent/acp"
-	"github.com/turnlog/turnlog/cmd/turnlog/internal/storecmd"
-	"github.com/turnlog/turnlog/journal"
-	"github.com/turnlog/turnlog/reader"
-	"github.com/turnlog/turnlog/registry"
-	"github.com/turnlog/turnlog/relay"
-	"github.com/turnlog/turnlog/sse"
+	"github.com/turnlog/turnlog/cmd/turnlog/internal/config"
+	"github.com/turnlog/turnlog/httpapi"
 )
 
-// The limits of a shutdown.
-const (
-	turnGrace     = 10 * time.Second // for running turns to end
-	requestGrace  = 3 * time.Second  // then, for requests and streams to finish
-	shutdownLimit = 45 * time.Second // for all of it; what is left is recovered at the next start
-)
-
-// server holds the parts of a running server.
+// server is one run of the command.
 type server struct {
 	*Command
-	log     zerolog.Logger
-	metrics *metrics
+	log zerolog.Logger
 
 	listener net.Listener
 	url      string // of the listener, for a client on this machine
 	http     *http.Server
 	tls      *tls.Config // nil without --tls-cert
 
-	journal  *journal.Journal
-	reader   *reader.Reader
-	hub      *sse.Hub
-	agents   []registry.Agent
-	pool     *acp.Pool
-	lender   agent.ToolLender   // may be nil; set before the agents are opened
-	registry *registry.Registry // nil if read-only
-	relay    *relay.Service
-
-	expirers []expirer
-	closers  []func() error
+	defaultAgent string
 }
 
 // Run serves until ctx ends.
 func (c *Command) Run(ctx context.Context) (err error) {
-	s := &server{Command: c, metrics: newMetrics()}
+	s := &server{Command: c}
 	if s.log, err = c.logger(); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, s.close()) }()
-
-	// Parts close in the opposite order: turns end, streams send those last events, and
-	// only then do the agents and the journal go. The address comes first, so that a
-	// server that cannot have it starts no waiting input.
-	steps := []func() error{s.listen, s.openJournal, s.openRelay, s.openAgents, s.openHTTP, s.openRegistry, s.startRelay, s.startRetention}
-	if c.ReadOnly {
-		steps = []func() error{s.listen, s.openJournal, s.openRelay, s.openHTTP, s.startRelay}
-	}
-	for _, step := range steps {
-		if err := step(); err != nil {
-			return err
-		}
-	}
-	return s.serve(ctx)
-}
-
-// onClose adds a step to the shutdown. Steps run in the opposite order.
-func (s *server) onClose(step func() error) { s.closers = append(s.closers, step) }
-
-func (s *server) close() error {
-	closed := make(chan error, 1)
-	go func() {
-		var err error
-		for _, step := range slices.Backward(s.closers) {
-			err = errors.Join(err, step())
-		}
-		closed <- err
-	}()
-	select {
-	case err := <-closed:
-		return err
-	case <-time.After(shutdownLimit):
-		return fmt.Errorf("the shutdown did not finish in %s; nothing that was acknowledged is lost", shutdownLimit)
-	}
-}
-
-func (s *server) openJournal() (err error) {
-	s.journal, err = journal.Open(s.Data, journal.Options{
-		Folds:     storecmd.Folds(),
-		ReadOnly:  s.ReadOnly,
-		MaxBytes:  s.MaxStoreBytes,
-		AfterSync: s.metrics.committed,
-		Log:       s.log,
-	})
-	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.EROFS) {
-		return fmt.Errorf("%w; give --data a folder that this user may write to", err)
-	} else if err != nil {
+	// The address comes first, so that a server that cannot have it starts no waiting input.
+	if err := s.listen(); err != nil {
 		return err
 	}
-	s.onClose(s.journal.Close)
-	s.reader, s.hub = reader.New(s.journal), sse.NewHub(s.journal, sse.Options{})
-	return nil
-}
+	defer s.listener.Close()
+	s.http = httpapi.NewServer(nil, httpapi.ServerOptions{Log: s.log})
+	s.http.TLSConfig = s.tls
 
-func (s *server) openRegistry() (err error) {
-	s.registry, err = registry.Open(s.journal, s.hub, registry.Options{
-		Agents:      s.agents,
-		GateTimeout: s.GateTimeout,
-		AutoRestore: s.AutoRestore,
-		Log:         s.log,
-	})
+	opened, err := s.open()
 	if err != nil {
 		return err
 	}
-	s.expirers = append(s.expirers, s.registry.Expire)
-	s.onClose(func() error {
-		ctx, cancel := context.WithTimeout(context.Background(), turnGrace)
-		defer cancel()
-		return s.registry.Close(ctx)
-	})
-	return nil
+	defer func() { err = errors.Join(err, opened.Close()) }()
+	s.http.Handler = opened
+	return s.serve(ctx)
+}
+
+func (s *server) open() (*turnlog.Server, error) {
+	relay, err := s.relayOptions()
+	if err != nil {
+		return nil, err
+	}
+	pool, storeIsOpen := acp.NewPool(s.AgentFlags.MaxAgentProcesses), false
+	opts := turnlog.Options{
+		Dir: s.Data, ReadOnly: s.ReadOnly, Retention: s.Retention, MaxStoreBytes: s.MaxStoreBytes,
+		GateTimeout: s.GateTimeout, AutoRestore: s.AutoRestore,
+		Token: s.Token, InsecurePublicBind: s.InsecurePublicBind,
+		AllowedHosts: s.AllowHost, AllowedOrigins: s.AllowOrigin, MaxBodyBytes: s.MaxBodyBytes,
+		Relay: relay, HTTPServer: s.http, Log: &s.log,
+		OpenAgents: func(host turnlog.Host) ([]turnlog.Agent, error) {
+			storeIsOpen = true
+			agents, err := s.AgentFlags.Open(config.Host{Token: s.Token, Pool: pool, Lender: host.Lender, Log: host.Log})
+			if err == nil {
+				s.defaultAgent = agents[0].Name
+			}
+			return agents, err
+		},
+	}
+	if !s.ReadOnly {
+		processes := prometheus.GaugeOpts{Name: "turnlog_agent_processes", Help: "Running ACP agents."}
+		opts.Collectors = append(opts.Collectors, prometheus.NewGaugeFunc(processes, func() float64 { return float64(pool.Running()) }))
+	}
+
+	opened, err := turnlog.Open(opts)
+	if !storeIsOpen && (errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.EROFS)) {
+		return nil, fmt.Errorf("%w; give --data a folder that this user may write to", err)
+	}
+	return opened, err
 }

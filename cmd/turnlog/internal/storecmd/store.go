@@ -9,18 +9,11 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/turnlog/turnlog"
 	"github.com/turnlog/turnlog/journal"
-	"github.com/turnlog/turnlog/journal/event"
-	"github.com/turnlog/turnlog/reader"
-	"github.com/turnlog/turnlog/relay"
 )
 
-// Folds returns the folds of every kind of stream in a server's store.
-func Folds() map[journal.Kind]journal.Fold {
-	return map[journal.Kind]journal.Fold{event.SessionStream: reader.Fold, event.RelayStream: relay.Fold}
-}
-
-func options() journal.Options { return journal.Options{Folds: Folds()} }
+func options() journal.Options { return journal.Options{Folds: turnlog.Folds()} }
 
 // Folder is the flag that finds a store.
 type Folder struct {

@@ -1,0 +1,262 @@
+// Package turnlog embeds the whole server in a Go program: sessions, the relay, the console,
+// tokens and metrics. [Open] gives an [http.Handler], and [Server.Close] shuts it down in order.
+// docs/embedding.md is the guide, and "turnlog serve" is built on this package.
+package turnlog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/turnlog/turnlog/httpapi"
+	"github.com/turnlog/turnlog/httpapi/console"
+	"github.com/turnlog/turnlog/internal/inflight"
+	"github.com/turnlog/turnlog/internal/metrics"
+	"github.com/turnlog/turnlog/internal/retention"
+	"github.com/turnlog/turnlog/journal"
+	"github.com/turnlog/turnlog/journal/event"
+	"github.com/turnlog/turnlog/reader"
+	"github.com/turnlog/turnlog/registry"
+	"github.com/turnlog/turnlog/relay"
+	"github.com/turnlog/turnlog/sse"
+)
+
+// The limits of a shutdown.
+const (
+	turnGrace     = 10 * time.Second // for running turns to end
+	requestGrace  = 3 * time.Second  // then, for requests and streams to finish
+	shutdownLimit = 45 * time.Second // for all of it; what is left is recovered at the next start
+)
+
+// Server is an open store with everything that serves it. It is safe for concurrent use.
+type Server struct {
+	opts    Options
+	log     zerolog.Logger
+	metrics *metrics.Metrics
+
+	journal  *journal.Journal
+	reader   *reader.Reader
+	hub      *sse.Hub
+	relay    *relay.Service
+	opened   []Agent            // by Options.OpenAgents
+	registry *registry.Registry // nil if read-only
+
+	metricsHandler, handler http.Handler
+	requests                inflight.Requests
+
+	serving   bool           // Open has succeeded, so Options.Agents and HTTPServer are the server's to close
+	closers   []func() error // run in the opposite order
+	closeOnce func() error
+}
+
+// Folds returns the folds of all that a server stores, as [journal.Verify] and [journal.Compact] need them.
+func Folds() map[journal.Kind]journal.Fold {
+	return map[journal.Kind]journal.Fold{event.SessionStream: reader.Fold, event.RelayStream: relay.Fold}
+}
+
+// Open opens the store, recovers what a crash cut off, and returns a server that
+// is ready for requests. After an error, nothing that it opened is left open.
+func Open(opts Options) (*Server, error) {
+	if err := opts.check(); err != nil {
+		return nil, err
+	}
+	s := &Server{opts: opts, metrics: metrics.New(), log: zerolog.New(os.Stderr).Level(zerolog.WarnLevel).With().Timestamp().Logger()}
+	if opts.Log != nil {
+		s.log = *opts.Log
+	}
+	s.closeOnce = sync.OnceValue(s.close)
+
+	// Parts close in the opposite order: long polls are answered and no more seats are woken, turns
+	// end, streams send those last events, and only then do the agents and the journal go.
+	steps := []func() error{s.openMetrics, s.openJournal, s.openRelay, s.openAgents, s.openStreams, s.openRegistry, s.openHandler, s.startRelay, s.startRetention}
+	if opts.ReadOnly {
+		steps = []func() error{s.openMetrics, s.openJournal, s.openRelay, s.openStreams, s.openHandler, s.startRelay}
+	}
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return nil, errors.Join(err, s.Close())
+		}
+	}
+	s.serving = true
+	return s, nil
+}
+
+// ServeHTTP serves every route, and the console at "/". If the [http.Server] that
+// calls it is shut down, the streams on that server end, so that it does not wait for them.
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if s.isExposed(r) {
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(http.StatusForbidden)
+		_, _ = io.WriteString(w, exposedReply) // A client that has gone needs no reply.
+		return
+	}
+	s.requests.Serve(s.handler, w, r)
+}
+
+const exposedReply = `{"error":{"code":"forbidden","message":"the server has no authentication, so it answers only on loopback; ` +
+	`set Token, or InsecurePublicBind if something else guards it","retryable":false}}` + "\n"
+
+// isExposed is the safe bind for a listener that is not ours. The check of Host stops only browsers.
+func (s *Server) isExposed(r *http.Request) bool {
+	if s.opts.authenticates() || s.opts.InsecurePublicBind {
+		return false
+	}
+	local, isTCP := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
+	return isTCP && !local.IP.IsLoopback()
+}
+
+// Close ends the running turns and keeps their text, lets the streams send those last events, and then
+// closes the agents and the store. Open gates and waiting input stay stored. It waits for no client
+// longer than 3 s, and returns within 45 s. A second call waits for the first, and has its result.
+func (s *Server) Close() error { return s.closeOnce() }
+
+func (s *Server) close() error {
+	closed := make(chan error, 1)
+	go func() {
+		var err error
+		for _, step := range slices.Backward(s.closers) {
+			err = errors.Join(err, step())
+		}
+		closed <- err
+	}()
+	select {
+	case err := <-closed:
+		return err
+	case <-time.After(shutdownLimit):
+		return fmt.Errorf("the shutdown did not finish in %s; nothing that was acknowledged is lost", shutdownLimit)
+	}
+}
+
+func (s *Server) onClose(step func() error) { s.closers = append(s.closers, step) }
+
+func (s *Server) openMetrics() (err error) {
+	s.metricsHandler, err = s.metrics.Handler(s.gauges, s.opts.Collectors)
+	return err
+}
+
+func (s *Server) openJournal() (err error) {
+	s.journal, err = journal.Open(s.opts.Dir, journal.Options{
+		Folds:     Folds(),
+		ReadOnly:  s.opts.ReadOnly,
+		MaxBytes:  s.opts.MaxStoreBytes,
+		AfterSync: func(c journal.Commit) error { s.metrics.Committed(c.Records, c.Bytes, c.Took); return nil },
+		Log:       s.log,
+	})
+	if err != nil {
+		return err
+	}
+	s.onClose(s.journal.Close)
+	s.reader, s.hub = reader.New(s.journal), sse.NewHub(s.journal, sse.Options{})
+	return nil
+}
+
+func (s *Server) openRelay() (err error) {
+	opts := s.opts.Relay
+	if opts.Log, opts.Owner = s.log, nil; s.opts.authenticates() {
+		opts.Owner = relayOwner
+	}
+	s.relay, err = relay.Open(s.journal, s.hub, opts)
+	if err == nil {
+		s.onClose(s.closeRelay) // for an Open that fails after an agent has borrowed a seat's tools
+	}
+	return err
+}
+
+func (s *Server) closeRelay() error { s.relay.Close(); return nil }
+
+func (s *Server) agents() []Agent { return slices.Concat(s.opts.Agents, s.opened) }
+
+func (s *Server) openAgents() error {
+	if s.opts.OpenAgents != nil {
+		opened, err := s.opts.OpenAgents(Host{Lender: s.relay.Lend, Log: s.log})
+		if err != nil {
+			return err
+		}
+		s.opened = opened
+	}
+	s.onClose(func() (err error) {
+		agents := s.opened
+		if s.serving {
+			agents = s.agents()
+		}
+		for _, a := range agents {
+			if closer, ok := a.Agent.(io.Closer); ok {
+				err = errors.Join(err, closer.Close())
+			}
+		}
+		return err
+	})
+	return checkAgents(s.agents())
+}
+
+// openStreams gives streams and other open requests their place in the shutdown.
+func (s *Server) openStreams() error {
+	s.onClose(func() error {
+		s.hub.Close()
+		ctx, cancel := context.WithTimeout(context.Background(), requestGrace)
+		defer cancel()
+		var server *http.Server
+		if s.serving {
+			server = s.opts.HTTPServer
+		}
+		cut, err := s.requests.Finish(ctx, server)
+		if cut {
+			s.log.Info().Msg("closing the connections that are still open")
+		}
+		return err
+	})
+	return nil
+}
+
+func (s *Server) openRegistry() (err error) {
+	s.registry, err = registry.Open(s.journal, s.hub, registry.Options{
+		Agents:      s.agents(),
+		GateTimeout: s.opts.GateTimeout,
+		AutoRestore: s.opts.AutoRestore,
+		Log:         s.log,
+	})
+	if err != nil {
+		return err
+	}
+	s.onClose(func() error {
+		ctx, cancel := context.WithTimeout(context.Background(), turnGrace)
+		defer cancel()
+		return s.registry.Close(ctx)
+	})
+	return nil
+}
+
+func (s *Server) openHandler() (err error) {
+	opts := s.opts.access()
+	opts.Journal, opts.Hub, opts.Log = s.journal, s.hub, s.log
+	opts.Console = console.Handler()
+	opts.Relay, opts.RelayOpenAPI = s.relay, relay.OpenAPI()
+	opts.Metrics, opts.Observe = s.metricsHandler, s.metrics.Served
+	s.handler, err = httpapi.NewHandler(httpapi.Backend{Registry: s.registry, Reader: s.reader}, opts)
+	return err
+}
+
+func (s *Server) startRelay() error {
+	s.onClose(s.closeRelay)
+	if s.opts.ReadOnly {
+		return nil
+	}
+	return s.relay.Host(seatSessions{s})
+}
+
+func (s *Server) startRetention() error {
+	if s.opts.Retention != 0 {
+		stop := retention.Start(s.opts.Retention, s.log, s.relay.Expire, s.registry.Expire)
+		s.onClose(func() error { stop(); return nil })
+	}
+	return nil
+}
