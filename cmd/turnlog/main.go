@@ -10,6 +10,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/turnlog/turnlog/cmd/turnlog/internal/cli"
+	"github.com/turnlog/turnlog/cmd/turnlog/internal/doctor"
 	"github.com/turnlog/turnlog/cmd/turnlog/internal/relaycmd"
 	"github.com/turnlog/turnlog/cmd/turnlog/internal/serve"
 	"github.com/turnlog/turnlog/cmd/turnlog/internal/storecmd"
@@ -19,7 +20,8 @@ import (
 // ends at SIGINT or SIGTERM, and for serve at SIGHUP too. An error with an ExitCode
 // method sets the exit code.
 type commands struct {
-	Serve serve.Command `cmd:"" help:"Run the server."`
+	Serve  serve.Command  `cmd:"" help:"Run the server."`
+	Doctor doctor.Command `cmd:"" help:"Try the agents that serve would run, and say what is wrong."`
 	cli.Commands
 	Relay relaycmd.Command `cmd:"" help:"Let two agents agree on a plan, and watch them."`
 

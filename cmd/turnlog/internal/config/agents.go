@@ -20,7 +20,8 @@ type spec struct {
 	chat       chat.Options
 	acp        acp.Options
 	secrets    []string
-	table      *table // nil if the agent comes from flags
+	table      *table // if the agent comes from the file
+	flag       string // if it does not
 }
 
 var (

@@ -169,6 +169,7 @@ func TestAgentsFromFlags(t *testing.T) {
 	same(t, "with flags and a file", names, "acp:acp chat:chat other:demo")
 
 	for want, args := range map[string][]string{
+		"--coder must be one of":     {"--coder", "cursor"},
 		"must be used together":      {"--model", "m"},
 		"--model-url: the model's":   {"--model", "m", "--model-url", "localhost:11434"},
 		"--acp has an open quote":    {"--acp", "sh 'a"},

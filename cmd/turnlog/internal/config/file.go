@@ -29,8 +29,8 @@ type file struct {
 }
 
 type mistake struct {
-	line int
-	text string
+	line      int
+	key, text string // the key is dotted
 }
 
 // readFile returns the file's top table.
@@ -129,12 +129,24 @@ func (f *file) resolve(path string) string {
 	return kong.ExpandPath(path)
 }
 
-// err lists the mistakes, one a line, or is nil.
-func (f *file) err() error {
+// err takes all the mistakes, one a line, or is nil.
+func (f *file) err() error { return errors.Join(f.take("")...) }
+
+// take removes and returns the mistakes whose keys start with prefix, in the order of their lines.
+func (f *file) take(prefix string) (taken []error) {
 	slices.SortStableFunc(f.mistakes, func(a, b mistake) int { return a.line - b.line })
-	var all []error
+	var others []mistake
 	for _, m := range f.mistakes {
-		all = append(all, fmt.Errorf("%s:%d: %s", f.path, m.line, m.text))
+		if strings.HasPrefix(m.key, prefix) {
+			taken = append(taken, f.describe(m))
+		} else {
+			others = append(others, m)
+		}
 	}
-	return errors.Join(all...)
+	f.mistakes = others
+	return taken
+}
+
+func (f *file) describe(m mistake) error {
+	return fmt.Errorf("%s:%d: %s: %s", f.path, m.line, m.key, m.text)
 }

@@ -11,22 +11,32 @@ import (
 	"time"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/turnlog/turnlog/agent/acp"
 )
 
 // Flags are the flags that choose agents. Embedded in a command, they also let the
-// config file's [serve] table set any flag of that command.
+// config file's [serve] table set any flag of that command that is not tagged config:"-".
 type Flags struct {
 	Config            string        `group:"Agents" placeholder:"FILE" help:"Read agents and settings from this TOML file."`
-	ACP               string        `group:"Agents" name:"acp" placeholder:"COMMAND" help:"Run this ACP agent, such as 'opencode acp'."`
+	Coder             string        `group:"Agents" placeholder:"NAME" help:"Run a coding agent so that it asks before it acts: claude, codex, opencode or gemini."`
+	ACP               string        `group:"Agents" name:"acp" placeholder:"COMMAND" help:"Run any other ACP agent, as it is set up."`
 	ModelURL          string        `group:"Agents" name:"model-url" placeholder:"URL" help:"Chat with a model at this OpenAI-compatible API. Its key is read from TURNLOG_MODEL_KEY."`
 	Model             string        `group:"Agents" placeholder:"NAME" help:"The model to ask for at --model-url."`
 	MaxAgentProcesses int           `group:"Agents" default:"8" placeholder:"N" help:"Run at most this many ACP agents; further turns wait (${default})."`
 	AgentIdleTimeout  time.Duration `group:"Agents" default:"10m" placeholder:"DURATION" help:"Stop an ACP agent that has been idle this long (${default})."`
 
 	specs    []spec // from the file
+	top      *table
 	serve    *table
 	fromFile []*kong.Flag
+
+	tolerant bool
+	unread   error // why a tolerant command has no file
 }
+
+// Tolerate makes parsing go on past whatever is wrong with the file, which [Flags.OpenEach] then reports.
+func (f *Flags) Tolerate() { f.tolerant = true }
 
 // BeforeResolve is called by kong. It reads the file, whose settings yield to flags and variables.
 func (f *Flags) BeforeResolve(ctx *kong.Context) error {
@@ -37,15 +47,23 @@ func (f *Flags) BeforeResolve(ctx *kong.Context) error {
 		return nil
 	}
 	top, err := readFile(path)
-	if err != nil {
+	if err != nil && f.tolerant {
+		f.unread = err
+		return nil
+	} else if err != nil {
 		return err
 	}
-	f.specs, f.serve = readAgents(top), top.table("serve")
+	f.top, f.specs, f.serve = top, readAgents(top), top.table("serve")
 	top.refuseOthers()
 
 	settings := map[*kong.Flag]any{}
 	for _, flag := range slices.Delete(flags, config, config+1) {
-		settings[flag] = readSetting(f.serve, flag)
+		if flag.Tag.Get("config") == "-" {
+			continue
+		}
+		if value := readSetting(f.serve, flag); !slices.Contains(f.serve.wrong, keyOf(flag)) {
+			settings[flag] = value
+		}
 	}
 	f.serve.refuseOthers()
 	ctx.AddResolver(kong.ResolverFunc(func(_ *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {
@@ -55,6 +73,9 @@ func (f *Flags) BeforeResolve(ctx *kong.Context) error {
 		f.fromFile = append(f.fromFile, flag)
 		return settings[flag], nil
 	}))
+	if f.tolerant {
+		return nil
+	}
 	return top.file.err()
 }
 
@@ -98,19 +119,32 @@ func (f *Flags) BeforeApply(ctx *kong.Context) error {
 	if err == nil {
 		return nil
 	}
-	for _, flag := range f.fromFile {
-		if slices.Contains(strings.Fields(err.Error()), "--"+flag.Name) {
-			f.serve.fail(keyOf(flag), "%s", strings.TrimPrefix(err.Error(), ctx.Selected().Name+": "))
-			return f.serve.file.err()
-		}
+	i := slices.IndexFunc(f.fromFile, func(flag *kong.Flag) bool { return slices.Contains(strings.Fields(err.Error()), "--"+flag.Name) })
+	if i < 0 {
+		return err
 	}
-	return err
+	flag := f.fromFile[i]
+	f.serve.fail(keyOf(flag), "%s", strings.TrimPrefix(err.Error(), ctx.Selected().Name+": "))
+	if !f.tolerant {
+		return f.serve.file.err()
+	}
+
+	// Go on as if the file did not have the setting.
+	f.fromFile = slices.Delete(f.fromFile, i, i+1)
+	ctx.Path = slices.DeleteFunc(slices.Clone(ctx.Path), func(step *kong.Path) bool { return step.Flag == flag })
+	flag.Set = false
+	if err := flag.Reset(); err != nil {
+		return err
+	}
+	return f.BeforeApply(ctx)
 }
 
 func (f *Flags) check() error {
 	switch {
 	case (f.ModelURL == "") != (f.Model == ""):
 		return errors.New("--model-url and --model must be used together")
+	case f.Coder != "" && !slices.Contains(acp.Presets(), strings.ToLower(f.Coder)):
+		return fmt.Errorf("--coder must be one of %s; for another agent, give --acp its command", strings.Join(acp.Presets(), ", "))
 	case f.MaxAgentProcesses < 1:
 		return errors.New("--max-agent-processes must be 1 or more")
 	case f.AgentIdleTimeout <= 0:

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 
@@ -42,24 +41,9 @@ func (all Agents) Close() (err error) {
 
 // Open builds the agents of the flags, then those of the file. With neither, there is the demo agent.
 func (f *Flags) Open(host Host) (Agents, error) {
-	specs := f.flagSpecs()
-	secrets := []string{host.Token}
-	for _, s := range slices.Concat(specs, f.specs) {
-		secrets = append(secrets, s.secrets...)
-	}
-	for _, s := range f.specs {
-		if !slices.ContainsFunc(specs, func(other spec) bool { return other.name == s.name }) {
-			specs = append(specs, s)
-		}
-	}
-	if len(specs) == 0 {
-		specs = []spec{{name: kindDemo, kind: kindDemo}}
-	}
-
 	var agents Agents
-	for _, s := range specs {
-		s.acp.IdleTimeout = cmp.Or(s.acp.IdleTimeout, f.AgentIdleTimeout)
-		opened, err := s.open(host, secrets)
+	for _, s := range f.chosen() {
+		opened, err := f.open(s, host)
 		if err != nil {
 			return nil, errors.Join(s.locate(err), agents.Close())
 		}
@@ -68,52 +52,82 @@ func (f *Flags) Open(host Host) (Agents, error) {
 	return agents, nil
 }
 
-// flagSpecs are the agents that flags describe. Each is named after its kind.
-func (f *Flags) flagSpecs() (specs []spec) {
-	if f.ACP != "" {
-		command, _ := splitWords(f.ACP) // It has been checked.
-		specs = append(specs, spec{name: kindACP, kind: kindACP, acp: acp.Options{Command: command}})
+// chosen are the server's agents. One from a flag replaces the file's of the same name.
+func (f *Flags) chosen() []spec {
+	specs := f.flagSpecs()
+	for _, s := range f.specs {
+		if !slices.ContainsFunc(specs, func(other spec) bool { return other.name == s.name }) {
+			specs = append(specs, s)
+		}
 	}
-	if f.ModelURL != "" {
-		key := strings.TrimSpace(os.Getenv("TURNLOG_MODEL_KEY"))
-		opts := chat.Options{URL: f.ModelURL, Model: f.Model, Key: key}
-		specs = append(specs, spec{name: kindChat, kind: kindChat, chat: opts, secrets: []string{key}})
+	if len(specs) == 0 {
+		return []spec{{name: kindDemo, kind: kindDemo}}
 	}
 	return specs
 }
 
-func (s spec) open(host Host, secrets []string) (agent.Agent, error) {
-	log := host.Log.With().Str("agent", s.name).Logger()
+// flagSpecs are the agents that flags describe.
+func (f *Flags) flagSpecs() (specs []spec) {
+	if f.Coder != "" {
+		specs = append(specs, spec{name: "coder", kind: kindACP, flag: "--coder", acp: acp.Options{Preset: strings.ToLower(f.Coder)}})
+	}
+	if f.ACP != "" {
+		command, _ := splitWords(f.ACP) // It has been checked.
+		specs = append(specs, spec{name: kindACP, kind: kindACP, flag: "--acp", acp: acp.Options{Command: command}})
+	}
+	if f.ModelURL != "" {
+		key := strings.TrimSpace(os.Getenv("TURNLOG_MODEL_KEY"))
+		opts := chat.Options{URL: f.ModelURL, Model: f.Model, Key: key}
+		specs = append(specs, spec{name: kindChat, kind: kindChat, flag: "--model-url", chat: opts, secrets: []string{key}})
+	}
+	return specs
+}
+
+// Secrets are the agents' keys, and the variables that their headers use.
+func (f *Flags) Secrets() (secrets []string) {
+	for _, s := range slices.Concat(f.flagSpecs(), f.specs) {
+		secrets = append(secrets, s.secrets...)
+	}
+	return secrets
+}
+
+func (f *Flags) open(s spec, host Host) (agent.Agent, error) {
+	secrets, log := append(f.Secrets(), host.Token), host.Log.With().Str("agent", s.name).Logger()
 	switch s.kind {
 	case kindChat:
 		s.chat.Secrets, s.chat.Lender, s.chat.Log = secrets, host.Lender, log
 		return chat.New(s.chat)
 	case kindACP:
 		s.acp.Secrets, s.acp.Lender, s.acp.Log, s.acp.Pool = secrets, host.Lender, log, host.Pool
+		s.acp.IdleTimeout = cmp.Or(s.acp.IdleTimeout, f.AgentIdleTimeout)
 		return acp.New(s.acp)
 	}
 	return demo.Agent{}, nil
 }
 
-// locate says where an agent that could not be built was described. Once a
-// file has been read, what can still be wrong is that a program is missing.
+// locate says where an agent that could not be built was described.
 func (s spec) locate(err error) error {
 	if s.table == nil {
-		return fmt.Errorf("%s: %w", map[string]string{kindACP: "--acp", kindChat: "--model-url"}[s.kind], err)
+		return fmt.Errorf("%s: %w", s.flag, err)
 	}
-	t, servers := s.table, slices.Concat(s.chat.ToolServers, s.acp.ToolServers)
-	i := slices.IndexFunc(servers, func(server agent.ToolServer) bool { return isMissing(server.Command) })
-	if i >= 0 && !isMissing(s.acp.Command) {
-		t = t.table("mcp").table(servers[i].Name)
+	t, key := s.table, "kind"
+	switch server := s.serverAtFault(err); {
+	case server != "":
+		t, key = t.table("mcp").table(server), "command"
+	case t.has("command"):
+		key = "command"
+	case t.has("preset"):
+		key = "preset"
 	}
-	t.fail("command", "%v", err)
-	return t.file.err()
+	return t.file.describe(t.mistakeAt(key, err.Error()))
 }
 
-func isMissing(command []string) bool {
-	if len(command) == 0 {
-		return false
+// serverAtFault returns the name of the tool server that err is about, if it is about one.
+func (s spec) serverAtFault(err error) string {
+	for _, server := range slices.Concat(s.chat.ToolServers, s.acp.ToolServers) {
+		if strings.Contains(err.Error(), fmt.Sprintf("server %q:", server.Name)) {
+			return server.Name
+		}
 	}
-	_, err := exec.LookPath(command[0])
-	return err != nil
+	return ""
 }

@@ -22,15 +22,19 @@ type table struct {
 	wrong  []string // those that have a mistake
 }
 
-// fail notes a key's first mistake: at its line or, if it is missing, at its table's.
+// fail notes a key's first mistake.
 func (t *table) fail(key, format string, args ...any) {
 	if slices.Contains(t.wrong, key) {
 		return
 	}
 	t.wrong = append(t.wrong, key)
+	t.file.mistakes = append(t.file.mistakes, t.mistakeAt(key, fmt.Sprintf(format, args...)))
+}
+
+// mistakeAt is at the key's line or, if the key is missing, at its table's.
+func (t *table) mistakeAt(key, text string) mistake {
 	name := dotted(t.name, key)
-	line := cmp.Or(t.file.places[name].Line, t.file.places[t.name].Line, 1)
-	t.file.mistakes = append(t.file.mistakes, mistake{line, name + ": " + fmt.Sprintf(format, args...)})
+	return mistake{cmp.Or(t.file.places[name].Line, t.file.places[t.name].Line, 1), name, text}
 }
 
 // keys are in the order of the file.
