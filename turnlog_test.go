@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -180,5 +181,16 @@ func TestAnEmbeddersChatAgentTakesASeat(t *testing.T) {
 		}
 	case <-time.After(patience):
 		t.Fatal("the seat called no tool of the relay")
+	}
+}
+
+func TestTheManualShowsTheExample(t *testing.T) {
+	example, err := os.ReadFile("example_test.go")
+	must(t, err)
+	manual, err := os.ReadFile("docs/embedding.md")
+	must(t, err)
+	program := strings.NewReplacer("package turnlog_test", "package main", "func Example()", "func main()").Replace(string(example))
+	if program = regexp.MustCompile(`(?m)^//.*\n`).ReplaceAllString(program, ""); !strings.Contains(string(manual), program) {
+		t.Errorf("docs/embedding.md lacks this program:\n%s", program)
 	}
 }
