@@ -19,17 +19,24 @@ const (
 	cacheAge = 15 * time.Second
 )
 
-// recordRef names a record. Its time tells it from one with the same number in a stream
-// that was deleted and imported again.
-type recordRef struct {
-	stream journal.Stream
-	seq    uint64
-	time   int64
-	size   int
+// recordID names a record in its stream. Its time tells it from one with the same number
+// in a stream that was deleted and imported again.
+type recordID struct {
+	seq  uint64
+	time int64
 }
 
-func refTo(stream journal.Stream, r journal.Record) recordRef {
-	return recordRef{stream, r.Seq, r.Time.UnixNano(), len(r.Data)}
+func idOf(r *journal.Record) recordID { return recordID{r.Seq, r.Time.UnixNano()} }
+
+// recordRef is enough to read a record again.
+type recordRef struct {
+	stream journal.Stream
+	recordID
+	size int
+}
+
+func refTo(stream journal.Stream, r *journal.Record) recordRef {
+	return recordRef{stream, idOf(r), len(r.Data)}
 }
 
 func (r recordRef) isLarge() bool { return r.size > largeBytes }
@@ -126,7 +133,7 @@ func (c *cache) expire() {
 func (c *cache) read(ref recordRef, take func(data []byte)) error {
 	found := false
 	_, err := c.journal.Scan(ref.stream, ref.seq, func(r journal.Record) bool {
-		if found = refTo(ref.stream, r) == ref; found {
+		if found = idOf(&r) == ref.recordID; found {
 			take(r.Data)
 		}
 		return false

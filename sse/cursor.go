@@ -15,13 +15,12 @@ type Cursor struct {
 }
 
 // sink takes what a follower passes, as frames or as values. Its methods may run inside
-// a read transaction, so they only copy or take note. None is called while it is full.
+// a read transaction, so they only copy or take note. Each reports whether there is room for more.
 type sink interface {
-	full() bool
-	stored(journal.Record)
-	caughtUp()
-	live(run)
-	inputWaiting(*sharedFrame)
+	stored(id recordID, data []byte) bool
+	caughtUp() bool
+	live(r run, encoded []byte) bool
+	inputWaiting(*sharedFrame) bool
 }
 
 // follower is a subscriber's place in a stream and in its running step. It alone decides
@@ -99,16 +98,18 @@ func (f *follower) fillFrames(b *batch) (wait <-chan struct{}, err error) {
 // advance moves on until out is full, or else until there is no more, and then wait tells of the next change.
 func (f *follower) advance(out sink) (wait <-chan struct{}, err error) {
 	wait = f.topic.nextChange() // before reading, so that no change falls in between
-	for err == nil && !out.full() {
+	for room := true; room && err == nil; {
 		switch {
 		case f.missedStep.seq != 0:
 			f.step, err = rebuiltStep.of(f, f.missedStep)
 			f.missedStep = recordRef{}
 		case f.queuedInput.seq != 0:
-			err = f.tellQueuedInput(out)
+			room, err = f.tellQueuedInput(out)
 		default:
-			var atEnd bool
-			if atEnd, err = f.scan(out); atEnd {
+			if room, err = f.scan(out); !room || err != nil || f.mustDecode() {
+				continue
+			}
+			if room = f.tellBefore(out, f.next); room {
 				return wait, nil
 			}
 		}
@@ -116,84 +117,74 @@ func (f *follower) advance(out sink) (wait <-chan struct{}, err error) {
 	return nil, err
 }
 
-// scan passes records, and after the last of them the running step. It reports whether nothing is left.
-func (f *follower) scan(out sink) (atEnd bool, err error) {
-	more := true
+func (f *follower) mustDecode() bool { return f.missedStep.seq != 0 || f.queuedInput.seq != 0 }
+
+// scan passes records until there are no more, out is full, or something must be decoded.
+func (f *follower) scan(out sink) (room bool, err error) {
+	room = true
 	_, err = f.hub.journal.Scan(f.topic.stream, f.next, func(r journal.Record) bool {
-		if r.Seq > f.joined {
-			more = f.passLive(out, r)
-		} else {
-			f.pass(out, r)
-			more = !out.full()
+		if r.Seq <= f.joined {
+			room = f.pass(out, &r)
+			return room
 		}
-		return more
+		room = f.tellBefore(out, r.Seq) && f.passLive(out, &r)
+		return room && !f.mustDecode()
 	})
-	if err != nil || !more {
-		return false, err
-	}
-	f.tellBefore(out, f.next)
-	return !out.full(), nil
+	return room, err
 }
 
-func (f *follower) pass(out sink, r journal.Record) {
-	if f.next = r.Seq + 1; !r.Private {
-		out.stored(r)
-	}
+func (f *follower) pass(out sink, r *journal.Record) (room bool) {
+	f.next = r.Seq + 1
+	return r.Private || out.stored(idOf(r), r.Data)
 }
 
-// passLive passes a record that was stored after the subscriber came, once all that
-// precedes it is told. It reports whether the scan can go on.
-func (f *follower) passLive(out sink, r journal.Record) bool {
-	if f.tellBefore(out, r.Seq); out.full() {
-		return false
-	}
+// passLive passes a record that was stored after the subscriber came, unless its step must be told first.
+func (f *follower) passLive(out sink, r *journal.Record) (room bool) {
 	switch f.typeOf(r) {
 	case event.StepDone:
 		if f.step == nil {
 			f.missedStep = refTo(f.topic.stream, r)
-			return false
+			return true
 		}
 		f.lastStepDone = r.Seq
 		f.step, f.sent, f.backlog, f.reset = nil, 0, 0, false
 	case event.InputQueued:
 		f.queuedInput = refTo(f.topic.stream, r)
 	}
-	f.pass(out, r)
-	return !out.full() && f.queuedInput.seq == 0
+	return f.pass(out, r)
 }
 
 // typeOf is empty outside a session, where tags mean something else.
-func (f *follower) typeOf(r journal.Record) event.Type {
+func (f *follower) typeOf(r *journal.Record) event.Type {
 	if f.topic.stream.Kind != event.SessionStream {
 		return ""
 	}
 	return event.TypeOf(r.Tag)
 }
 
-func (f *follower) tellQueuedInput(out sink) error {
+func (f *follower) tellQueuedInput(out sink) (room bool, err error) {
 	frame, err := inputFrame.of(f, f.queuedInput)
-	if f.queuedInput = (recordRef{}); err == nil {
-		out.inputWaiting(frame)
-	}
-	return err
+	f.queuedInput = recordRef{}
+	return err == nil && out.inputWaiting(frame), err
 }
 
-// tellBefore ends the replay, and tells what the step did before the record seq, until out is full.
-// The follower has passed every record below seq.
-func (f *follower) tellBefore(out sink, seq uint64) {
+// tellBefore ends the replay, and tells what the step did before the record seq. If out has
+// room afterwards, all of that is told. The follower has passed every record below seq.
+func (f *follower) tellBefore(out sink, seq uint64) (room bool) {
 	if f.replaying {
-		f.replaying = false
-		out.caughtUp()
+		if f.replaying = false; !out.caughtUp() {
+			return false
+		}
 	}
 	if f.step == nil {
 		step := f.topic.runningStep()
 		if step == nil || step.start >= seq || step.start < f.lastStepDone { // none, a later one, or a finished one
-			return
+			return true
 		}
 		f.step = step
 	}
 	c := f.step.read()
-	for f.sent < len(c.items) && c.items[f.sent].after < seq && !out.full() {
+	for room = true; room && f.sent < len(c.items) && c.items[f.sent].after < seq; {
 		from, shape := f.sent, c.items[f.sent].shape
 		merge := shape.isText() && (from < f.backlog || len(c.items)-from > slowLag)
 		for f.sent++; merge && f.sent < len(c.items); f.sent++ {
@@ -201,7 +192,8 @@ func (f *follower) tellBefore(out sink, seq uint64) {
 				break
 			}
 		}
-		out.live(run{f.step, c, from, f.sent, f.reset})
+		room = out.live(run{f.step, uint32(from), uint32(f.sent), shape, f.reset}, c.slice(from, f.sent))
 		f.reset = false
 	}
+	return room
 }

@@ -28,39 +28,52 @@ type batch struct {
 	largeEnd string
 }
 
-func (b *batch) full() bool { return len(b.buf) >= batchBytes || b.large != nil }
-
-func (b *batch) caughtUp() { b.buf = append(b.buf, caughtUpFrame...) }
-
-// stored frames an event. Being JSON on one line, it cannot break out of its frame.
-func (b *batch) stored(r journal.Record) {
-	buf := strconv.AppendUint(append(b.buf, "event: enduring\nid: "...), r.Seq, 10)
-	buf = append(buf, "\ndata: {\"v\":1,\"event\":"...)
-	if ref := refTo(b.stream, r); ref.isLarge() {
-		b.buf, b.large, b.largeEnd = buf, b.cache.pieces(ref), enduringEnd
-		return
-	}
-	b.buf = append(append(buf, r.Data...), enduringEnd...)
+// set stores the buffer, and reports whether the batch has room.
+func (b *batch) set(buf []byte) bool {
+	b.buf = buf
+	return len(buf) < batchBytes
 }
 
-func (b *batch) inputWaiting(frame *sharedFrame) {
-	b.buf = append(append(append(b.buf, ephemeralStart...), frame.encoded...), "\n\n"...)
+func (b *batch) caughtUp() bool { return b.set(append(b.buf, caughtUpFrame...)) }
+
+// stored frames an event. Being JSON on one line, it cannot break out of its frame.
+func (b *batch) stored(id recordID, data []byte) bool {
+	buf := strconv.AppendUint(append(b.buf, "event: enduring\nid: "...), id.seq, 10)
+	buf = append(buf, "\ndata: {\"v\":1,\"event\":"...)
+	if len(data) > largeBytes {
+		b.buf, b.large, b.largeEnd = buf, b.cache.pieces(recordRef{b.stream, id, len(data)}), enduringEnd
+		return false
+	}
+	return b.set(append(append(buf, data...), enduringEnd...))
+}
+
+func (b *batch) inputWaiting(frame *sharedFrame) bool {
+	return b.set(append(append(append(b.buf, ephemeralStart...), frame.encoded...), "\n\n"...))
 }
 
 // live writes an [event.Ephemeral] from parts that were encoded once for all subscribers.
-func (b *batch) live(r run) {
-	around, content := &shapes[r.shape()], r.encoded()
-	buf := append(append(b.buf, ephemeralStart+`{"v":1,"kind":"`...), around.kind...)
-	buf = append(append(append(buf, `","header":`...), r.step.encodedHeader...), `,"delta":{`...)
-	if r.reset {
+func (b *batch) live(r run, encoded []byte) bool {
+	var buf []byte
+	if r.shape == textShape && !r.reset {
+		buf = append(b.buf, r.step.textStart...)
+	} else {
+		buf = appendFrameStart(b.buf, r.shape, r.step.encodedHeader, r.reset)
+	}
+	if len(encoded) > largeBytes {
+		b.buf, b.large, b.largeEnd = buf, inPieces(encoded), shapes[r.shape].close
+		return false
+	}
+	return b.set(append(append(buf, encoded...), shapes[r.shape].close...))
+}
+
+// appendFrameStart writes an ephemeral frame up to its content.
+func appendFrameStart(buf []byte, s shape, header []byte, reset bool) []byte {
+	buf = append(append(buf, ephemeralStart+`{"v":1,"kind":"`...), shapes[s].kind...)
+	buf = append(append(append(buf, `","header":`...), header...), `,"delta":{`...)
+	if reset {
 		buf = append(buf, `"reset":true,`...)
 	}
-	buf = append(buf, around.open...)
-	if len(content) > largeBytes {
-		b.buf, b.large, b.largeEnd = buf, inPieces(content), around.close+ephemeralEnd
-		return
-	}
-	b.buf = append(append(append(buf, content...), around.close...), ephemeralEnd...)
+	return append(buf, shapes[s].open...)
 }
 
 func inPieces(content []byte) iter.Seq2[[]byte, error] {
@@ -81,11 +94,11 @@ const (
 )
 
 var shapes = [...]struct{ kind, open, close string }{
-	textShape:      {event.TokenDelta, `"chunk_type":"text","text":"`, `"`},
-	thinkingShape:  {event.TokenDelta, `"chunk_type":"thinking","thinking":"`, `"`},
-	toolUseShape:   {kind: event.TokenDelta},
-	startedShape:   {kind: event.ToolCallStarted},
-	completedShape: {kind: event.ToolCallCompleted},
+	textShape:      {event.TokenDelta, `"chunk_type":"text","text":"`, `"` + ephemeralEnd},
+	thinkingShape:  {event.TokenDelta, `"chunk_type":"thinking","thinking":"`, `"` + ephemeralEnd},
+	toolUseShape:   {event.TokenDelta, "", ephemeralEnd},
+	startedShape:   {event.ToolCallStarted, "", ephemeralEnd},
+	completedShape: {event.ToolCallCompleted, "", ephemeralEnd},
 }
 
 func (s shape) isText() bool { return s <= thinkingShape }

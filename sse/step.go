@@ -25,6 +25,7 @@ type LiveStep struct {
 
 	header        event.Header
 	encodedHeader []byte
+	textStart     []byte // of a frame of text, which most frames are
 
 	content content // guarded by topic.mu
 	deltas  deltas
@@ -50,28 +51,31 @@ type item struct {
 // run is what one frame tells of a step: one item, or neighbouring pieces of text.
 type run struct {
 	step     *LiveStep
-	content  content
-	from, to int // in content.items
+	from, to uint32 // in its items
+	shape    shape
 	reset    bool
 }
 
-func (r run) shape() shape { return r.content.items[r.from].shape }
-
-func (r run) encoded() []byte { return r.content.slice(r.from, r.to) }
-
 // slice is the encoding of the items from from up to to.
-func (c content) slice(from, to int) []byte { return c.bytes[c.offset(from):c.offset(to)] }
+func (c *content) slice(from, to int) []byte { return c.bytes[c.offset(from):c.offset(to)] }
 
-func (c content) offset(item int) uint32 {
+func (c *content) offset(item int) uint32 {
 	if item == 0 {
 		return 0
 	}
 	return c.items[item-1].end
 }
 
+func newLiveStep(t *topic, header event.Header) *LiveStep {
+	encoded := encode(header)
+	textStart := appendFrameStart(make([]byte, 0, len(encoded)+128), textShape, encoded, false)
+	return &LiveStep{topic: t, header: header, encodedHeader: encoded, textStart: textStart}
+}
+
 // Begin starts to tell a step.
 func (h *Hub) Begin(stream journal.Stream, header event.Header, tip uint64) *LiveStep {
-	s := &LiveStep{hub: h, topic: h.join(stream), start: tip, header: header, encodedHeader: encode(header)}
+	s := newLiveStep(h.join(stream), header)
+	s.hub, s.start = h, tip
 	s.topic.mu.Lock()
 	defer s.topic.mu.Unlock()
 	s.topic.step = s
@@ -148,7 +152,7 @@ func (s *LiveStep) read() content {
 // rebuild tells a step again from its StepDone, for subscribers that were too slow to see it run.
 func rebuild(done *event.Event) *LiveStep {
 	header := event.Header{SessionID: done.SessionID, LoopID: done.LoopID, TurnID: done.TurnID, StepID: done.StepID}
-	s := &LiveStep{topic: &topic{}, header: header, encodedHeader: encode(header)}
+	s := newLiveStep(&topic{}, header)
 	uses := map[string]event.Block{}
 	for _, m := range done.Messages {
 		if m.Role == event.RoleTool {

@@ -31,16 +31,19 @@ type note struct {
 	frame  *sharedFrame
 }
 
-func (n *notes) add(one note, size int) {
+func (n *notes) add(one note, size int) (room bool) {
 	n.list = append(n.list, one)
 	n.size += size + frameOverhead
+	return n.size < batchBytes
 }
 
-func (n *notes) full() bool                      { return n.size >= batchBytes }
-func (n *notes) stored(r journal.Record)         { n.add(note{record: refTo(n.stream, r)}, len(r.Data)) }
-func (n *notes) caughtUp()                       { n.add(note{}, 0) }
-func (n *notes) live(r run)                      { n.add(note{run: r}, len(r.encoded())) }
-func (n *notes) inputWaiting(frame *sharedFrame) { n.add(note{frame: frame}, 0) }
+func (n *notes) stored(id recordID, data []byte) bool {
+	return n.add(note{record: recordRef{n.stream, id, len(data)}}, len(data))
+}
+
+func (n *notes) caughtUp() bool                       { return n.add(note{}, 0) }
+func (n *notes) live(r run, encoded []byte) bool      { return n.add(note{run: r}, len(encoded)) }
+func (n *notes) inputWaiting(frame *sharedFrame) bool { return n.add(note{frame: frame}, 0) }
 
 // translatedBy is the [filler] of another protocol.
 func (f *follower) translatedBy(translate feed.Translator) filler {
@@ -64,7 +67,7 @@ func (f *follower) valueOf(n *note) (feed.Value, error) {
 		return feed.Value{Kind: feed.Stored, Seq: n.record.seq, Event: e}, err
 	case n.run.step != nil:
 		step := n.run.step
-		frame := event.Ephemeral{V: 1, Kind: shapes[n.run.shape()].kind, Header: step.header, Delta: step.deltas.of(n.run)}
+		frame := event.Ephemeral{V: 1, Kind: shapes[n.run.shape].kind, Header: step.header, Delta: step.deltas.of(n.run)}
 		frame.Delta.Reset = n.run.reset
 		return feed.Value{Kind: feed.Live, Frame: frame}, nil
 	case n.frame != nil:
@@ -77,22 +80,22 @@ func (f *follower) valueOf(n *note) (feed.Value, error) {
 // for it, so a step that nobody follows as values costs nothing here.
 type deltas struct {
 	mu    sync.Mutex
-	text  strings.Builder      // the text items end to end, so that neighbours merge by slicing
-	ends  []uint32             // in text, of each item that is decoded
-	calls map[int]*event.Delta // the other items, by their place
+	text  strings.Builder         // the text items end to end, so that neighbours merge by slicing
+	ends  []uint32                // in text, of each item that is decoded
+	calls map[uint32]*event.Delta // the other items, by their place
 }
 
 func (d *deltas) of(r run) event.Delta {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for len(d.ends) < r.to {
-		d.decodeNext(r.content)
+	for len(d.ends) < int(r.to) {
+		d.decodeNext(r.step.read())
 	}
 	start := uint32(0)
 	if r.from > 0 {
 		start = d.ends[r.from-1]
 	}
-	switch text := d.text.String()[start:d.ends[r.to-1]]; r.shape() {
+	switch text := d.text.String()[start:d.ends[r.to-1]]; r.shape {
 	case textShape:
 		return event.Delta{ChunkType: event.TextBlock, Text: text}
 	case thinkingShape:
@@ -107,10 +110,11 @@ func (d *deltas) decodeNext(c content) {
 	switch encoded := c.slice(i, i+1); {
 	case !c.items[i].shape.isText():
 		if d.calls == nil {
-			d.calls = map[int]*event.Delta{}
+			d.calls = map[uint32]*event.Delta{}
 		}
-		d.calls[i] = new(event.Delta)
-		_ = json.Unmarshal(slices.Concat([]byte("{"), encoded, []byte("}")), d.calls[i])
+		call := new(event.Delta)
+		_ = json.Unmarshal(slices.Concat([]byte("{"), encoded, []byte("}")), call)
+		d.calls[uint32(i)] = call
 	case bytes.IndexByte(encoded, '\\') < 0:
 		d.text.Write(encoded)
 	default:
