@@ -1,0 +1,172 @@
+package llm
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+)
+
+// responseEvent is one message of a Responses stream.
+type responseEvent struct {
+	Type         string
+	OutputIndex  *int   `json:"output_index"`
+	SummaryIndex int    `json:"summary_index"`
+	ItemID       string `json:"item_id"`
+	Delta        json.RawMessage
+	Item         fields
+	Error        json.RawMessage
+	Response     struct {
+		Status     string
+		Output     []fields
+		Error      json.RawMessage
+		Incomplete struct{ Reason string } `json:"incomplete_details"`
+		Usage      struct {
+			Input         int          `json:"input_tokens"`
+			Output        int          `json:"output_tokens"`
+			InputDetails  tokenDetails `json:"input_tokens_details"`
+			OutputDetails tokenDetails `json:"output_tokens_details"`
+		}
+	}
+}
+
+// responseReader follows a response's items. Servers leave out an item's index, its id,
+// its deltas or its beginning, so it goes by whatever there is.
+type responseReader struct {
+	*Answer
+	itemIDs map[*part]string
+	closed  map[*part]bool
+}
+
+func (responses) reader(a *Answer) func([]byte) error {
+	return (&responseReader{Answer: a, itemIDs: map[*part]string{}, closed: map[*part]bool{}}).read
+}
+
+func (r *responseReader) read(data []byte) error {
+	var e responseEvent
+	err := json.Unmarshal(data, &e)
+	switch {
+	case e.Type == "error" || !isNull(e.Error):
+		return streamRefusal(data)
+	case err != nil:
+		return err
+	}
+	switch delta := textOrJSON(e.Delta); strings.TrimPrefix(e.Type, "response.") {
+	case "output_item.added":
+		r.begin(e.Item, e.OutputIndex)
+	case "output_item.done":
+		return r.finish(r.find(kindOf(e.Item), e.OutputIndex, e.Item.text("id"), e.Item.text("call_id")), e.Item)
+	case "output_text.delta", "refusal.delta":
+		r.find(textPart, e.OutputIndex, e.ItemID, "").Bytes += len(delta)
+		r.text(string(delta))
+	case "function_call_arguments.delta":
+		r.addArguments(r.find(callPart, e.OutputIndex, e.ItemID, ""), delta)
+	case "reasoning_text.delta", "reasoning_summary_text.delta", "reasoning.delta":
+		r.thinking(string(delta))
+	case "reasoning_summary_part.added":
+		if e.SummaryIndex > 0 {
+			r.thinking("\n\n")
+		}
+	case "completed", "done", "incomplete", "failed":
+		return r.finishResponse(e)
+	}
+	return nil
+}
+
+func kindOf(item fields) partKind {
+	switch item.text("type") {
+	case "message":
+		return textPart
+	case "function_call":
+		return callPart
+	}
+	return opaquePart
+}
+
+func (r *responseReader) begin(item fields, index *int) {
+	p := r.newPart(kindOf(item), index)
+	r.itemIDs[p], r.progress = item.text("id"), true
+	r.held += len(r.itemIDs[p])
+	if p.Kind == callPart {
+		r.identify(p, item.text("call_id"), item.text("name"))
+		r.addArguments(p, textOrJSON(item["arguments"]))
+	}
+}
+
+// find returns the part that an event is about: the one with its id or its index, else an open one, else a new one.
+func (r *responseReader) find(kind partKind, index *int, itemID, callID string) *part {
+	var byIndex, open *part
+	for _, p := range slices.Backward(r.parts) {
+		switch {
+		case p.Kind != kind || callID != "" && p.id != "" && callID != p.id:
+		case index != nil && p.index != nil && *index != *p.index:
+		case itemID != "" && itemID == r.itemIDs[p], callID != "" && callID == p.id:
+			return p
+		case index != nil && p.index != nil:
+			byIndex = cmp.Or(byIndex, p)
+		case !r.closed[p]:
+			open = cmp.Or(open, p)
+		}
+	}
+	p := cmp.Or(byIndex, open)
+	if p == nil {
+		p = r.newPart(kind, index)
+		r.itemIDs[p], r.held = itemID, r.held+len(itemID)
+	}
+	return p
+}
+
+// finish takes an item as it is in the end, which counts for more than its deltas.
+func (r *responseReader) finish(p *part, item fields) error {
+	r.closed[p], r.progress = true, true
+	switch p.Kind {
+	case textPart:
+		r.keep(p, item.others("type", "role", "status", "content"))
+		if p.Bytes > 0 || isNull(item["content"]) {
+			return nil
+		}
+		var content []struct{ Text, Refusal string }
+		err := json.Unmarshal(item["content"], &content)
+		for _, c := range content {
+			p.Bytes += len(c.Text) + len(c.Refusal)
+			r.text(c.Text + c.Refusal)
+		}
+		return err
+	case callPart:
+		r.keep(p, item.others("type", "status", "call_id", "name", "arguments"))
+		r.identify(p, item.text("call_id"), item.text("name"))
+		if whole := textOrJSON(item["arguments"]); isObject(whole) {
+			if !isObject(p.arguments.latest) {
+				p.arguments = arguments{}
+			}
+			r.addArguments(p, whole)
+		} else if p.arguments.size() == 0 {
+			r.addArguments(p, whole)
+		}
+	default:
+		r.keep(p, item.others())
+	}
+	return nil
+}
+
+func (r *responseReader) finishResponse(e responseEvent) error {
+	u := e.Response.Usage
+	r.Usage = tokenCounts{
+		input: u.Input, cacheRead: u.InputDetails.Cached, cacheWrite: u.InputDetails.CacheWrite,
+		output: u.Output, reasoning: u.OutputDetails.Reasoning,
+	}.usage()
+	if !isNull(e.Response.Error) {
+		return streamRefusal(e.Response.Error)
+	}
+	// Items that the stream did not finish are here, if anywhere.
+	if len(r.closed) == 0 {
+		for _, item := range e.Response.Output[:min(len(e.Response.Output), maxParts)] {
+			if err := r.finish(r.find(kindOf(item), nil, item.text("id"), item.text("call_id")), item); err != nil {
+				return err
+			}
+		}
+	}
+	r.end(cmp.Or(e.Response.Incomplete.Reason, e.Response.Status, e.Type))
+	r.done = true
+	return nil
+}
