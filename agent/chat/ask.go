@@ -1,146 +1,151 @@
 package chat
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"net/http"
-	"slices"
+	"iter"
+	"math/rand/v2"
+	"sync"
+	"time"
 
-	"github.com/turnlog/turnlog/agent"
+	"github.com/rs/zerolog"
+
+	"github.com/turnlog/turnlog/agent/chat/internal/llm"
+	"github.com/turnlog/turnlog/internal/turns"
 	"github.com/turnlog/turnlog/journal/event"
 )
 
-// maxOmissions bounds each list in the memo. A turn that drops off one is refused, and so found, again.
-const maxOmissions = 1000
+const (
+	maxAttempts   = 5
+	maxRetryAfter = time.Minute // a server that asks for longer fails the turn at once
 
-// omissions are what a model server will not take. The lists hold turn indexes. They are stored.
-type omissions struct {
-	Images []int `json:"images,omitzero"` // turns whose images become notes
-	Turns  []int `json:"turns,omitzero"`  // turns that are left out
+	maxHeldBytes    = 128 << 20 // by all of an agent's requests; more wait their turn
+	readingBytes    = 2 << 20   // what reading the journal takes, beside the text
+	minCountedInput = 256       // a smaller count of input tokens may be a placeholder
+)
+
+// conversation is the part of a turn that asking the model needs.
+type conversation interface {
+	llm.Output
+	Usage(event.Usage)
+	Index() int
+	Past() iter.Seq2[[]turns.Message, error]
 }
 
-func (o omissions) plus(more omissions) omissions {
-	join := func(a, b []int) []int {
-		all := slices.Concat(a, b)
-		return all[max(0, len(all)-maxOmissions):]
+// asker gets the answers of one turn.
+type asker struct {
+	*Agent
+	turn     conversation
+	offered  []llm.Tool
+	log      zerolog.Logger
+	plan     plan // the last that the server took
+	attempts int  // at one request, while its failures may pass
+
+	knowsWindow bool
+}
+
+func (a *Agent) newAsker(turn conversation, tools []toolSpec, p plan, log zerolog.Logger) *asker {
+	q := &asker{Agent: a, turn: turn, log: log, plan: p, attempts: maxAttempts}
+	for _, t := range tools {
+		q.offered = append(q.offered, llm.Tool{Name: t.Name, Description: t.Description, Schema: llm.SoundSchema(t.Schema)})
 	}
-	return omissions{Images: join(o.Images, more.Images), Turns: join(o.Turns, more.Turns)}
+	return q
 }
 
-// memo is what a session has learnt about its model server. It is stored.
-type memo struct {
-	Omit         omissions `json:"omit,omitzero"`
-	ReasoningKey string    `json:"reasoning_key,omitzero"` // servers read reasoning back only by their own name for it
+// attempt is a request and what came of it.
+type attempt struct {
+	outline
+	llm.Answer
+	err error
 }
 
-func readMemo(turn agent.Turn) (memo, error) {
-	m := memo{ReasoningKey: usualReasoningKey}
-	data, err := turn.Memo()
-	_ = json.Unmarshal(data, &m) // There may be none, or one by another kind of agent that had this name.
-	return m, err
+// wasTaken reports whether the server began to answer.
+func (t attempt) wasTaken() bool { return t.err == nil || t.Shown }
+
+// seemsCut reports whether the server counted fewer tokens than the request had words, and so dropped some.
+func (t attempt) seemsCut() bool {
+	counted := t.Usage.InputTokens + t.Usage.CacheReadTokens + t.Usage.CacheCreationTokens
+	return counted >= minCountedInput && counted < t.words/10*9
 }
 
-// ask gets the model's answer to req, or to as much of it as the server will take.
-// What the server objects to is known once the request passes without it.
-func (r *run) ask(ctx context.Context, req request) (*answer, error) {
-	suspects, blamed := req.suspects(), omissions{}
-	for {
-		a, err := r.send(ctx, req)
-		if a.chunks > 0 {
-			return a, errors.Join(err, r.learn(a, blamed), r.tellOmissions(req, blamed))
+// ask streams the model's answer into the turn. If the server refuses the request, it looks for one that it takes.
+func (q *asker) ask(ctx context.Context) attempt {
+	s := &search{asker: q, ctx: ctx, base: q.plan, sent: map[uint64]bool{}, named: map[llm.Mend]bool{}}
+	got := s.run()
+	if got.wasTaken() && !q.knowsWindow {
+		q.knowsWindow = true
+		if window := q.model.OllamaWindow(ctx, &got.Answer); window > 0 && q.serverWindow.Swap(int64(window)) != int64(window) && window < q.opts.ContextTokens {
+			q.log.Warn().Int("tokens", window).Msg("Ollama gives the model a small window, so less history is sent; raise OLLAMA_CONTEXT_LENGTH")
 		}
-		refused, ok := errors.AsType[*refusal](err)
-		if !ok || !refused.aboutContent() {
-			return nil, err
+	}
+	return got
+}
+
+// source makes a request. It is called for each attempt, so that no request is held while it waits.
+type source func() (llm.Request, outline, error)
+
+// errSentBefore is the outcome of a request that isNew turned down.
+var errSentBefore = errors.New("the same request has been refused")
+
+// send streams an answer into out. Until something is shown, it tries again after whatever may pass.
+func (q *asker) send(ctx context.Context, build source, out llm.Output, attempts int, isNew func(sum uint64) bool) attempt {
+	for n := 1; ; n++ {
+		got := q.sendOnce(ctx, build, out, func(sum uint64) bool { return n > 1 || isNew(sum) })
+		q.turn.Usage(got.Usage)
+		failure, ok := errors.AsType[*llm.Error](got.err)
+		if !ok || got.Shown || !mayPass(failure) || n == attempts || failure.RetryAfter > maxRetryAfter {
+			return got
 		}
-		shrinking := r.shrink(req, refused)
-		if !shrinking {
-			if len(suspects) == 0 {
-				return nil, err
-			}
-			blamed, suspects = suspects[0], suspects[1:]
+		pause := q.backoff << (n - 1)
+		pause = max(pause+rand.N(pause/2), failure.RetryAfter)
+		q.log.Warn().Err(q.explain(failure)).Dur("pause", pause).Msg("asking the model again")
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return attempt{err: ctx.Err()}
 		}
-		next, buildErr := r.build(blamed)
-		if buildErr != nil || shrinking && next.tokens >= req.tokens {
-			return nil, cmp.Or(buildErr, err)
-		}
-		r.opts.Log.Warn().Err(err).Stringer("session_id", r.turn.SessionID()).Msg("asking the model again with less")
-		req = next
 	}
 }
 
-// shrink meets a refusal that names its cause, for the rest of the turn, and reports whether it was one.
-func (r *run) shrink(req request, refused *refusal) bool {
-	switch {
-	case refused.status == http.StatusRequestEntityTooLarge && len(req.withImages) > 0:
-		return false // Images are many bytes and few tokens.
-	case refused.aboutLength():
-		r.budget = min(r.budget, req.tokens) / 2
-	case refused.mentions(toolWords) && len(r.tools.byName) == 0:
-		r.tools.offered = nil // Only ask_user is lost.
-	default:
-		return false
-	}
-	return true
-}
-
-// suspects are the things to try the request without, the likeliest first.
-func (req request) suspects() (suspects []omissions) {
-	images, unanswered := req.withImages, req.unanswered
-	if len(images) > 0 {
-		suspects = append(suspects, omissions{Images: images[:1]})
-	}
-	if len(unanswered) > 0 {
-		suspects = append(suspects, omissions{Turns: unanswered[:1]})
-	}
-	if len(unanswered) > 1 {
-		suspects = append(suspects, omissions{Turns: unanswered})
-	}
-	if len(images) > 1 {
-		suspects = append(suspects, omissions{Images: images})
-	}
-	if len(images) > 0 && len(unanswered) > 0 {
-		suspects = append(suspects, omissions{Images: images, Turns: unanswered})
-	}
-	return suspects
-}
-
-// learn stores what later requests need to know, if there is anything.
-func (r *run) learn(a *answer, blamed omissions) error {
-	renamed := a.reasoningKey != "" && a.reasoningKey != r.memo.ReasoningKey
-	if !renamed && len(blamed.Images)+len(blamed.Turns) == 0 {
-		return nil
-	}
-	if renamed {
-		r.memo.ReasoningKey = a.reasoningKey
-	}
-	r.memo.Omit = r.memo.Omit.plus(blamed)
-	data, err := json.Marshal(r.memo)
+func (q *asker) sendOnce(ctx context.Context, build source, out llm.Output, isNew func(sum uint64) bool) attempt {
+	body, shape, release, err := q.encode(ctx, build)
 	if err != nil {
-		return err
+		return attempt{err: err}
 	}
-	return r.turn.SetMemo(data)
+	defer release()
+	if !isNew(body.Sum) {
+		return attempt{err: errSentBefore}
+	}
+	answer, err := q.model.Send(ctx, body, release, q.opts.StallTimeout, out)
+	got := attempt{outline: shape, Answer: *answer, err: err}
+	if err == nil && !got.Shown && len(got.Calls) == 0 && got.seemsCut() {
+		got.err = &llm.Error{Kind: llm.WindowFull}
+	}
+	return got
 }
 
-// tellOmissions tells the user what the model did not see, each thing once a turn.
-func (r *run) tellOmissions(req request, blamed omissions) error {
-	for _, notice := range []struct {
-		due    bool
-		detail string
-	}{
-		{req.lacksTurns, "The conversation is longer than the model's context, so its oldest turns were not sent."},
-		{req.lacksResults, "A turn is too long for the model's context, so its oldest tool results were not sent."},
-		{len(blamed.Images) > 0, "The model server refused an image, so the model gets a note in its place."},
-		{len(blamed.Turns) > 0, "The model server refused an earlier turn that got no answer, so it is left out from now on."},
-	} {
-		if notice.due && !r.noticed[notice.detail] {
-			r.noticed[notice.detail] = true
-			if err := r.turn.Notice(event.ContextTrimmed, notice.detail); err != nil {
-				return err
-			}
-		}
+// encode builds a request within the agent's memory. It takes the most that this may need,
+// and then keeps what the body holds until release, which may be called twice.
+func (q *asker) encode(ctx context.Context, build source) (body *llm.Body, shape outline, release func(), err error) {
+	const copies = 4 // of the text: stored, converted, encoded and growing
+	taken := int64(min(readingBytes+copies*q.budget()*bytesPerToken, maxHeldBytes))
+	if err := q.memory.Acquire(ctx, taken); err != nil {
+		return nil, shape, nil, err
 	}
-	return nil
+	req, shape, err := build()
+	if err == nil {
+		body, err = q.model.Encode(req)
+	}
+	if err != nil {
+		q.memory.Release(taken)
+		return nil, shape, nil, err
+	}
+	held := int64(min(body.Held, maxHeldBytes))
+	if held <= taken {
+		q.memory.Release(taken - held)
+	} else { // for a large image, which is not loaded yet
+		q.memory.Release(taken)
+		err = q.memory.Acquire(ctx, held)
+	}
+	return body, shape, sync.OnceFunc(func() { q.memory.Release(held) }), err
 }

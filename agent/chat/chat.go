@@ -1,8 +1,10 @@
-// Package chat is an agent over any OpenAI-compatible chat model, with tools from MCP servers.
+// Package chat is an agent over a language model, with tools from MCP servers.
 //
 // It guarantees that:
 //   - each request is built from the journal alone, and every tool call in it has exactly one result;
 //   - a step's tool calls run one at a time, in order, and none runs twice, also across a restart;
+//   - what a provider wants back with an answer is stored with it, and goes to no other API or model;
+//   - requests take bounded memory, each and together, whatever the images in their history;
 //   - what a model server refuses in one turn does not fail the later ones;
 //   - neither the key nor a model server's words reach an event or the log, but for the log's error codes.
 //
@@ -13,27 +15,45 @@ package chat
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/agent/chat/internal/llm"
 )
 
 // Options configure an [Agent]. URL and Model are required.
 type Options struct {
-	// URL is the API's base, such as http://127.0.0.1:11434/v1.
+	// URL is the API's base, such as http://127.0.0.1:11434/v1. It may have a query.
 	URL   string
 	Model string
-	// Key, if set, is sent as a bearer token.
-	Key          string
+	// API is what the server speaks, [ChatCompletions] by default.
+	API API
+	// Key, if set, is sent as a bearer token, or to [Anthropic] as x-api-key.
+	Key string
+	// Headers go with each request to the model.
+	Headers      map[string]string
 	SystemPrompt string
-	// ContextTokens is the model's window, 32768 by default. A quarter is left for the answer.
+
+	// Temperature is left to the server if nil.
+	Temperature *float64
+	// MaxTokens bounds an answer. [Anthropic] needs a bound, and by default gets a quarter of the window, up to 32,000.
+	MaxTokens int
+	// ReasoningEffort is a word that the model knows, such as "low", "high" or "none".
+	ReasoningEffort string
+	// Extra holds any other fields of a request. They are laid over the agent's own, and a nil removes one.
+	Extra map[string]any
+
+	// ContextTokens is the model's window, 32768 by default. A quarter is left
+	// for the answer, or MaxTokens if that is more, up to a half.
 	ContextTokens int
+	// MaxRequestBytes is where a request's oldest images and turns are left out, 8 MiB by default.
+	MaxRequestBytes int
 	// MaxSteps is how often one turn may ask the model, 50 by default.
 	MaxSteps int
 	// StallTimeout is how long the model may send nothing, 5 minutes by default.
@@ -61,6 +81,16 @@ type Options struct {
 	Log zerolog.Logger
 }
 
+// API is a way to talk to a model server.
+type API string
+
+// The APIs.
+const (
+	ChatCompletions API = "chat"      // OpenAI's older API, which most servers speak
+	Responses       API = "responses" // OpenAI's newer one
+	Anthropic       API = "anthropic" // Anthropic's Messages
+)
+
 // Policy says whether a tool may run.
 type Policy string
 
@@ -76,6 +106,10 @@ type Agent struct {
 	opts      Options
 	transport *http.Transport
 	servers   []*server
+	model     *llm.Client
+
+	memory       *semaphore.Weighted // the bytes that requests hold until they are sent
+	serverWindow atomic.Int64        // the model's window, if the server has told it
 
 	backoff      time.Duration // before the first retry
 	probeTimeout time.Duration // for a server in doubt to show that it lives
@@ -83,21 +117,30 @@ type Agent struct {
 
 // New returns an agent. It connects to nothing until a turn runs.
 func New(opts Options) (*Agent, error) {
-	if u, err := url.Parse(opts.URL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return nil, errors.New("the model's URL must start with http:// or https://")
-	}
-	if opts.Model == "" {
-		return nil, errors.New("the model needs a name")
-	}
+	opts.API = cmp.Or(opts.API, ChatCompletions)
 	opts.ContextTokens = cmp.Or(opts.ContextTokens, 32768)
+	opts.MaxRequestBytes = cmp.Or(opts.MaxRequestBytes, 8<<20)
 	opts.MaxSteps = cmp.Or(opts.MaxSteps, 50)
 	opts.StallTimeout = cmp.Or(opts.StallTimeout, 5*time.Minute)
 	opts.ToolTimeout = cmp.Or(opts.ToolTimeout, 2*time.Minute)
 	opts.MaxResultBytes = cmp.Or(opts.MaxResultBytes, 32<<10)
+	if opts.API == Anthropic {
+		opts.MaxTokens = cmp.Or(opts.MaxTokens, min(opts.ContextTokens/4, 32_000))
+	}
 
 	a := &Agent{opts: opts, backoff: 500 * time.Millisecond, probeTimeout: 30 * time.Second, transport: &http.Transport{
 		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute,
 	}}
+	a.memory = semaphore.NewWeighted(maxHeldBytes)
+	var err error
+	a.model, err = llm.New(llm.Options{
+		API: string(opts.API), URL: opts.URL, Model: opts.Model, Key: opts.Key, Headers: opts.Headers,
+		Temperature: opts.Temperature, MaxTokens: opts.MaxTokens, Effort: opts.ReasoningEffort, Extra: opts.Extra,
+		Transport: a.transport,
+	})
+	if err != nil {
+		return nil, err
+	}
 	a.servers = a.newServers(opts.ToolServers)
 	for _, s := range a.servers {
 		if s.URL == "" {

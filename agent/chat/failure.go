@@ -1,132 +1,126 @@
 package chat
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
-	"net/url"
-	"regexp"
+	"slices"
 	"strings"
 
-	"github.com/sashabaranov/go-openai"
-
 	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/agent/chat/internal/llm"
 )
 
 var (
-	errStalled      = &agent.Failure{Message: "The model stopped answering."}
-	errUnreadable   = &agent.Failure{Message: "The model server sent something that is not a chat completion."}
 	errTooManyCalls = &agent.Failure{Kind: "tool_limit", Message: "The model made more tool calls at once than a step can hold."}
+	errEmptyAnswer  = &agent.Failure{Kind: "empty_response", Message: "The model gave an empty answer."}
 )
 
-// finishFailure is nil unless the model's answer ended before it was whole.
-func finishFailure(reason openai.FinishReason) error {
-	switch reason {
-	case openai.FinishReasonLength:
-		return &agent.Failure{Message: "The model reached its output limit."}
-	case openai.FinishReasonContentFilter:
-		return &agent.Failure{Message: "The model server's content filter ended the answer."}
-	case "error", "abort":
-		return &refusal{}
+// diagnosis is what went wrong and what to do about it, in words that are safe to show.
+type diagnosis struct{ cause, next string }
+
+const seeDoctor = "`turnlog doctor` shows the server's own words."
+
+var noTools = diagnosis{
+	"The model server does not take tools for this model",
+	"Choose a model that calls tools, or turn them on: llama.cpp needs --jinja, and vLLM --enable-auto-tool-choice.",
+}
+
+// diagnoses are for the failures that are not refusals.
+var diagnoses = map[llm.Kind]diagnosis{
+	llm.Unreachable: {"The model server could not be reached", "Check that it runs, and its URL."},
+	llm.NotAStream:  {"The model server did not answer with a stream", "Check its URL, which usually ends in /v1, and the setting api."},
+	llm.Unreadable:  {"The model server sent something that is not an answer of its API", "Check the setting api."},
+	llm.Cut:         {"The model's answer was cut off", "Try again."},
+	llm.Stalled:     {"The model stopped answering", "Try again, or raise stall_timeout if it is only slow."},
+	llm.TooLarge:    {"The model's answer is too large to keep", "Set max_tokens to end it sooner."},
+	llm.OutputLimit: {"The model reached its output limit", "Ask it to go on, or raise max_tokens."},
+	llm.Filtered:    {"The model server's content filter ended the answer", "Try other words."},
+}
+
+func (a *Agent) diagnose(e *llm.Error) diagnosis {
+	if d, ok := diagnoses[e.Kind]; ok {
+		return d
 	}
-	return nil
-}
-
-// connectionError is a failure to get as far as the first chunk.
-type connectionError struct{ error }
-
-// refusal is an error that the model server reported.
-type refusal struct {
-	status int    // below 400 if it came inside the stream
-	words  string // may quote the key or the conversation, so they are never shown
-}
-
-// Servers have no common codes for these causes, so their words have to do.
-var (
-	lengthWords = regexp.MustCompile(`(?i)context.(length|size|window)|(prompt|input) is too long|maximum (model length|number of tokens)`)
-	imageWords  = regexp.MustCompile(`(?i)image|multimodal`)
-	toolWords   = regexp.MustCompile(`(?i)support tool|tool.choice|tools param`)
-)
-
-func (e *refusal) aboutLength() bool {
-	return e.status == http.StatusRequestEntityTooLarge || e.mentions(lengthWords)
-}
-
-func (e *refusal) mentions(words *regexp.Regexp) bool {
-	return e.status != http.StatusTooManyRequests && e.status <= http.StatusInternalServerError && words.MatchString(e.words)
-}
-
-// aboutContent reports whether the request itself is at fault. Local servers say so with a 500, too.
-func (e *refusal) aboutContent() bool {
-	return e.status == http.StatusBadRequest || e.status == http.StatusUnprocessableEntity ||
-		e.aboutLength() || e.mentions(imageWords) || e.mentions(toolWords)
-}
-
-func (e *refusal) Error() string { return e.Unwrap().Error() }
-
-// Unwrap gives the refusal in words that are safe to show.
-func (e *refusal) Unwrap() error {
-	var message string
+	setting := a.settingIn(e)
 	switch {
-	case e.status == http.StatusUnauthorized, e.status == http.StatusForbidden:
-		message = "The model server refused the API key"
-	case e.status == http.StatusTooManyRequests, e.status == http.StatusPaymentRequired:
-		message = "The model server's rate limit or quota is used up"
-	case e.aboutLength():
-		message = "The turn is too long for the model's context"
-	case e.mentions(toolWords):
-		message = "The model server does not take tools for this model"
-	case e.status == http.StatusNotFound:
-		message = "The model server knows no such model, or its URL is wrong"
-	case e.status >= http.StatusBadRequest && e.status < http.StatusInternalServerError:
-		message = "The model server refused the request"
-	default:
-		message = "The model server reported an error"
+	case saysKey(e):
+		return diagnosis{"The model server refused the API key", "Check the key, and the header that the server wants it in."}
+	case e.Status == http.StatusForbidden:
+		return diagnosis{"The model server refused the API key or the input", "Check that the key may use this model."}
+	case saysCredit(e):
+		return diagnosis{"The model server's quota is used up", "Check the account's credit."}
+	case saysLength(e):
+		return diagnosis{"The turn is too long for the model's context", "Send less at once, or give the model a larger window."}
+	case e.Status == http.StatusTooManyRequests:
+		return diagnosis{"The model server's rate limit or quota is used up", "Try again later."}
+	case saysTools(e):
+		return noTools
+	case setting != "":
+		return diagnosis{"The model server refused the setting " + setting, "Change it or remove it."}
+	case e.Status == http.StatusNotFound, e.Status == http.StatusMethodNotAllowed:
+		return diagnosis{"The model server knows no such model, or its URL is wrong", "Check the settings model, url and api."}
+	case e.Status >= http.StatusBadRequest && e.Status < http.StatusInternalServerError:
+		return diagnosis{"The model server refused the request", seeDoctor}
 	}
-	if e.status >= http.StatusBadRequest {
-		message += fmt.Sprintf(" (HTTP %d)", e.status)
-	}
-	return &agent.Failure{Message: message + ".", Cause: e.codes()}
+	return diagnosis{"The model server reported an error", "Try again later."}
 }
 
-// plainCode is a code or a field's path. Unlike a key or a quotation, it has no capitals, spaces or loose digits.
-var plainCode = regexp.MustCompile(`^([a-z_.]|\[\d+\]){1,64}$`)
-
-// codes gives the log those parts of the error that cannot hold a secret, or nil.
-func (e *refusal) codes() error {
-	var body struct{ Error map[string]any }
-	_ = json.Unmarshal([]byte(e.words), &body) // An error of another shape has no codes.
-	var codes []string
-	for _, key := range []string{"type", "code", "param"} {
-		if code, _ := body.Error[key].(string); plainCode.MatchString(code) {
-			codes = append(codes, key+"="+code)
+// settingIn returns the setting that a refusal names, among those that are never left out for a server's sake.
+func (a *Agent) settingIn(e *llm.Error) string {
+	if !blamesRequest(e) {
+		return ""
+	}
+	for _, key := range slices.Sorted(maps.Keys(a.opts.Extra)) {
+		if strings.Contains(e.Message(), key) {
+			return "extra." + key
 		}
 	}
-	if codes == nil {
-		return nil
+	for _, field := range []string{"max_tokens", "max_completion_tokens", "max_output_tokens"} {
+		if a.opts.MaxTokens > 0 && strings.Contains(e.Message(), field) {
+			return "max_tokens"
+		}
 	}
-	return errors.New(strings.Join(codes, " "))
+	return ""
 }
 
-func isExplained(err error) bool {
-	_, ok := errors.AsType[*agent.Failure](err)
-	return ok
+// diagnosed is a refusal whose cause a search has found.
+type diagnosed struct {
+	diagnosis
+	refusal *llm.Error
 }
 
-// mayPass reports whether the same request could succeed a little later.
-func mayPass(err error) bool {
-	if e, ok := errors.AsType[*refusal](err); ok {
-		return e.status == http.StatusTooManyRequests || e.status >= http.StatusInternalServerError && !e.aboutContent()
-	}
-	_, ok := errors.AsType[connectionError](err)
-	return ok
+func (d *diagnosed) Error() string { return d.cause }
+func (d *diagnosed) Unwrap() error { return d.refusal }
+
+func refusedTools(e *llm.Error) error { return &diagnosed{noTools, e} }
+
+func refusedInput(e *llm.Error) error {
+	return &diagnosed{diagnosis{"The model server takes other input, but refused this turn's", "It may be too long, or against the provider's rules."}, e}
 }
 
-// withoutURL keeps a URL, which may hold a credential, out of the log.
-func withoutURL(err error) error {
-	if e, ok := errors.AsType[*url.Error](err); ok {
-		return e.Err
+// findCause returns the model server's error in err, or nil, and what it means.
+func (a *Agent) findCause(err error) (e *llm.Error, d diagnosis) {
+	if found, ok := errors.AsType[*diagnosed](err); ok {
+		e, d = found.refusal, found.diagnosis
+	} else if e, ok = errors.AsType[*llm.Error](err); ok {
+		d = a.diagnose(e)
 	}
-	return err
+	if e != nil && e.Kind == llm.Refused && e.Status != 0 {
+		d.cause += fmt.Sprintf(" (HTTP %d)", e.Status)
+	}
+	return e, d
+}
+
+// explain turns a model server's error into an [agent.Failure], and leaves any other as it is.
+func (a *Agent) explain(err error) error {
+	switch e, d := a.findCause(err); {
+	case e == nil:
+		return err
+	case e.Kind == llm.TooManyCalls:
+		return errTooManyCalls
+	default:
+		return &agent.Failure{Message: d.cause + ". " + d.next, Cause: e}
+	}
 }

@@ -57,9 +57,10 @@ func TestRefusedImageBecomesANote(t *testing.T) {
 			contains(t, "notice", r.events(event.ContextTrimmed)[0].Detail, "refused an image")
 
 			r.restart()
+			before := len(r.model.Requests())
 			r.say("third")
 			equal(t, "images", r.sentImages(), goodImage)
-			equal(t, "requests", len(r.model.Requests()), 4)
+			equal(t, "requests of a later turn", len(r.model.Requests())-before, 1)
 		})
 	}
 }

@@ -2,24 +2,18 @@ package chat
 
 import (
 	"cmp"
-	"encoding/base64"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/sashabaranov/go-openai"
-
+	"github.com/turnlog/turnlog/agent/chat/internal/llm"
+	"github.com/turnlog/turnlog/internal/turns"
 	"github.com/turnlog/turnlog/journal/event"
 )
 
-type message = openai.ChatCompletionMessage
-
-const (
-	imageNote = "[An image was here. The model server refused it.]"
-	emptyNote = "[empty]" // Servers demand content, and go-openai leaves out an empty one.
-)
+const emptyNote = "[empty]" // Servers demand content.
 
 // Accepts takes text, images, and documents that are text.
 func (*Agent) Accepts(block event.Block) bool {
@@ -39,94 +33,111 @@ func textOf(b event.Block) (text string, ok bool) {
 	return fmt.Sprintf("[Document %q]\n%s", b.Name, cmp.Or(b.Text, string(b.Data))), true
 }
 
-// convert spells one turn's stored messages for the model.
-func convert(stored []event.Message, withImages bool) (messages []message) {
-	last := -1 // the latest assistant message
-	for _, m := range stored {
+// convert turns the stored messages of the turn with an index into the model's.
+func (a *Agent) convert(stored []turns.Message, index int, p plan) (messages []llm.Message) {
+	answers, hasCalls := 0, false
+	for _, m := range a.joinAnswers(stored) {
 		switch m.Role {
 		case event.RoleUser:
-			messages = append(messages, userMessage(m.Blocks, withImages))
+			messages = append(messages, llm.Message{Role: m.Role, Parts: partsOf(m)})
 		case event.RoleTool:
-			content := cmp.Or(event.TextOf(m.Blocks), emptyNote)
-			if m.IsError {
-				content = "Error: " + content
-			}
-			messages = append(messages, message{Role: openai.ChatMessageRoleTool, ToolCallID: m.ToolUseID, Content: content})
+			text := cmp.Or(event.TextOf(m.Blocks), emptyNote)
+			messages = append(messages, llm.Message{Role: m.Role, CallID: m.ToolUseID, Text: text, IsError: m.IsError})
 		case event.RoleAssistant:
-			if last < 0 || !continues(m, messages[last]) {
-				last, messages = len(messages), append(messages, message{Role: openai.ChatMessageRoleAssistant})
+			answer := a.answerOf(m.Message, p.ReasoningKey)
+			if answer.Kept != nil && (place{index, answers}).before(p.Lessons.FirstKept) {
+				answer.Kept = &llm.Kept{ReasoningKey: answer.Kept.ReasoningKey}
 			}
-			addBlocks(&messages[last], m.Blocks)
-		}
-	}
-	if last >= 0 && len(messages[last].ToolCalls) == 0 {
-		// Reasoning goes back only with tool calls, and an answer may have had nothing else.
-		if messages[last].ReasoningContent = ""; strings.TrimSpace(messages[last].Content) == "" {
-			messages = slices.Delete(messages, last, last+1)
+			// Plain reasoning goes back only from a turn with tool calls, where servers may demand it.
+			answers, hasCalls = answers+1, hasCalls || len(answer.Calls) > 0
+			if answer.Kept == nil || !hasCalls && !answer.Kept.IsOpaque() && !p.Lessons.Mends.Has(llm.AllReasoning) {
+				answer.Reasoning = ""
+			}
+			if len(answer.Calls) > 0 || strings.TrimSpace(answer.Text) != "" {
+				messages = append(messages, answer)
+			}
 		}
 	}
 	return messages
 }
 
-// continues reports whether m is the rest of an answer that was too large for one
-// step. Either the first part has no calls yet, or m is bare calls, which must not
-// lose the reasoning that they came with.
-func continues(m event.Message, first message) bool {
-	if len(first.ToolCalls) == 0 {
-		return true
-	}
-	return first.ReasoningContent != "" && m.Usage == event.Usage{} && !slices.ContainsFunc(m.Blocks, func(b event.Block) bool {
-		return b.Type != event.ToolUseBlock || slices.ContainsFunc(first.ToolCalls, func(c openai.ToolCall) bool { return c.ID == b.ID })
-	})
-}
-
-func addBlocks(m *message, blocks []event.Block) {
-	m.Content += event.TextOf(blocks)
-	for _, b := range blocks {
-		m.ReasoningContent += b.Thinking
+// answerOf gives a stored answer the kept data that this model may see.
+func (a *Agent) answerOf(m event.Message, reasoningKey string) llm.Message {
+	answer := llm.Message{Role: m.Role, Text: event.TextOf(m.Blocks)}
+	for _, b := range m.Blocks {
+		answer.Reasoning += b.Thinking
 		if b.Type == event.ToolUseBlock {
 			input, _ := objectOf(b.Input)
-			m.ToolCalls = append(m.ToolCalls, openai.ToolCall{
-				ID: b.ID, Type: openai.ToolTypeFunction, Function: openai.FunctionCall{Name: plainName(b.Name), Arguments: string(input)},
-			})
+			answer.Calls = append(answer.Calls, llm.Call{ID: b.ID, Name: plainName(b.Name), Arguments: input})
 		}
 	}
+	if kept, isOurs := a.model.ReadKept(joinKept(m.Kept)); isOurs {
+		answer.Kept = kept
+	} else if len(m.Kept) == 0 && len(answer.Calls) > 0 && answer.Reasoning != "" {
+		answer.Kept = &llm.Kept{ReasoningKey: reasoningKey}
+	}
+	return answer
 }
 
-// userMessage is a plain string unless it has images, as not every server takes parts.
-func userMessage(blocks []event.Block, withImages bool) message {
-	m := message{Role: openai.ChatMessageRoleUser}
-	var texts []string
-	for _, b := range blocks {
-		text, isText := textOf(b)
-		switch {
-		case b.Type == event.ImageBlock && withImages:
-			image := &openai.ChatMessageImageURL{URL: imageURL(b)}
-			m.MultiContent = append(m.MultiContent, openai.ChatMessagePart{Type: openai.ChatMessagePartTypeImageURL, ImageURL: image})
+// joinAnswers makes one message again of an answer that was too large for one step.
+func (a *Agent) joinAnswers(stored []turns.Message) (joined []turns.Message) {
+	last := -1 // the latest answer
+	for _, m := range stored {
+		if m.Role == event.RoleAssistant && last >= 0 && a.continues(m.Message, joined[last].Message) {
+			first := &joined[last]
+			first.Blocks, first.Kept = slices.Concat(first.Blocks, m.Blocks), slices.Concat(first.Kept, m.Kept)
+			continue
+		}
+		if m.Role == event.RoleAssistant {
+			last = len(joined)
+		}
+		joined = append(joined, m)
+	}
+	return joined
+}
+
+// continues reports whether m is the rest of first. Either first has no calls yet, or m
+// is bare calls, which must not lose the reasoning that they came with.
+func (a *Agent) continues(m, first event.Message) bool {
+	calls := slices.DeleteFunc(slices.Clone(first.Blocks), func(b event.Block) bool { return b.Type != event.ToolUseBlock })
+	if len(calls) == 0 {
+		return true
+	}
+	isBare := len(m.Kept) == 0 && m.Usage == event.Usage{} && !slices.ContainsFunc(m.Blocks, func(b event.Block) bool {
+		return b.Type != event.ToolUseBlock || slices.ContainsFunc(calls, func(call event.Block) bool { return call.ID == b.ID })
+	})
+	if isBare && len(first.Kept) > 0 {
+		kept, _ := a.model.ReadKept(joinKept(first.Kept))
+		return len(calls) < kept.Calls()
+	}
+	return isBare && slices.ContainsFunc(first.Blocks, func(b event.Block) bool { return b.Thinking != "" })
+}
+
+func partsOf(m turns.Message) (parts []llm.Part) {
+	for i, b := range m.Blocks {
+		switch text, isText := textOf(b); {
 		case b.Type == event.ImageBlock:
-			text = imageNote
+			parts = append(parts, llm.Part{Image: imageOf(b, m.Images[i])})
 		case !isText: // from an imported session
-			text = fmt.Sprintf("[A block of type %s was here.]", b.Type)
-		}
-		if text != "" {
-			texts = append(texts, text)
-			m.MultiContent = append(m.MultiContent, openai.ChatMessagePart{Type: openai.ChatMessagePartTypeText, Text: text})
+			parts = append(parts, llm.Part{Text: fmt.Sprintf("[A block of type %s was here.]", b.Type)})
+		case strings.TrimSpace(text) != "":
+			parts = append(parts, llm.Part{Text: text})
 		}
 	}
-	if !hasImages(m) {
-		m.Content, m.MultiContent = cmp.Or(strings.Join(texts, "\n\n"), emptyNote), nil
+	if parts == nil {
+		return []llm.Part{{Text: emptyNote}}
 	}
-	return m
+	return parts
 }
 
-func hasImages(m message) bool {
-	return slices.ContainsFunc(m.MultiContent, func(p openai.ChatMessagePart) bool { return p.ImageURL != nil })
-}
-
-func imageURL(b event.Block) string {
-	if len(b.Source.Data) == 0 {
-		return b.Source.URL
+// imageOf believes an image's bytes before its label, as servers refuse one whose label is wrong.
+func imageOf(b event.Block, stored turns.Image) *llm.Image {
+	if stored.Base64 == nil {
+		return &llm.Image{URL: b.Source.URL}
 	}
-	mediaType := cmp.Or(b.MediaType, http.DetectContentType(b.Source.Data))
-	return "data:" + mediaType + ";base64," + base64.StdEncoding.EncodeToString(b.Source.Data)
+	mediaType := http.DetectContentType(stored.Start)
+	if !strings.HasPrefix(mediaType, "image/") {
+		mediaType = cmp.Or(b.MediaType, mediaType)
+	}
+	return &llm.Image{MediaType: mediaType, Size: stored.Size, Load: stored.Base64}
 }

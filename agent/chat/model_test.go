@@ -94,7 +94,7 @@ func TestStatuses(t *testing.T) {
 	}{
 		{401, "", 1, "refused the API key"},
 		{404, "", 1, "no such model"},
-		{400, "", 1, "refused the request"},
+		{400, "", 4, "refused the request"}, // again, without stream_options, without ask_user,
 		{429, "", maxAttempts, "rate limit"},
 		{429, "3600", 1, "rate limit"},
 		{503, "", maxAttempts, "reported an error (HTTP 503)"},
@@ -149,7 +149,7 @@ func TestARefusalsCodesAreLogged(t *testing.T) {
 		w.WriteHeader(http.StatusBadRequest)
 		_, _ = io.WriteString(w, `{"error":{"message":"`+testKey+`","type":"`+testKey+`","code":"unknown_parameter","param":"messages[1].name"}}`)
 	}))
-	equal(t, "failure", r.fail("hi").Message, "The model server refused the request (HTTP 400).")
+	contains(t, "failure", r.fail("hi").Message, "The model server refused the request (HTTP 400).")
 	r.restart()
 	contains(t, "log", r.log.String(), ": code=unknown_parameter param=messages[1].name")
 }
@@ -157,7 +157,7 @@ func TestARefusalsCodesAreLogged(t *testing.T) {
 func TestRawStreams(t *testing.T) {
 	for name, c := range map[string]struct{ contentType, body, want string }{
 		"a web page":           {"text/html", "<html>\n", "usually ends in /v1"},
-		"not JSON":             {"text/event-stream", "data: oops\n\n", "not a chat completion"},
+		"not JSON":             {"text/event-stream", "data: oops\n\n", "not an answer of its API"},
 		"nothing, ever":        {"text/event-stream", "", "could not be reached"},
 		"error in a chunk":     {"text/event-stream", `data: {"id":"x","error":"boom","choices":[]}` + "\n\n", "reported an error"},
 		"error after comments": {"text/event-stream", ": hi\n\n" + `data: {"error":{"message":"boom"}}` + "\n\n", "reported an error"},

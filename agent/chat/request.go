@@ -1,163 +1,180 @@
 package chat
 
 import (
-	"encoding/json"
 	"fmt"
-	"hash/crc32"
+	"math/bits"
 	"slices"
 
-	"github.com/sashabaranov/go-openai"
-
+	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/agent/chat/internal/llm"
+	"github.com/turnlog/turnlog/internal/turns"
 	"github.com/turnlog/turnlog/journal/event"
 )
 
-// There is no tokenizer for an unknown model, so sizes are estimates, on the high side.
 const (
-	bytesPerToken = 3
-	messageTokens = 8
-	imageTokens   = 1000
+	noAnswerNote  = "[This turn ended without an answer.]"
+	imageNote     = "[An image was here. The model server refused it.]"
+	lostImageNote = "[An image was here. It no longer fits the request.]"
 )
 
-const (
-	noAnswerNote   = "[This turn ended without an answer.]"
-	lostResultNote = "[This result no longer fits the context.]"
-)
+// outline is what a request holds and lacks. Unlike the request, it is small.
+type outline struct {
+	steps     int // that this turn has stored
+	tokens    int // of the messages
+	words     int
+	firstTurn int
 
-// request is what the model is sent in one step.
-type request struct {
-	messages []message
-	tools    []openai.Tool
-	tokens   int
-	steps    int // that this turn has stored
+	tools      []llm.Tool
+	images     []place // the newest first
+	unanswered []int   // indexes of turns, the newest first
+	keptNames  []string
 
-	lacksTurns, lacksResults bool  // for want of room
-	withImages, unanswered   []int // indexes of turns, the newest first
+	// For want of room:
+	lacksTurns, lacksResults, cutsResults, lacksImages, lacksTools bool
+}
+
+// builder makes one request.
+type builder struct {
+	*asker
+	outline
+	plan plan
+
+	tokensLeft, imageBytesLeft int
+	turns                      []pastTurn // the newest first
+}
+
+type pastTurn struct {
+	index    int
+	messages []llm.Message
+	images   []place
 }
 
 // build reads the history backwards until the budget is spent. It always takes this turn.
-func (r *run) build(alsoOmit omissions) (request, error) {
-	omit := r.memo.Omit.plus(alsoOmit)
-	var req request
-	for _, t := range r.tools.offered {
-		req.tools = append(req.tools, openai.Tool{
-			Type: openai.ToolTypeFunction, Function: &openai.FunctionDefinition{Name: t.Name, Description: t.Description, Parameters: t.Schema},
-		})
+func (q *asker) build(p plan) (llm.Request, outline, error) {
+	budget := q.budget()
+	b := &builder{asker: q, plan: p, imageBytesLeft: q.opts.MaxRequestBytes - budget*bytesPerToken}
+	b.outline.tools, b.lacksTools = chooseTools(q.offered, p.Lessons, budget/4*3)
+	b.tokensLeft = budget - toolTokens(b.outline.tools)
+	if system := q.opts.SystemPrompt; system != "" {
+		b.tokensLeft -= messageTokens + len(system)/bytesPerToken
 	}
-	req.tokens = toolTokens(req.tools)
-	if r.opts.SystemPrompt != "" {
-		req.messages = []message{{Role: openai.ChatMessageRoleSystem, Content: r.opts.SystemPrompt}}
-		req.tokens += tokensOf(req.messages)
+	if p.tokens > 0 {
+		b.tokensLeft = min(b.tokensLeft, p.tokens)
 	}
 
-	var turns [][]message
-	index := r.turn.Index() + 1
-	for stored, err := range r.turn.History() {
+	index := q.turn.Index() + 1
+	for stored, err := range q.turn.Past() {
 		if err != nil {
-			return req, err
+			return llm.Request{}, outline{}, err
 		}
-		if index--; slices.Contains(omit.Turns, index) {
-			continue
-		}
-		messages := convert(stored, !slices.Contains(omit.Images, index))
-		if index == r.turn.Index() {
-			req.steps = countSteps(stored)
-			req.lacksResults = dropResults(messages, r.budget-req.tokens)
-		} else if messages = req.admit(messages, index, r.budget, len(turns) == 1); messages == nil {
+		if index--; !slices.Contains(p.Omit.Turns, index) && !b.add(stored, index) {
+			b.lacksTurns = true
+			b.alignStart()
 			break
 		}
-		if slices.ContainsFunc(messages, hasImages) {
-			req.withImages = append(req.withImages, index)
-		}
-		req.tokens += tokensOf(messages)
-		turns = append(turns, messages)
 	}
-	for _, messages := range slices.Backward(turns) {
-		req.messages = append(req.messages, messages...)
+	if b.steps >= q.opts.MaxSteps {
+		message := fmt.Sprintf("The model was still calling tools after %d steps.", q.opts.MaxSteps)
+		return llm.Request{}, outline{}, &agent.Failure{Kind: "tool_limit", Message: message}
 	}
-	separateIDs(req.messages)
-	return req, nil
+	req := llm.Request{System: q.opts.SystemPrompt, Messages: b.finish(), Tools: b.outline.tools, Mends: p.Lessons.Mends}
+	return req, b.outline, nil
 }
 
-// admit returns an earlier turn as it is to be sent, or nil if it does not fit.
-// Every turn gets an answer, because many chat templates demand that roles alternate.
-// The latest may lose its results to fit, or one long turn would take the whole past with it.
-func (req *request) admit(messages []message, index, budget int, latest bool) []message {
-	answered := len(messages) > 0 && messages[len(messages)-1].Role == openai.ChatMessageRoleAssistant
-	if !answered {
-		messages = append(messages, message{Role: openai.ChatMessageRoleAssistant, Content: noAnswerNote})
+// add takes the next older turn, and reports whether it fits.
+func (b *builder) add(stored []turns.Message, index int) bool {
+	isOpen := len(b.turns) == 0
+	if !isOpen && (b.lacksResults || b.cutsResults || index < b.plan.Lessons.FirstTurn) {
+		return false
 	}
-	shortened := latest && dropResults(messages, budget-req.tokens)
-	if req.lacksResults || req.tokens+tokensOf(messages) > budget {
-		req.lacksTurns = true
-		return nil
+	t := pastTurn{index: index, messages: b.convert(stored, index, b.plan)}
+	lacksImages := b.chooseImages(&t, isOpen)
+	if isOpen {
+		b.steps = countSteps(stored)
+		b.lacksResults = dropResults(t.messages, b.tokensLeft)
+		b.cutsResults = cutResults(t.messages, b.tokensLeft)
+	} else {
+		// Every turn gets an answer, because many chat templates demand that roles alternate.
+		if n := len(t.messages); n == 0 || t.messages[n-1].Role != event.RoleAssistant {
+			t.messages = append(t.messages, llm.Message{Role: event.RoleAssistant, Text: noAnswerNote})
+		}
+		// The latest may lose its results to fit, or one long turn would take the whole past with it.
+		shortened := len(b.turns) == 1 && dropResults(t.messages, b.tokensLeft)
+		if tokensOf(t.messages) > b.tokensLeft {
+			return false
+		}
+		b.lacksResults = shortened
 	}
-	req.lacksResults = shortened
-	if !answered {
-		req.unanswered = append(req.unanswered, index)
+	b.lacksImages = b.lacksImages || lacksImages
+	b.tokensLeft -= tokensOf(t.messages)
+	b.turns = append(b.turns, t)
+	return true
+}
+
+// chooseImages puts notes in the place of the images that cannot go, and reports whether room was the reason.
+// The oldest go first, and those of the open turn never go for want of bytes.
+func (b *builder) chooseImages(t *pastTurn, isOpen bool) (lacks bool) {
+	var parts []*llm.Part
+	for _, m := range t.messages {
+		for i := range m.Parts {
+			if m.Parts[i].Image != nil {
+				parts = append(parts, &m.Parts[i])
+			}
+		}
 	}
+	for nth, part := range slices.Backward(parts) {
+		at := place{t.index, nth}
+		if slices.Contains(b.plan.Omit.Images, t.index) {
+			*part = llm.Part{Text: imageNote}
+			continue
+		}
+		b.imageBytesLeft -= part.Image.Size + len(part.Image.URL)
+		if at.before(b.plan.Lessons.FirstImage) || b.imageBytesLeft < 0 && !isOpen {
+			*part, lacks = llm.Part{Text: lostImageNote}, true
+			continue
+		}
+		t.images = append(t.images, at)
+	}
+	return lacks
+}
+
+// alignStart leaves out up to a quarter more, so that a long conversation starts with the same
+// turn for a while. A start that moved with every turn would never be found in a server's cache.
+func (b *builder) alignStart() {
+	stride := 1 << max(0, bits.Len(uint(len(b.turns)/4))-1)
+	for range stride - 1 {
+		if oldest := b.turns[len(b.turns)-1].index; oldest%stride != 0 && oldest > b.plan.Lessons.FirstTurn {
+			b.turns = b.turns[:len(b.turns)-1]
+		}
+	}
+}
+
+// finish completes the outline, and returns the messages in their order.
+func (b *builder) finish() (messages []llm.Message) {
+	for i, t := range b.turns {
+		b.firstTurn, b.images = t.index, append(b.images, t.images...)
+		if i > 0 && t.messages[len(t.messages)-1].Text == noAnswerNote {
+			b.unanswered = append(b.unanswered, t.index)
+		}
+	}
+	for _, t := range slices.Backward(b.turns) {
+		messages = append(messages, t.messages...)
+	}
+	for _, m := range messages {
+		if m.Kept != nil {
+			b.keptNames = append(b.keptNames, m.Kept.Names()...)
+		}
+	}
+	b.keptNames = slices.Compact(slices.Sorted(slices.Values(b.keptNames)))
+	b.tokens, b.words = tokensOf(messages), wordsOf(messages)
 	return messages
 }
 
-func countSteps(stored []event.Message) (steps int) {
+func countSteps(stored []turns.Message) (steps int) {
 	for _, m := range stored {
 		if m.Role == event.RoleAssistant {
 			steps++
 		}
 	}
 	return steps
-}
-
-// dropResults replaces a turn's oldest tool results with a note until it fits, and
-// reports whether it had to. The last step's results stay: the model has not seen them.
-func dropResults(messages []message, budget int) (dropped bool) {
-	excess := tokensOf(messages) - budget
-	seen := len(messages)
-	for seen > 0 && messages[seen-1].Role == openai.ChatMessageRoleTool {
-		seen--
-	}
-	for i := 0; i < seen && excess > 0; i++ {
-		if m := &messages[i]; m.Role == openai.ChatMessageRoleTool && len(m.Content) > len(lostResultNote) {
-			excess -= (len(m.Content) - len(lostResultNote)) / bytesPerToken
-			m.Content, dropped = lostResultNote, true
-		}
-	}
-	return dropped
-}
-
-// separateIDs renames calls whose id an earlier step has used. Some servers count from 0 in each answer.
-func separateIDs(messages []message) {
-	used, renamed := map[string]bool{}, map[string]string{}
-	for i := range messages {
-		m := &messages[i]
-		for j, call := range m.ToolCalls {
-			id := call.ID
-			for n := i; used[id]; n++ {
-				id = fmt.Sprintf("c%08x", crc32.ChecksumIEEE(fmt.Append(nil, call.ID, " ", n)))
-			}
-			used[id], renamed[call.ID], m.ToolCalls[j].ID = true, id, id
-		}
-		m.ToolCallID = renamed[m.ToolCallID]
-	}
-}
-
-func tokensOf(messages []message) (tokens int) {
-	for _, m := range messages {
-		size := len(m.Content) + len(m.ReasoningContent)
-		for _, part := range m.MultiContent {
-			size += len(part.Text)
-			if part.ImageURL != nil {
-				tokens += imageTokens
-			}
-		}
-		for _, call := range m.ToolCalls {
-			size += len(call.ID) + len(call.Function.Name) + len(call.Function.Arguments)
-		}
-		tokens += messageTokens + size/bytesPerToken
-	}
-	return tokens
-}
-
-func toolTokens(tools []openai.Tool) int {
-	encoded, _ := json.Marshal(tools) // They were decoded from JSON.
-	return len(encoded) / bytesPerToken
 }

@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -9,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/agent/chat/internal/llm"
+	"github.com/turnlog/turnlog/internal/turns"
 )
 
 const maxCallIDBytes = 256
@@ -16,47 +19,44 @@ const maxCallIDBytes = 256
 // run is one turn's work.
 type run struct {
 	*Agent
-	turn  agent.Turn
+	turn  turns.Turn
 	tools *toolbox
-	memo  memo
+	memo  memo // as it is stored
 
-	budget  int             // tokens that a request may take
 	noticed map[string]bool // what the user has been told in this turn
 }
 
 func (a *Agent) newRun(turn agent.Turn) (*run, error) {
-	m, err := readMemo(turn)
+	m, err := a.readMemo(turn)
 	if err != nil {
 		return nil, err
 	}
-	return &run{
-		Agent: a, turn: turn, tools: a.newToolbox(turn.SessionID()), memo: m,
-		budget: a.opts.ContextTokens / 4 * 3, noticed: map[string]bool{},
-	}, nil
+	return &run{Agent: a, turn: turns.Of(turn), tools: a.newToolbox(turn.SessionID()), memo: m, noticed: map[string]bool{}}, nil
 }
 
 func (r *run) loop(ctx context.Context) error {
 	if err := r.tools.load(ctx); err != nil {
 		return err
 	}
+	log := r.opts.Log.With().Stringer("session_id", r.turn.SessionID()).Logger()
+	q := r.newAsker(r.turn, r.tools.offered, plan{memo: r.memo}, log)
 	for {
-		req, err := r.build(omissions{})
-		if err != nil {
-			return err
+		got := q.ask(ctx)
+		if got.wasTaken() {
+			got.err = cmp.Or(got.err, r.tellOmissions(got, q.plan), r.remember(q.plan.memo))
 		}
-		if req.steps >= r.opts.MaxSteps {
-			return &agent.Failure{Kind: "tool_limit", Message: fmt.Sprintf("The model was still calling tools after %d steps.", r.opts.MaxSteps)}
-		}
-		answer, err := r.ask(ctx, req)
 		switch {
-		case err != nil:
-			return err
-		case len(answer.calls) == 0 && !answer.hasText && req.steps == 0:
-			return &agent.Failure{Kind: "empty_response", Message: "The model gave an empty answer."}
-		case len(answer.calls) == 0:
+		case got.err != nil:
+			return r.explain(got.err)
+		case len(got.Calls) == 0 && !got.HasText && got.steps == 0:
+			return errEmptyAnswer
+		case len(got.Calls) == 0 && !got.HasText:
 			return nil
 		}
-		if err := r.addCalls(answer.calls); err != nil {
+		if err := keep(r.turn, got.Kept); err != nil || len(got.Calls) == 0 {
+			return err
+		}
+		if err := r.addCalls(got.Calls); err != nil {
 			return err
 		}
 		if err := r.finishStep(ctx, false); err != nil {
@@ -67,23 +67,23 @@ func (r *run) loop(ctx context.Context) error {
 
 // addCalls puts the model's calls in the step. Those with bad arguments are finished
 // before any gate opens, so that a resumed turn cannot take them for sound.
-func (r *run) addCalls(calls []*toolCall) error {
+func (r *run) addCalls(calls []llm.Call) error {
 	ids := map[string]bool{}
 	for _, c := range calls {
-		if c.id == "" || len(c.id) > maxCallIDBytes || ids[c.id] {
-			c.id = rand.Text()[:9] // the one form that every server takes
+		if c.ID == "" || len(c.ID) > maxCallIDBytes || ids[c.ID] {
+			c.ID = rand.Text()[:9] // the one form that every server takes
 		}
-		ids[c.id] = true
-		input, sound := objectOf(c.arguments)
-		switch err := r.turn.Call(agent.ToolCall{ID: c.id, Name: plainName(c.name), Input: input}); {
+		ids[c.ID] = true
+		input, sound := objectOf(c.Arguments)
+		switch err := r.turn.Call(agent.ToolCall{ID: c.ID, Name: plainName(c.Name), Input: input}); {
 		case errors.Is(err, agent.ErrInputTooLarge):
-			r.turn.Finish(c.id, failed("The tool was not run: its arguments are too large."))
+			r.turn.Finish(c.ID, failed("The tool was not run: its arguments are too large."))
 		case errors.Is(err, agent.ErrTooManyCalls):
 			return errTooManyCalls
 		case err != nil:
 			return err
 		case !sound:
-			r.turn.Finish(c.id, failed("The tool was not run: its arguments were not a JSON object."))
+			r.turn.Finish(c.ID, failed("The tool was not run: its arguments were not a JSON object."))
 		}
 	}
 	return nil
@@ -143,7 +143,7 @@ func (r *run) perform(ctx context.Context, call agent.ToolCall, gated bool) (age
 	if err := r.turn.Start(call.ID); err != nil {
 		return agent.Result{}, err
 	}
-	result := conn.call(ctx, tool.name, call.Input, r.opts.ToolTimeout)
+	result := conn.Call(ctx, tool.name, call.Input, r.opts.ToolTimeout)
 	result.Text = capped(result.Text, r.opts.MaxResultBytes)
 	return result, nil
 }

@@ -31,8 +31,7 @@ type Options struct {
 	Effort      string
 	Extra       map[string]any // laid over each request
 
-	StallTimeout time.Duration
-	Transport    http.RoundTripper
+	Transport http.RoundTripper
 }
 
 // Client asks one model. It is safe for concurrent use.
@@ -117,12 +116,13 @@ func (c *Client) Encode(req Request) (*Body, error) {
 	return body, body.encode(all)
 }
 
-// Send makes one attempt, and streams the answer into out. It calls sent, once it has let go of body.
+// Send makes one attempt, and streams the answer into out. It calls sent once it has let go of body,
+// and gives up when nothing new has come for as long as patience.
 // The answer is never nil. The error is ctx's, an [*Error], or that of loading an image.
-func (c *Client) Send(parent context.Context, body *Body, sent func(), out Output) (*Answer, error) {
+func (c *Client) Send(parent context.Context, body *Body, sent func(), patience time.Duration, out Output) (*Answer, error) {
 	ctx, cancel := context.WithCancelCause(parent)
 	defer cancel(nil)
-	stall := time.AfterFunc(c.opts.StallTimeout, func() { cancel(&Error{Kind: Stalled}) })
+	stall := time.AfterFunc(patience, func() { cancel(&Error{Kind: Stalled}) })
 	defer stall.Stop()
 
 	a := &Answer{out: out, from: c.source()}
@@ -131,7 +131,7 @@ func (c *Client) Send(parent context.Context, body *Body, sent func(), out Outpu
 	sent()
 	if err == nil {
 		defer resp.Body.Close()
-		err = c.read(resp, a, stall)
+		err = c.read(resp, a, stall, patience)
 	}
 	stalled, isStalled := errors.AsType[*Error](context.Cause(ctx))
 	switch {
@@ -143,6 +143,9 @@ func (c *Client) Send(parent context.Context, body *Body, sent func(), out Outpu
 		return a, stalled
 	case err != nil:
 		return a, err
+	}
+	if limit := c.opts.MaxTokens; c.opts.API == "responses" && limit > 0 && a.Usage.OutputTokens >= limit {
+		a.reason = "max_output_tokens" // llama.cpp calls such a response completed.
 	}
 	return a, a.close()
 }
@@ -162,7 +165,7 @@ func (c *Client) post(ctx context.Context, body *Body) (*http.Response, error) {
 }
 
 // read returns nil if the answer came to an end, good or bad.
-func (c *Client) read(resp *http.Response, a *Answer, stall *time.Timer) error {
+func (c *Client) read(resp *http.Response, a *Answer, stall *time.Timer, patience time.Duration) error {
 	if resp.StatusCode >= http.StatusBadRequest {
 		words, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBytes)) // The status is enough.
 		return httpRefusal(resp, words)
@@ -183,9 +186,9 @@ func (c *Client) read(resp *http.Response, a *Answer, stall *time.Timer) error {
 		case err != nil:
 			return err
 		case a.progress && a.ended:
-			stall.Reset(min(usageWait, c.opts.StallTimeout))
+			stall.Reset(min(usageWait, patience))
 		case a.progress:
-			stall.Reset(c.opts.StallTimeout)
+			stall.Reset(patience)
 		}
 	}
 	return nil

@@ -85,7 +85,7 @@ func kindOf(item fields) partKind {
 
 func (r *responseReader) begin(item fields, index *int) {
 	p := r.newPart(kindOf(item), index)
-	r.itemIDs[p], r.progress = item.text("id"), true
+	r.itemIDs[p], r.progress = cmp.Or(item.text("id"), item.text("call_id")), true
 	r.held += len(r.itemIDs[p])
 	if p.Kind == callPart {
 		r.identify(p, item.text("call_id"), item.text("name"))

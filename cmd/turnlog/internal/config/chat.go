@@ -1,6 +1,7 @@
 package config
 
 import (
+	"encoding/json"
 	"os"
 	"strings"
 
@@ -11,18 +12,27 @@ import (
 func (s *spec) readChat(t *table) {
 	t.require("url", "model")
 	s.chat = chat.Options{
-		URL:            t.url("url"),
-		Model:          t.text("model"),
-		Key:            readKey(t),
-		SystemPrompt:   t.text("system_prompt"),
-		ContextTokens:  t.number("context_tokens", 256, 100_000_000),
-		MaxSteps:       t.number("max_steps", 1, 10_000),
-		StallTimeout:   t.duration("stall_timeout"),
-		ToolTimeout:    t.duration("tool_timeout"),
-		MaxResultBytes: t.number("max_result_bytes", 1, agent.MaxResultBytes),
-		Dir:            t.folder("dir"),
-		Env:            readEnv(t),
-		Policies:       map[string]map[string]chat.Policy{},
+		URL:             t.url("url"),
+		Model:           t.text("model"),
+		API:             chat.API(t.oneOf("api", string(chat.ChatCompletions), string(chat.Responses), string(chat.Anthropic))),
+		Key:             readKey(t),
+		SystemPrompt:    t.text("system_prompt"),
+		Temperature:     readTemperature(t),
+		MaxTokens:       t.number("max_tokens", 1, 100_000_000),
+		ReasoningEffort: strings.ToLower(strings.TrimSpace(t.text("reasoning_effort"))),
+		Extra:           readExtra(t),
+		ContextTokens:   t.number("context_tokens", 256, 100_000_000),
+		MaxRequestBytes: t.number("max_request_bytes", 64<<10, 1<<30),
+		MaxSteps:        t.number("max_steps", 1, 10_000),
+		StallTimeout:    t.duration("stall_timeout"),
+		ToolTimeout:     t.duration("tool_timeout"),
+		MaxResultBytes:  t.number("max_result_bytes", 1, agent.MaxResultBytes),
+		Dir:             t.folder("dir"),
+		Env:             readEnv(t),
+		Policies:        map[string]map[string]chat.Policy{},
+	}
+	if headers := s.readHeaders(t); len(headers) > 0 {
+		s.chat.Headers = headers
 	}
 	askUser, isSet := get[bool](t, "ask_user", "true or false")
 	s.chat.NoAskUser = isSet && !askUser
@@ -44,4 +54,34 @@ func readKey(t *table) string {
 		t.fail("key_env", "must name a variable that holds the key, but no such variable is set")
 	}
 	return key
+}
+
+// readTemperature returns nil if there is none, as 0 is a temperature.
+func readTemperature(t *table) *float64 {
+	value, isSet := get[any](t, "temperature", "")
+	if !isSet {
+		return nil
+	}
+	temperature, isNumber := value.(float64)
+	if whole, ok := value.(int64); ok {
+		temperature, isNumber = float64(whole), true
+	}
+	if inRange := temperature >= 0 && temperature <= 10; !isNumber || !inRange {
+		t.fail("temperature", "must be a number from 0 to 10, without quotes")
+	}
+	return &temperature
+}
+
+func readExtra(t *table) map[string]any {
+	extra := t.table("extra")
+	for _, key := range extra.keys() {
+		switch key {
+		case "model", "messages", "input", "tools", "stream":
+			extra.fail(key, "is a field that Turnlog writes itself")
+		}
+		if _, err := json.Marshal(extra.values[key]); err != nil {
+			extra.fail(key, "must be a value that JSON can hold")
+		}
+	}
+	return extra.values
 }

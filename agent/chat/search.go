@@ -1,0 +1,177 @@
+package chat
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/turnlog/turnlog/agent/chat/internal/llm"
+	"github.com/turnlog/turnlog/journal/event"
+)
+
+const (
+	maxSearchRequests = 128 // of one step, probes included
+	triesBeforeDoubt  = 6   // after which a probe must show that there is hope
+)
+
+// search looks for a request that the server takes, after it has refused one. What the server
+// objects to is known once a request passes without it: its words only say what to try first.
+// Once the search is over, its methods do nothing.
+type search struct {
+	*asker
+	ctx context.Context
+
+	base    plan              // what was refused, with the mends that the server has asked for since
+	refused outline           // of the first request
+	cause   *llm.Error        // why base was refused
+	sent    map[uint64]bool   // the checksums of refused requests
+	named   map[llm.Mend]bool // the mends that were tried because a refusal named them
+
+	requests int
+	hasHope  bool
+	outcome  *attempt
+}
+
+func (s *search) run() attempt {
+	first := s.request(s.base)
+	if s.outcome != nil {
+		return *s.outcome
+	}
+	s.refused, s.cause = first.outline, refusalOf(first)
+	if !blamesRequest(s.cause) {
+		s.checkHope()
+	}
+	if saysSignature(s.cause) {
+		s.withoutKept(place{Turn: s.turn.Index()})
+	}
+	s.cause = s.mendAsTold(s.base, s.cause)
+	s.followHints()
+	s.tryEverything()
+	s.giveUp(s.cause)
+	return *s.outcome
+}
+
+// try sends the request of a plan, unless it is one that was refused already.
+func (s *search) try(p plan) {
+	if s.requests >= triesBeforeDoubt {
+		s.checkHope()
+	}
+	if refusal := refusalOf(s.request(p)); refusal != nil {
+		s.mendAsTold(p, refusal)
+	}
+}
+
+// request sends a plan's request. Anything but a refusal ends the search.
+func (s *search) request(p plan) attempt {
+	got := s.exchange(s.ctx, func() (llm.Request, outline, error) { return s.build(p) }, s.turn, func(sum uint64) bool {
+		isNew := !s.sent[sum]
+		s.sent[sum] = true
+		return isNew
+	})
+	if s.outcome != nil || errors.Is(got.err, errSentBefore) || s.goesOnAfter(got) {
+		return got
+	}
+	if s.outcome = &got; got.wasTaken() && s.cause != nil {
+		s.adopt(p, got.outline)
+	}
+	return got
+}
+
+func (s *search) exchange(ctx context.Context, build source, out llm.Output, isNew func(uint64) bool) attempt {
+	if s.requests >= maxSearchRequests {
+		s.giveUp(s.cause)
+	}
+	if s.outcome != nil {
+		return attempt{err: errSentBefore}
+	}
+	attempts := s.attempts
+	if s.cause != nil && !blamesRequest(s.cause) {
+		attempts = 1 // This is how the server refuses, and waiting has not helped.
+	}
+	got := s.send(ctx, build, out, attempts, isNew)
+	if !errors.Is(got.err, errSentBefore) {
+		s.requests++
+	}
+	return got
+}
+
+// goesOnAfter reports whether got is a refusal, and not an outage that began during the search.
+func (s *search) goesOnAfter(got attempt) bool {
+	refusal := refusalOf(got)
+	return refusal != nil && (blamesRequest(refusal) || s.cause == nil || !blamesRequest(s.cause))
+}
+
+// adopt makes the plan that passed the turn's own.
+func (s *search) adopt(p plan, passed outline) {
+	if p.tokens != s.plan.tokens && passed.lacksTurns {
+		p.Lessons.FirstTurn = passed.firstTurn
+	}
+	if !passed.lacksResults && !passed.cutsResults {
+		p.tokens = s.plan.tokens // The first turn says it all, and later results may have the room that is left.
+	}
+	s.log.Warn().Err(s.explain(s.cause)).Int("requests", s.requests).Any("lessons", p.Lessons).
+		Msg("the model server refused a request, and took it with changes")
+	s.plan = p
+}
+
+func (s *search) giveUp(err error) {
+	if s.outcome == nil {
+		s.outcome = &attempt{err: err}
+	}
+}
+
+// checkHope gives up if the server refuses even this turn's text, alone and with no options.
+func (s *search) checkHope() {
+	if s.hasHope {
+		return
+	}
+	s.hasHope = true
+	if s.takes(s.ownText, nil) {
+		return
+	}
+	if blamesRequest(s.cause) && !saysLength(s.cause) && s.takes(greeting, nil) {
+		s.giveUp(refusedInput(s.cause))
+	}
+	s.giveUp(s.cause)
+}
+
+func greeting() ([]llm.Part, error) { return []llm.Part{{Text: "Say OK."}}, nil }
+
+func (s *search) ownText() ([]llm.Part, error) {
+	for stored, err := range s.turn.Past() {
+		if err != nil || len(stored) == 0 {
+			return nil, err
+		}
+		if parts := slices.DeleteFunc(partsOf(stored[0]), func(p llm.Part) bool { return p.Image != nil }); len(parts) > 0 {
+			return parts, nil
+		}
+		break
+	}
+	return greeting()
+}
+
+// takes probes whether the server begins to answer one message with some tools. The answer is dropped.
+func (s *search) takes(message func() ([]llm.Part, error), tools []llm.Tool) bool {
+	ctx, cancel := context.WithCancel(s.ctx)
+	defer cancel()
+	got := s.exchange(ctx, func() (llm.Request, outline, error) {
+		parts, err := message()
+		messages := []llm.Message{{Role: event.RoleUser, Parts: parts}}
+		return llm.Request{Messages: messages, Tools: tools, Mends: s.base.Lessons.Mends.With(withoutOptions...)}, outline{}, err
+	}, hangUp(cancel), func(uint64) bool { return true })
+	if failure, _ := errors.AsType[*llm.Error](got.err); got.wasTaken() || failure != nil && failure.Kind == llm.OutputLimit {
+		return true
+	}
+	if s.ctx.Err() != nil {
+		s.giveUp(s.ctx.Err())
+	} else if !s.goesOnAfter(got) && blamesRequest(s.cause) {
+		s.giveUp(got.err)
+	}
+	return false
+}
+
+// hangUp ends an answer at its first word.
+type hangUp func()
+
+func (h hangUp) Text(string)     { h() }
+func (h hangUp) Thinking(string) { h() }
