@@ -292,7 +292,7 @@ func TestAdapterSpeaksItsOwnProtocolAndEndsTheStream(t *testing.T) {
 		}
 	}))
 	defer server.Close()
-	reply := must(server.Client().Get(server.URL))
+	reply := must(server.Client().Get(server.URL)) //nolint:bodyclose // It is, on the next line.
 	defer reply.Body.Close()
 	const soFar, rest = "data: \"so far\" true\n\n", "data: \"!\" false\n\ndata: [DONE]\n\n"
 	got := must(io.ReadAll(io.LimitReader(reply.Body, int64(len(soFar)))))
