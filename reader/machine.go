@@ -96,7 +96,7 @@ func (r *rule) change(s *State, seq uint64, tag uint8, e *event.Event) error {
 
 // Next returns the state after stored records. It checks nothing that it
 // need not, since what any release has stored must fold.
-func (s *State) Next(records []journal.Record) (journal.Summary, error) {
+func (s *State) Next(records []journal.Record) (journal.FoldState, error) {
 	next := *s
 	for _, record := range records {
 		if err := next.fold(record); err != nil {

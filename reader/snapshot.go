@@ -17,7 +17,7 @@ const snapshotVersion = 1
 var errSnapshot = errors.New("the session snapshot is malformed or of another version")
 
 // Fold is the [journal.Fold] for streams of the kind [event.SessionStream].
-func Fold(snapshot []byte) (journal.Summary, error) {
+func Fold(snapshot []byte) (journal.FoldState, error) {
 	s := &State{}
 	if len(snapshot) == 0 {
 		return s, nil

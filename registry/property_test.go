@@ -73,7 +73,7 @@ func (r *rig) wantFoldsToAgree(id uuid.UUID) {
 	r.must(err)
 	decoded, err := reader.Fold(live.Snapshot())
 	r.must(err)
-	for _, other := range []journal.Summary{replayed, decoded} {
+	for _, other := range []journal.FoldState{replayed, decoded} {
 		if !bytes.Equal(other.Snapshot(), live.Snapshot()) || other.(*reader.State).Phase() != live.Phase() {
 			r.t.Fatalf("the folds differ:\n live %+v\nother %+v", live, other)
 		}
