@@ -5,20 +5,49 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/agent/internal/mcpclient"
 	"github.com/turnlog/turnlog/agent/internal/proc"
 	"github.com/turnlog/turnlog/internal/checkup"
 	"github.com/turnlog/turnlog/journal/event"
 )
 
-// Check is for "turnlog doctor". It starts the program, opens a session in its mode
-// and asks its model for a word. Whatever the program asks leave for is denied.
+// Check is for "turnlog doctor". It tries the tool servers, starts the program, opens a session
+// in its mode and asks its model for a word. Whatever the program asks leave for is denied.
 func (a *Agent) Check(ctx context.Context) []checkup.Finding {
+	servers := a.checkToolServers(ctx) // first, since one may not bear the program's copy beside it
+	return append(a.checkProgram(ctx), servers...)
+}
+
+// checkToolServers connects to them itself: ACP does not report whether the program could.
+func (a *Agent) checkToolServers(ctx context.Context) []checkup.Finding {
+	if deadline, ok := ctx.Deadline(); ok { // A silent server leaves the program half the time.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
+		defer cancel()
+	}
+	findings := make([]checkup.Finding, len(a.opts.ToolServers))
+	var checks sync.WaitGroup
+	for i, server := range a.opts.ToolServers {
+		program := a.spec
+		program.Command, program.Env = server.Command, slices.Concat(program.Env, server.Env)
+		checks.Go(func() {
+			findings[i], _ = mcpclient.Check(ctx, mcpclient.Options{Server: server, Program: program, Transport: http.DefaultTransport})
+		})
+	}
+	checks.Wait()
+	return findings
+}
+
+func (a *Agent) checkProgram(ctx context.Context) []checkup.Finding {
 	program := checkup.Finding{Part: "program " + a.spec.Command[0]}
 	turn := &trial{id: uuid.New()}
 	c, err := a.startTrial(ctx, turn.id)

@@ -32,9 +32,12 @@ func TestCheck(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			pool := acp.NewPool(1)
-			r := newRig(t, acp.Options{Preset: "claude", Pool: pool, ToolServers: []agent.ToolServer{{Name: "relay", URL: "http://127.0.0.1:1", Trusted: true}}})
+			r := newRig(t, acp.Options{Preset: "claude", Pool: pool, ToolServers: []agent.ToolServer{{Name: "relay", Command: []string{"false"}, Trusted: true}}})
 			r.behave(behaviour{Name: claude, Mode: "auto", Instead: map[string]string{c.method: c.script}})
 			findings := r.agent.Check(t.Context())
+			findings, server := findings[:len(findings)-1], findings[len(findings)-1]
+			equal(t, server.Part, "tool server relay")
+			equal(t, server.Outcome, checkup.Broken)
 			last := findings[len(findings)-1]
 			equal(t, last.Outcome, c.outcome)
 			contains(t, last.Part, c.part)

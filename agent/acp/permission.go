@@ -117,7 +117,7 @@ func (r *recorder) decide(ctx context.Context, call *toolCall, req permissionReq
 	}
 	err = agent.ErrTurnOver
 	r.do(func() {
-		request.Status, call.name = "", name
+		request.Status, request.Content, call.name = "", request.diffs(), name // Its text is no result.
 		call.take(*request)
 		err = r.put(call)
 	})

@@ -22,6 +22,7 @@ const (
 func TestApprove(t *testing.T) {
 	for name, script := range map[string][]string{
 		"a call that was announced": {callMake, askMake, "say-answers", endMake},
+		"a request with a note":     {callMake, `ask {"toolCallId":"a","content":[{"type":"content","content":{"type":"text","text":"May I?"}}]}`, "say-answers", endMake},
 		"an unseen call":            {askMake, "say-answers", callMake, endMake},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -79,16 +79,23 @@ func (r *toolReport) input() json.RawMessage {
 		return r.RawInput
 	}
 	var changes []diff
-	for _, c := range r.Content {
-		if c.Type == "diff" {
-			changes = append(changes, c.diff)
-		}
+	for _, c := range r.diffs() {
+		changes = append(changes, c.diff)
 	}
 	if changes == nil {
 		return nil
 	}
 	input, _ := event.Marshal(map[string]any{"changes": changes}) // strings always encode
 	return input
+}
+
+func (r *toolReport) diffs() (diffs []toolContent) {
+	for _, c := range r.Content {
+		if c.Type == "diff" {
+			diffs = append(diffs, c)
+		}
+	}
+	return diffs
 }
 
 func (r *toolReport) ended() bool {
