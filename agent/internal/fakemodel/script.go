@@ -6,13 +6,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
 )
 
 // Obey is a script that does what the lines of the last user message say:
 //
-//	/call NAME ARGUMENTS  calls the offered tool whose name ends in NAME; repeat it for more calls
+//	/call NAME ARGUMENTS  calls the offered tool that [Request.Tool] finds; repeat it for more calls
 //	/think TEXT           reasons first
 //	/slow N               streams "c0 ", "c1 ", ... N words, 20 ms apart
 //	/stall                streams "waiting " and never ends
@@ -73,11 +74,13 @@ func (r *Reply) obey(req Request, command, rest string) (err error) {
 }
 
 // Tool returns the shortest name of an offered tool that ends in suffix, since
-// hosts put a server's name in front. If there is none, it returns suffix.
+// hosts put a server's name in front. A * in suffix stands for any text, such as
+// a host's way to join the two. If there is none, it returns suffix.
 func (r Request) Tool(suffix string) string {
+	pattern := regexp.MustCompile(strings.ReplaceAll(regexp.QuoteMeta(strings.ToValidUTF8(suffix, "")), `\*`, ".*") + "$")
 	best := ""
 	for _, name := range r.Tools {
-		if strings.HasSuffix(name, suffix) && (best == "" || len(name) < len(best)) {
+		if pattern.MatchString(name) && (best == "" || len(name) < len(best)) {
 			best = name
 		}
 	}

@@ -44,6 +44,13 @@ func startACP(t *testing.T, program acpProgram, args ...string) *acpRig {
 	return r
 }
 
+// configFlags name a config file with this text.
+func configFlags(t *testing.T, text string) []string {
+	path := filepath.Join(t.TempDir(), "turnlog.toml")
+	harness.Must(t, os.WriteFile(path, []byte(text), 0o600))
+	return []string{"--config", path}
+}
+
 // serveACP starts a server with nothing in its environment but what the program needs.
 func serveACP(t *testing.T, program acpProgram, model fakeModel, args ...string) *acpRig {
 	env := program.install(t, model.URL)
@@ -86,7 +93,7 @@ func (r *acpRig) until(what string, done func(client.Update) bool) client.Update
 		if done(update) {
 			return update
 		}
-		if e != nil && slices.Contains([]event.Type{event.TurnDone, event.TurnFailed, event.TurnInterrupted, event.ContextLost}, e.Type) {
+		if e != nil && slices.Contains([]event.Type{event.TurnDone, event.TurnFailed, event.TurnInterrupted, event.ContextLost, event.GateOpened}, e.Type) {
 			r.t.Fatalf("waiting for %s, got %s after %q", what, update.Data, r.text)
 		}
 	}
@@ -104,14 +111,15 @@ func (r *acpRig) awaitLive(text string) {
 }
 
 // done waits for the turn to end well, with each of texts in its answer.
-func (r *acpRig) done(texts ...string) {
+func (r *acpRig) done(texts ...string) *event.Event {
 	r.t.Helper()
-	r.await(event.TurnDone)
+	end := r.await(event.TurnDone)
 	for _, text := range texts {
 		if !strings.Contains(r.text, text) {
 			r.t.Fatalf("the answer %q lacks %q", r.text, text)
 		}
 	}
+	return end
 }
 
 // gate waits for a gate on the named tool that shows text.
@@ -122,6 +130,14 @@ func (r *acpRig) gate(tool, text string) uuid.UUID {
 		r.t.Fatalf("a gate on %q shows %q, want one on %q that shows %q", opened.ToolName, opened.Gate.Prompt.Body, tool, text)
 	}
 	return opened.Gate.ID
+}
+
+// warning is what the server says of its agent's approvals.
+func (r *acpRig) warning() string {
+	r.t.Helper()
+	var list struct{ Agents []struct{ Warning string } }
+	harness.Must(r.t, r.Call("GET", "/v1/agents", nil, &list))
+	return list.Agents[0].Warning
 }
 
 // propose has the model call for a shell command, and returns the gate at which it waits.
@@ -165,13 +181,13 @@ func (r *acpRig) processes() (names []string) {
 	return names
 }
 
-func (r *acpRig) sleeping() bool { return slices.Contains(r.processes(), "sleep") }
+func (r *acpRig) commandRuns() bool { return slices.Contains(r.processes(), "tail") }
 
-// startSleeping leaves the turn in the middle of a long shell command.
-func (r *acpRig) startSleeping() {
+// startLongCommand leaves the turn in the middle of a long shell command.
+func (r *acpRig) startLongCommand() {
 	r.t.Helper()
-	r.answer(r.propose("sleep 300"), event.ActionApprove)
-	harness.Eventually(r.t, "the command to run", r.sleeping)
+	r.answer(r.propose("touch followed && tail -f followed"), event.ActionApprove)
+	harness.Eventually(r.t, "the command to run", r.commandRuns)
 }
 
 func (r *acpRig) awaitNoProcess() {

@@ -21,7 +21,9 @@ import (
 )
 
 func TestOpencodeThroughACrash(t *testing.T) {
-	r := startACP(t, opencodeProgram, "--acp", "opencode acp")
+	program := opencodeProgram
+	program.env = slices.Concat(program.env, []string{`OPENCODE_PERMISSION={"*":"ask"}`})
+	r := startACP(t, program, "--acp", "opencode acp")
 
 	t.Log("a prompt streams")
 	r.send("The password is swordfish.\n/slow 50")
@@ -70,17 +72,26 @@ func TestOpencodeThroughACrash(t *testing.T) {
 
 func TestACPGatesAndInterrupts(t *testing.T) {
 	eachACPProgram(t, func(t *testing.T, program acpProgram) {
-		r := startACP(t, program, "--acp", program.command)
+		r := startACP(t, program, program.flags()...)
 
 		t.Log("prompt")
 		r.send("hello")
 		r.done("echo: ", "hello")
+		if warning := r.warning(); warning != "" {
+			t.Fatal(warning)
+		}
 
 		t.Log("approve; the command sees no token")
 		gate := r.propose("touch approved && printenv")
 		r.wantFile("approved", false)
 		r.answer(gate, event.ActionApprove)
-		r.done("tool said: ", "PATH=")
+		step := r.await(event.StepDone).Messages
+		if result := event.TextOf(step[len(step)-1].Blocks); !strings.Contains(result, "PATH=") && program.name != "gemini" { // which reports none
+			t.Errorf("the stored result %q lacks the command's output", result)
+		}
+		if got := r.done("tool said: ", "PATH=").Usage.InputTokens; got != 11*program.counted {
+			t.Errorf("%d input tokens, want those of %d requests", got, program.counted)
+		}
 		r.wantFile("approved", true)
 		if strings.Contains(r.text, acpToken) {
 			t.Fatal("the command saw the server's token")
@@ -96,14 +107,14 @@ func TestACPGatesAndInterrupts(t *testing.T) {
 		r.interrupt()
 		r.propose("touch interrupted")
 		r.interrupt()
-		r.startSleeping()
+		r.startLongCommand()
 		r.interrupt()
-		harness.Eventually(t, "the command to end", func() bool { return !r.sleeping() })
+		harness.Eventually(t, "the command to end", func() bool { return !r.commandRuns() })
 		r.wantFile("denied", false)
 		r.wantFile("interrupted", false)
 
 		t.Log("SIGKILL of the server in the middle of a command leaves no process")
-		r.startSleeping()
+		r.startLongCommand()
 		r.Kill()
 		r.awaitNoProcess()
 	})
@@ -111,7 +122,7 @@ func TestACPGatesAndInterrupts(t *testing.T) {
 
 func TestACPIdleStopAndResume(t *testing.T) {
 	eachACPProgram(t, func(t *testing.T, program acpProgram) {
-		r := startACP(t, program, "--acp", program.command, "--agent-idle-timeout", "1s")
+		r := startACP(t, program, program.flags("--agent-idle-timeout", "1s")...)
 		r.send("The password is swordfish.")
 		r.done("echo: ")
 		r.awaitNoProcess()
@@ -119,8 +130,15 @@ func TestACPIdleStopAndResume(t *testing.T) {
 		r.send("Recall.\n/history")
 		r.done("history: ", "swordfish")
 
+		t.Log("and after a restart of the server")
+		harness.Must(t, r.Stop())
+		harness.Must(t, r.Restart())
+		harness.Must(t, r.client.Restore(t.Context(), r.session))
+		r.send("Again.\n/history")
+		r.done("history: ", "swordfish", "Recall.")
+
 		t.Log("SIGTERM in the middle of a command leaves no process")
-		r.startSleeping()
+		r.startLongCommand()
 		harness.Must(t, r.Stop())
 		if left := r.processes(); left != nil {
 			t.Fatalf("%v outlived the server", left)
@@ -140,7 +158,7 @@ func TestACPSaysWhyItFailed(t *testing.T) {
 		}
 		stderr, err := os.ReadFile(filepath.Join(r.Dir, "agent.log"))
 		harness.Must(t, err)
-		if program.command != geminiProgram.command && !strings.Contains(string(stderr), "sk-private") {
+		if (program.name == "opencode" || program.name == "zed-codex") && !strings.Contains(string(stderr), "sk-private") {
 			t.Error("the agent's own log lacks the cause")
 		}
 	})
@@ -151,24 +169,26 @@ func TestACPToolServers(t *testing.T) {
 		Words string `json:"words"`
 	}
 	notes := mcp.NewServer(&mcp.Implementation{Name: "notes", Version: "1"}, nil)
-	mcp.AddTool(notes, &mcp.Tool{Name: "post_note", Description: "Posts a note."},
-		func(_ context.Context, req *mcp.CallToolRequest, n note) (*mcp.CallToolResult, any, error) {
-			text := "posted " + n.Words + " as " + req.Extra.Header.Get("X-Author")
-			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}, nil, nil
-		})
+	for _, name := range []string{"post_note", "send_note"} {
+		mcp.AddTool(notes, &mcp.Tool{Name: name, Description: "Posts a note."},
+			func(_ context.Context, req *mcp.CallToolRequest, n note) (*mcp.CallToolResult, any, error) {
+				text := "posted " + n.Words + " as " + req.Extra.Header.Get("X-Author")
+				return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}, nil, nil
+			})
+	}
 	server := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return notes },
 		&mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true}))
 	defer server.Close()
 
 	eachACPProgram(t, func(t *testing.T, program acpProgram) {
-		config := filepath.Join(t.TempDir(), "turnlog.toml")
-		harness.Must(t, os.WriteFile(config, fmt.Appendf(nil, `
-			[agents.coder]
-			kind = "acp"
-			command = %q
+		r := startACP(t, program, configFlags(t, program.table("coder")+fmt.Sprintf(`
 			mcp.notes = { url = %q, headers = { X-Author = "coder" } }
-		`, program.command, server.URL), 0o600))
-		r := startACP(t, program, "--config", config)
+			mcp.scratchpad = { url = %[1]q, headers = { X-Author = "anyone" }, policy = "allow" }
+		`, server.URL))...)
+
+		t.Log("an allowed server's tool gets no gate")
+		r.send("Please:\n" + `/call scratchpad*post_note {"words":"freely"}`)
+		r.done("posted freely as anyone")
 
 		r.send("Please:\n" + `/call post_note {"words":"one"}`)
 		r.answer(r.gate("notes__post_note", ""), event.ActionApproveAlways)
@@ -178,6 +198,9 @@ func TestACPToolServers(t *testing.T) {
 		r.send("Please:\n" + `/call post_note {"words":"two"}`)
 		r.await(event.PermissionDecided)
 		r.done("posted two as coder")
+		r.send("Please:\n" + `/call send_note {"words":"three"}`)
+		r.answer(r.gate("notes__send_note", ""), event.ActionDeny)
+		r.done()
 		r.propose("touch notes_post_note")
 
 		t.Log("deleting the session leaves no process")
@@ -197,7 +220,7 @@ func TestACPSeatsCallTheirRelayWithoutAGate(t *testing.T) {
 		return &modelReply{Calls: []modelCall{{Name: req.Tools[tool], Arguments: "{}"}}}
 	}
 	eachACPProgram(t, func(t *testing.T, program acpProgram) {
-		r := serveACP(t, program, startModel(t, getState), "--acp", program.command, "--max-agent-processes", "1")
+		r := serveACP(t, program, startModel(t, getState), program.flags("--max-agent-processes", "1")...)
 		harness.Must(t, r.Call("POST", "/relay/v1/relays", `{"title":"A plan","seats":{"a":"acp","b":"acp"}}`, nil))
 		harness.Eventually(t, "a seat's session", func() bool {
 			list, err := r.client.List(t.Context(), 0, 1)

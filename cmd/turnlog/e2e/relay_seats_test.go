@@ -108,7 +108,7 @@ func TestRelayReplacesASessionThatIsDeletedAtWork(t *testing.T) {
 func TestRelayWithARealAgentInASeat(t *testing.T) {
 	eachACPProgram(t, func(t *testing.T, program acpProgram) {
 		model := startModel(t, seatScript)
-		args := seatsConfig(t, model, fmt.Sprintf("[agents.real]\nkind = 'acp'\ncommand = %q\n", program.command))
+		args := seatsConfig(t, model, program.table("real"))
 		s := harness.Start(t, harness.Options{Wrap: append([]string{"env", "-i"}, program.install(t, model.URL)...), Args: args, Dir: t.TempDir()})
 		owner, _ := createRelay(t, s, `{"title":"Todos","seats":{"a":"real","b":"coder"}}`)
 		if state := owner.awaitStatus("ready", "paused"); state.Status != "ready" {
