@@ -81,11 +81,19 @@ linters:
             - github.com/turnlog/turnlog/internal
           deny: *turnlog
         internal:
-          files: ["${base-path}/internal/**", "!$test"]
+          files: ["${base-path}/internal/**", "!${base-path}/internal/history/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/turnlog/turnlog/agent
             - github.com/turnlog/turnlog/journal/event
+            - github.com/turnlog/turnlog/internal
+          deny: *turnlog
+        history: # the one internal package that reads the journal
+          files: ["${base-path}/internal/history/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/turnlog/turnlog/agent
+            - github.com/turnlog/turnlog/journal
             - github.com/turnlog/turnlog/internal
           deny: *turnlog
         root: # The rules above keep every folder but cmd from importing it.
