@@ -4,8 +4,10 @@
 DIST ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 E2E := cmd/turnlog/e2e
+VENV := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/turnlog/python
+WITH_PYTHON := PATH="$(VENV)/bin:$$PATH"
 
-.PHONY: build run test lint e2e tools bench torture soak dist clean
+.PHONY: build run test lint e2e tools python model bench torture soak dist clean
 
 build:
 	go build -o bin/turnlog ./cmd/turnlog
@@ -16,16 +18,24 @@ run: build
 test:
 	go test -race $(ARGS) ./...
 
-lint:
+lint: python
 	@files=$$(git ls-files -co --exclude-standard '*.go' | xargs gofmt -l); test -z "$$files" || { echo "needs gofmt: $$files"; exit 1; }
 	for module in . $(E2E); do (cd $$module && go mod tidy -diff && go vet -tags e2e ./... && golangci-lint run ./...) || exit; done
 	cd httpapi/console && npm ci --ignore-scripts --no-audit --no-fund && npm run lint
+	cd $(E2E)/realmodel && export $(WITH_PYTHON) && ruff check && ruff format --check && mypy --strict .
 
 e2e: tools
-	go test -C $(E2E) -tags e2e -count=1 -timeout 25m $(ARGS) ./...
+	$(WITH_PYTHON) go test -C $(E2E) -tags e2e -count=1 -p 1 -timeout 25m $(ARGS) ./...
 
 tools:
 	sh $(E2E)/tools/install.sh
+
+python:
+	test -x '$(VENV)/bin/pip' || python3 -m venv '$(VENV)'
+	'$(VENV)/bin/pip' install -q -r $(E2E)/requirements.txt -r $(E2E)/realmodel/requirements.txt
+
+model: python
+	$(WITH_PYTHON) sh $(E2E)/realmodel/install.sh
 
 bench:
 	go run ./cmd/turnlog-bench $(ARGS)
