@@ -56,7 +56,7 @@ func CallerOf(r *http.Request) (Caller, bool) {
 
 // authorize holds the caller against a route's needs. It runs before validation,
 // so a caller who is limited to a session is refused any other {sid}, well-formed or not.
-func (c *call) authorize(rt route) error {
+func (c *call) authorize(rt *route) error {
 	if !c.caller.Scope.Includes(rt.scope) {
 		return forbidden("this needs the scope " + string(rt.scope))
 	}

@@ -78,7 +78,7 @@ func TestEveryRouteWithEveryScope(t *testing.T) {
 		"GET /openapi.json":                            {everyone, "", 200},
 	}
 	s := start(t, withToken)
-	routes := s.handler.routes(nil)
+	routes := s.handler.routes()
 	equal(t, "routes in the table", len(table), len(routes))
 
 	scene := newScene(s)

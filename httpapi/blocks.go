@@ -46,7 +46,7 @@ func parseInput(body []byte, rest any) (blocks []event.Block, err error) {
 		}
 		blocks = append(blocks, block)
 	}
-	return blocks, checkBlocks(blocks)
+	return blocks, registry.CheckBlocks(blocks)
 }
 
 // parseBlock refuses a block that lacks its content. The protocol drops unknown keys, and so
@@ -157,16 +157,4 @@ func (f *fields) unknownKey() string {
 		}
 	}
 	return ""
-}
-
-// checkBlocks refuses the kinds of block that no user may send, whatever the session's agent.
-func checkBlocks(blocks []event.Block) error {
-	for i, b := range blocks {
-		switch b.Type {
-		case event.TextBlock, event.ImageBlock, event.AudioBlock, event.DocumentBlock:
-		default:
-			return registry.BlockError{Index: i, Reason: "type must be text, image, audio or document"}
-		}
-	}
-	return nil
 }

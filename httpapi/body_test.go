@@ -114,7 +114,7 @@ func FuzzParameters(f *testing.F) {
 		equal(t, "the id is taken", idErr == nil, uuidForm.MatchString(sid))
 
 		c := &call{request: &http.Request{URL: &url.URL{RawQuery: query}, Header: http.Header{}}}
-		c.request.Header.Set(lastEventIDHeader, lastID)
+		c.request.Header.Set(lastEventIDParam.name, lastID)
 		urlErr := c.parseURL()
 		limit, limitErr := c.limit()
 		skip, skipErr := c.skip()

@@ -3,6 +3,8 @@ package httpapi
 import (
 	"net/http"
 
+	"github.com/google/uuid"
+
 	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/registry"
 )
@@ -14,6 +16,22 @@ type createRequest struct {
 
 type inputRequest struct {
 	Blocks []event.Block `json:"blocks"`
+}
+
+type sessionName struct {
+	SessionID uuid.UUID `json:"session_id"`
+}
+
+type inputReceipt struct {
+	CommandID uuid.UUID `json:"command_id"`
+}
+
+type interruptReply struct {
+	Interrupted bool `json:"interrupted"`
+}
+
+type agentList struct {
+	Agents []registry.Agent `json:"agents"`
 }
 
 func (h *Handler) create(c *call) error {
@@ -37,7 +55,7 @@ func (h *Handler) restore(c *call) error {
 	if err := h.rig.Restore(c.request.Context(), c.session); err != nil {
 		return err
 	}
-	return c.reply(http.StatusOK, registry.Receipt{SessionID: c.session})
+	return c.reply(http.StatusOK, sessionName{c.session})
 }
 
 func (h *Handler) input(c *call) error {
@@ -56,11 +74,11 @@ func (h *Handler) input(c *call) error {
 	if err != nil {
 		return err
 	}
-	return c.send(http.StatusOK, []byte(`{"command_id":"`+command.String()+`"}`))
+	return c.reply(http.StatusOK, inputReceipt{command})
 }
 
 func (h *Handler) interrupt(c *call) error {
-	clearQueue, err := c.flag("clear_queue")
+	clearQueue, err := c.flag(clearQueueParam.name)
 	if err != nil {
 		return err
 	}
@@ -68,7 +86,7 @@ func (h *Handler) interrupt(c *call) error {
 	if err != nil {
 		return err
 	}
-	return c.reply(http.StatusOK, map[string]bool{"interrupted": interrupted})
+	return c.reply(http.StatusOK, interruptReply{interrupted})
 }
 
 func (h *Handler) answer(c *call) error {
@@ -95,7 +113,7 @@ func (h *Handler) agents(c *call) error {
 	if h.registryExtras != nil {
 		agents = h.registryExtras.Agents()
 	}
-	return c.reply(http.StatusOK, map[string]any{"agents": agents})
+	return c.reply(http.StatusOK, agentList{agents})
 }
 
 func (h *Handler) withdraw(c *call) error {

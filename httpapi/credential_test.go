@@ -101,7 +101,7 @@ func TestAnEndedLifetimeIsRefusedOnEveryRoute(t *testing.T) {
 		return Caller{Scope: Admin, Lifetime: ended}, nil
 	}}})
 	fill := strings.NewReplacer("{sid}", uuid.NewString(), "{gid}", uuid.NewString(), "{command_id}", uuid.NewString())
-	for _, rt := range s.handler.routes(nil) {
+	for _, rt := range s.handler.routes() {
 		if rt.scope != "" {
 			s.do(fill.Replace(rt.pattern), "").fails(401, "unauthorized")
 		}
@@ -116,7 +116,7 @@ func TestNoReadRouteWrites(t *testing.T) {
 	s = s.restart(setup{Options: withToken.Options, sessions: registry.Options{AutoRestore: true}})
 	before := s.stored(event.SessionStream, event.TokenStream)
 
-	for _, rt := range s.handler.routes(nil) {
+	for _, rt := range s.handler.routes() {
 		if rt.scope != Read {
 			continue
 		}

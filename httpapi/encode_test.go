@@ -26,10 +26,7 @@ func FuzzEncodingByHand(f *testing.F) {
 			Agent:   "agent " + text, OpenGates: 1, WaitingInputs: 2, LastJournalSeq: uint64(n),
 		}
 		same(appendRow(nil, row), row.Summary)
-		same(appendOverview(nil, row, full), struct {
-			reader.Overview
-			Live bool `json:"live"`
-		}{row, full})
+		same(appendOverview(nil, row, full), liveOverview{row, full})
 
 		status := reader.Status{SessionID: id, State: reader.Running, LastJournalSeq: uint64(n)}
 		if full {

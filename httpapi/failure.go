@@ -21,16 +21,23 @@ type failure struct {
 
 func (f failure) Error() string { return f.Message }
 
-func refuse(status int, code, message string) failure { return failure{status, code, message, false} }
-
-func invalidBody(message string) failure {
-	return refuse(http.StatusBadRequest, "invalid_body", message)
+// errorReply is the body of every failure.
+type errorReply struct {
+	Error failure `json:"error"`
 }
 
-func forbidden(message string) failure { return refuse(http.StatusForbidden, "forbidden", message) }
+// errorCodes has each code that define was given.
+var errorCodes []string
 
-func internal(message string) failure {
-	return refuse(http.StatusInternalServerError, "internal", message)
+// define is for the list below alone, so that /openapi.json knows every code.
+func define(status int, code, message string) failure {
+	errorCodes = append(errorCodes, code)
+	return failure{status: status, Code: code, Message: message}
+}
+
+func (f failure) saying(message string) failure {
+	f.Message = message
+	return f
 }
 
 func (f failure) retryable() failure {
@@ -39,15 +46,36 @@ func (f failure) retryable() failure {
 }
 
 var (
-	errInternal       = internal("internal error")
-	errUnauthorized   = refuse(http.StatusUnauthorized, "unauthorized", "a valid token is needed")
-	errReadOnly       = refuse(http.StatusForbidden, "read_only", "this server is read-only")
-	errNoRoute        = refuse(http.StatusNotFound, "not_found", "no such route")
-	errWrongMethod    = refuse(http.StatusMethodNotAllowed, "method_not_allowed", "the route does not take this method")
-	errOverloaded     = refuse(http.StatusServiceUnavailable, "overloaded", "the server is at one of its limits").retryable()
-	errNotImplemented = refuse(http.StatusNotImplemented, "not_implemented", "the program that embeds this server gave it no registry or reader for this route; see httpapi.NewHandler")
-	errStoreFull      = refuse(http.StatusInsufficientStorage, "store_full", "the store is full; delete sessions or make room on the disk")
+	errInvalidParameter = define(http.StatusBadRequest, "invalid_parameter", "an id, a query parameter or a header breaks the rule that the message names")
+	errInvalidBody      = define(http.StatusBadRequest, "invalid_body", "the body breaks the rule that the message names")
+	errGateAction       = define(http.StatusBadRequest, "gate_action_invalid", "action must be one of the gate's controls, and values must fit its schema")
+	errGateKind         = define(http.StatusBadRequest, "gate_kind_mismatch", "action is for another kind of gate")
+	errUnauthorized     = define(http.StatusUnauthorized, "unauthorized", "a valid token is needed")
+	errForbidden        = define(http.StatusForbidden, "forbidden", "the token's scope or session, the Host or the page's origin does not allow it")
+	errReadOnly         = define(http.StatusForbidden, "read_only", "this server is read-only")
+	errNoRoute          = define(http.StatusNotFound, "not_found", "no such route")
+	errSessionNotFound  = define(http.StatusNotFound, "session_not_found", "session not found")
+	errGateNotFound     = define(http.StatusNotFound, "gate_not_found", "no such gate is open")
+	errInputNotFound    = define(http.StatusNotFound, "input_not_found", "no such input is waiting")
+	errTokenNotFound    = define(http.StatusNotFound, "token_not_found", "no token has this name")
+	errWrongMethod      = define(http.StatusMethodNotAllowed, "method_not_allowed", "the route does not take this method")
+	errKeyConflict      = define(http.StatusConflict, "idempotency_conflict", "the idempotency key was used with another body")
+	errGateNotReady     = define(http.StatusConflict, "gate_not_ready", "another answer to the gate is being stored")
+	errSessionExists    = define(http.StatusConflict, "session_exists", "a session has this id already")
+	errTokenExists      = define(http.StatusConflict, "token_exists", "a token has this name already")
+	errTooManyTokens    = define(http.StatusConflict, "too_many_tokens", "the server has too many tokens; revoke some")
+	errQueueFull        = define(http.StatusTooManyRequests, "queue_full", "the session has too much waiting input").retryable()
+	errInternal         = define(http.StatusInternalServerError, "internal", "internal error")
+	errNotImplemented   = define(http.StatusNotImplemented, "not_implemented", "the embedding program gave this route no registry or reader; see httpapi.NewHandler")
+	errGateCapacity     = define(http.StatusServiceUnavailable, "gate_capacity", "the store is too busy to take the answer").retryable()
+	errOverloaded       = define(http.StatusServiceUnavailable, "overloaded", "the server is at one of its limits").retryable()
+	errNotReady         = define(http.StatusServiceUnavailable, "not_ready", "the store does not take writes").retryable()
+	errStoreFull        = define(http.StatusInsufficientStorage, "store_full", "the store is full; delete sessions or make room on the disk")
 )
+
+func invalidBody(message string) failure { return errInvalidBody.saying(message) }
+func forbidden(message string) failure   { return errForbidden.saying(message) }
+func internal(message string) failure    { return errInternal.saying(message) }
 
 // failureByCause is searched in order. The protocol fixes 500 internal for an operation that
 // fails, so causes that a client or an operator can act on differ only in message and retryable.
@@ -56,27 +84,27 @@ var failureByCause = []struct {
 	failure
 }{
 	{registry.ErrUnknownAgent, invalidBody("agent must be one of the names in GET /v1/agents")},
-	{registry.ErrInputNotFound, refuse(http.StatusNotFound, "input_not_found", "no such input is waiting")},
-	{registry.ErrIdempotencyConflict, refuse(http.StatusConflict, "idempotency_conflict", "the idempotency key was used with another body")},
-	{registry.ErrQueueFull, refuse(http.StatusTooManyRequests, "queue_full", "the session has too much waiting input").retryable()},
+	{registry.ErrInputNotFound, errInputNotFound},
+	{registry.ErrIdempotencyConflict, errKeyConflict},
+	{registry.ErrQueueFull, errQueueFull},
 	{registry.ErrAgentGone, internal("the session's agent is no longer configured, so the session can only be read")},
 	{registry.ErrClosed, internal("the server is shutting down").retryable()},
 	{sse.ErrTooManySubscribers, internal("the server has too many open streams").retryable()},
-	{tokens.ErrNotFound, refuse(http.StatusNotFound, "token_not_found", "no token has this name")},
-	{tokens.ErrExists, refuse(http.StatusConflict, "token_exists", "a token has this name already")},
-	{tokens.ErrTooMany, refuse(http.StatusConflict, "too_many_tokens", "the server has too many tokens; revoke some")},
-	{journal.ErrExists, refuse(http.StatusConflict, "session_exists", "a session has this id already")},
+	{tokens.ErrNotFound, errTokenNotFound},
+	{tokens.ErrExists, errTokenExists},
+	{tokens.ErrTooMany, errTooManyTokens},
+	{journal.ErrExists, errSessionExists},
 	{journal.ErrBusy, internal("the store is too busy").retryable()},
 	{journal.ErrFailed, internal("the store stopped taking writes; the server needs a restart")},
 	{journal.ErrDamaged, internal("stored data is damaged; the server's log says where")},
 }
 
 var failureByGateKind = map[string]failure{
-	registry.GateNotFound:      refuse(http.StatusNotFound, "gate_not_found", "no such gate is open"),
-	registry.GateActionInvalid: refuse(http.StatusBadRequest, "gate_action_invalid", "action must be one of the gate's controls, and values must fit its schema"),
-	registry.GateKindMismatch:  refuse(http.StatusBadRequest, "gate_kind_mismatch", "action is for another kind of gate"),
-	registry.GateNotReady:      refuse(http.StatusConflict, "gate_not_ready", "another answer to the gate is being stored"),
-	registry.GateCapacity:      refuse(http.StatusServiceUnavailable, "gate_capacity", "the store is too busy to take the answer").retryable(),
+	registry.GateNotFound:      errGateNotFound,
+	registry.GateActionInvalid: errGateAction,
+	registry.GateKindMismatch:  errGateKind,
+	registry.GateNotReady:      errGateNotReady,
+	registry.GateCapacity:      errGateCapacity,
 }
 
 type gateError interface {
@@ -91,7 +119,7 @@ func failureOf(err error) failure {
 		return f
 	}
 	if param, ok := errors.AsType[InvalidParamError](err); ok {
-		return refuse(http.StatusBadRequest, "invalid_parameter", param.Error())
+		return errInvalidParameter.saying(param.Error())
 	}
 	if block, ok := errors.AsType[registry.BlockError](err); ok {
 		return invalidBody(block.Error())
@@ -109,7 +137,7 @@ func failureOf(err error) failure {
 		return errInternal
 	}
 	if errors.As(err, new(SessionNotFoundError)) {
-		return refuse(http.StatusNotFound, "session_not_found", "session not found")
+		return errSessionNotFound
 	}
 	for _, known := range failureByCause {
 		if errors.Is(err, known.cause) {

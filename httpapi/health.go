@@ -5,9 +5,11 @@ import (
 	"net/http"
 )
 
-var errNotReady = refuse(http.StatusServiceUnavailable, "not_ready", "the store does not take writes").retryable()
+type health struct {
+	Status string `json:"status"`
+}
 
-func healthy(c *call) error { return c.reply(http.StatusOK, map[string]string{"status": "ok"}) }
+func healthy(c *call) error { return c.reply(http.StatusOK, health{"ok"}) }
 
 // ready holds for a read-only handler, which was never meant to write.
 func (h *Handler) ready(c *call) error {

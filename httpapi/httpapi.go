@@ -9,9 +9,11 @@ package httpapi
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -68,9 +70,10 @@ type Handler struct {
 	backend
 	opts Options
 
-	mux    *http.ServeMux
-	guard  *guard
-	tokens *tokens.Store // nil without Options.Token
+	mux      *http.ServeMux
+	guard    *guard
+	tokens   *tokens.Store          // nil without Options.Token
+	document func() ([]byte, error) // /openapi.json, made when it is first asked for
 
 	memory                            budget // the bytes of large bodies and replies in flight
 	watches, downloads, imports       budget // the requests in flight
@@ -129,9 +132,11 @@ func newHandler(b backend, opts Options) (*Handler, error) {
 	if h.guard, err = newGuard(h.opts); err != nil {
 		return nil, err
 	}
-	if err := h.register(); err != nil {
-		return nil, err
+	if opts.RelayOpenAPI != nil && !json.Valid(opts.RelayOpenAPI) {
+		return nil, errors.New("the relay's OpenAPI document is not JSON")
 	}
+	h.document = sync.OnceValues(func() ([]byte, error) { return describeAPI(h.routes(), opts.RelayOpenAPI) })
+	h.register()
 	return h, nil
 }
 

@@ -10,6 +10,21 @@ import (
 	"github.com/turnlog/turnlog/reader"
 )
 
+// sessionList is what sendList writes by hand.
+type sessionList[Row any] struct {
+	Sessions []Row `json:"sessions"`
+	Skip     uint  `json:"skip"`
+	Limit    uint  `json:"limit"`
+	NextSkip uint  `json:"next_skip" jsonschema:"0 when done."`
+	Done     bool  `json:"done"`
+}
+
+// liveOverview is what appendOverview writes by hand.
+type liveOverview struct {
+	reader.Overview
+	Live bool `json:"live"`
+}
+
 func (h *Handler) list(c *call) error { return h.sendList(c, appendRow) }
 
 func (h *Handler) overview(c *call) error { return h.sendList(c, h.appendOverview) }

@@ -56,7 +56,7 @@ func bearer(r *http.Request) string {
 
 // login is the reply that tells a client who it is.
 type login struct {
-	Auth     bool      `json:"auth"`
+	Auth     bool      `json:"auth" jsonschema:"Whether the server asks for a token."`
 	ReadOnly bool      `json:"read_only"`
 	Name     string    `json:"name,omitzero"`
 	Scope    Scope     `json:"scope"`
@@ -67,14 +67,13 @@ func (h *Handler) whoAmI(c *call) error {
 	return c.reply(http.StatusOK, login{h.opts.authenticates(), h.rig == nil, c.caller.Name, c.caller.Scope, c.caller.Session})
 }
 
+type loginRequest struct {
+	Token string `json:"token,omitzero"`
+}
+
 // signIn trades a token, from the body or else the Authorization header, for a cookie.
 func (h *Handler) signIn(c *call) error {
-	if h.tokens == nil {
-		return errTokensOff
-	}
-	var body struct {
-		Token string `json:"token"`
-	}
+	var body loginRequest
 	if err := c.decodeBody(maxLoginBytes, &body); err != nil {
 		return err
 	}

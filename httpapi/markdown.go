@@ -2,11 +2,17 @@ package httpapi
 
 import "github.com/turnlog/turnlog/httpapi/internal/markdown"
 
+type markdownRequest struct {
+	Texts []string `json:"texts,omitzero"`
+}
+
+type markdownReply struct {
+	HTML []string `json:"html"`
+}
+
 // renderMarkdown stores nothing, so readers and a read-only handler may use it.
 func (h *Handler) renderMarkdown(c *call) error {
-	var body struct {
-		Texts []string `json:"texts"`
-	}
+	var body markdownRequest
 	if err := c.decodeBody(h.opts.MaxBodyBytes, &body); err != nil {
 		return err
 	}
@@ -15,6 +21,6 @@ func (h *Handler) renderMarkdown(c *call) error {
 		if err != nil {
 			return nil, invalidBody(err.Error())
 		}
-		return map[string]any{"html": html}, nil
+		return markdownReply{html}, nil
 	})
 }

@@ -29,7 +29,7 @@ func (c *call) envelope(f failure) any {
 	if c.handler.opts.Relay != nil && strings.HasPrefix(c.request.URL.Path, relayPrefix) {
 		return map[string]any{"ok": false, "error": strings.ToUpper(f.Code), "message": f.Message}
 	}
-	return map[string]failure{"error": f}
+	return errorReply{f}
 }
 
 func (h *Handler) console(c *call) error {

@@ -16,10 +16,26 @@ const (
 	defaultLimit = 100
 	maxLimit     = 1000
 	maxKeyBytes  = 255
+)
 
-	fromParam         = "from_journal_seq"
-	lastEventIDHeader = "Last-Event-ID"
-	keyHeader         = "Idempotency-Key"
+// parameter is a query parameter or a header, as /openapi.json describes it.
+type parameter struct {
+	name, in, about string
+	schema          object
+}
+
+var (
+	journalSeq = object{"type": "integer", "minimum": 0, "maximum": uint64(math.MaxUint64)}
+
+	skipParam       = parameter{"skip", "query", "How many sessions to pass over.", object{"type": "integer", "minimum": 0, "maximum": math.MaxInt, "default": 0}}
+	limitParam      = parameter{"limit", "query", "The most that a page holds.", object{"type": "integer", "minimum": 1, "maximum": maxLimit, "default": defaultLimit}}
+	fromParam       = parameter{"from_journal_seq", "query", "The first number to send.", journalSeq}
+	beforeParam     = parameter{"before_journal_seq", "query", "Only lower numbers are sent. Without it, the page starts at the end.", journalSeq}
+	clearQueueParam = parameter{"clear_queue", "query", "Cancel waiting input too.", object{"type": "boolean", "default": false}}
+	formatParam     = parameter{"format", "query", "Only jsonl can be imported.", object{"type": "string", "enum": []string{"jsonl", "markdown"}, "default": "jsonl"}}
+
+	lastEventIDParam = parameter{"Last-Event-ID", "header", "The last number that was received. It wins over from_journal_seq.", journalSeq}
+	keyParam         = parameter{"Idempotency-Key", "header", "For 24 hours, a repeat gets the first reply and has no effect.", object{"type": "string", "maxLength": maxKeyBytes}}
 )
 
 // parseURL reads what all routes share: the path's {sid}, if it has one, and the query's form.
@@ -59,12 +75,12 @@ func parseNumber(param, text string, fallback, least, most uint64) (uint64, erro
 }
 
 func (c *call) limit() (int, error) {
-	limit, err := parseNumber("limit", c.query.Get("limit"), defaultLimit, 1, maxLimit)
+	limit, err := parseNumber(limitParam.name, c.query.Get(limitParam.name), defaultLimit, 1, maxLimit)
 	return int(limit), err
 }
 
 func (c *call) skip() (int, error) {
-	skip, err := parseNumber("skip", c.query.Get("skip"), 0, 0, math.MaxInt)
+	skip, err := parseNumber(skipParam.name, c.query.Get(skipParam.name), 0, 0, math.MaxInt)
 	return int(skip), err
 }
 
@@ -83,23 +99,23 @@ func (c *call) flag(param string) (bool, error) {
 
 // cursor returns where a stream starts, and the parameter that said so.
 func (c *call) cursor() (cursor sse.Cursor, param string, err error) {
-	if cursor.From, err = c.journalSeq(fromParam, 0); err != nil {
+	if cursor.From, err = c.journalSeq(fromParam.name, 0); err != nil {
 		return cursor, "", err
 	}
-	lastID := c.request.Header.Get(lastEventIDHeader)
+	lastID := c.request.Header.Get(lastEventIDParam.name)
 	if lastID == "" {
-		cursor.Replay = c.query.Get(fromParam) != ""
-		return cursor, fromParam, nil
+		cursor.Replay = c.query.Get(fromParam.name) != ""
+		return cursor, fromParam.name, nil
 	}
-	last, err := parseNumber(lastEventIDHeader, lastID, 0, 0, math.MaxUint64-1)
-	return sse.Cursor{Replay: true, From: last + 1}, lastEventIDHeader, err
+	last, err := parseNumber(lastEventIDParam.name, lastID, 0, 0, math.MaxUint64-1)
+	return sse.Cursor{Replay: true, From: last + 1}, lastEventIDParam.name, err
 }
 
 // origin reads the body of a request that may be repeated, and returns how to know the request again.
 func (c *call) origin() (origin registry.Origin, err error) {
-	origin = registry.Origin{Caller: c.caller.Name, Key: c.request.Header.Get(keyHeader)}
+	origin = registry.Origin{Caller: c.caller.Name, Key: c.request.Header.Get(keyParam.name)}
 	if len(origin.Key) > maxKeyBytes {
-		return origin, InvalidParamError{keyHeader, fmt.Sprintf("must be at most %d bytes", maxKeyBytes)}
+		return origin, InvalidParamError{keyParam.name, fmt.Sprintf("must be at most %d bytes", maxKeyBytes)}
 	}
 	origin.Body, err = c.readBody(c.handler.opts.MaxBodyBytes)
 	return origin, err

@@ -11,12 +11,23 @@ import (
 	"github.com/turnlog/turnlog/reader"
 )
 
+const (
+	protocolName    = "looprig.serve"
+	protocolVersion = 1
+)
+
+type capabilities struct {
+	Protocol string   `json:"protocol"`
+	Version  int      `json:"version"`
+	Features []string `json:"features"`
+}
+
 func (h *Handler) capabilities(c *call) error {
-	features := `"journal","live_sse","ephemeral_sse","gate_response"`
+	features := []string{"journal", "live_sse", "ephemeral_sse", "gate_response"}
 	if h.rig == nil {
-		features = `"journal"`
+		features = []string{"journal"}
 	}
-	return c.send(http.StatusOK, []byte(`{"protocol":"looprig.serve","version":1,"features":[`+features+`]}`))
+	return c.reply(http.StatusOK, capabilities{protocolName, protocolVersion, features})
 }
 
 func (h *Handler) status(c *call) error {
@@ -39,11 +50,24 @@ func checkPublic(e *reader.Entry) error {
 }
 
 func (h *Handler) journal(c *call) error {
-	from, err := c.journalSeq(fromParam, 0)
+	from, err := c.journalSeq(fromParam.name, 0)
 	if err != nil {
 		return err
 	}
 	return c.sendPage("journal", h.reader.Journal, from, "next_journal_seq")
+}
+
+// journalPage and historyPage are what sendPage writes by hand.
+type journalPage struct {
+	Events []reader.Entry `json:"events"`
+	Next   uint64         `json:"next_journal_seq" jsonschema:"The next cursor, also when done."`
+	Done   bool           `json:"done"`
+}
+
+type historyPage struct {
+	Events []reader.Entry `json:"events"`
+	Next   uint64         `json:"next_before_journal_seq" jsonschema:"The next cursor, also when done."`
+	Done   bool           `json:"done"`
 }
 
 type pager func(session uuid.UUID, cursor uint64, limit int, visit func(reader.Entry)) (reader.PageEnd, error)
@@ -70,7 +94,7 @@ func (c *call) sendPage(op string, read pager, cursor uint64, nextKey string) er
 }
 
 func (h *Handler) history(c *call) error {
-	before, err := c.journalSeq("before_journal_seq", math.MaxUint64)
+	before, err := c.journalSeq(beforeParam.name, math.MaxUint64)
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -19,8 +20,10 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
+	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/reader"
 	"github.com/turnlog/turnlog/relay"
+	"github.com/turnlog/turnlog/sse"
 )
 
 // schemas compiles each schema once.
@@ -67,8 +70,8 @@ type description struct {
 	Paths map[string]map[string]struct {
 		Security  []map[string][]string
 		Responses map[string]struct {
-			Ref     string `json:"$ref"`
-			Content map[string]any
+			Description string
+			Content     map[string]any
 		}
 	}
 	content []byte
@@ -79,7 +82,8 @@ const openAPIAddress = "urn:turnlog:openapi"
 
 var loadDescription = sync.OnceValues(func() (d *description, err error) {
 	d = &description{schemas: newSchemas(), router: http.NewServeMux()}
-	if d.content, err = describeAPI(relay.OpenAPI()); err != nil {
+	bare := &Handler{opts: Options{Journal: new(journal.Journal), Hub: new(sse.Hub), Metrics: http.NotFoundHandler()}}
+	if d.content, err = describeAPI(bare.routes(), relay.OpenAPI()); err != nil {
 		return nil, err
 	}
 	if err := json.Unmarshal(d.content, d); err != nil {
@@ -108,7 +112,7 @@ func pointer(parts ...string) (p string) {
 	return p
 }
 
-// checkAgainstOpenAPI holds a reply's status, type and body against its route's description, if it has one.
+// checkAgainstOpenAPI holds a reply's status, type, error code and body against its route's description, if it has one.
 func checkAgainstOpenAPI(t *testing.T, req *http.Request, r reply) {
 	t.Helper()
 	d, err := loadDescription()
@@ -120,41 +124,44 @@ func checkAgainstOpenAPI(t *testing.T, req *http.Request, r reply) {
 	}
 	method = strings.ToLower(method)
 	status := strconv.Itoa(r.status)
-	if r.status >= 400 {
+	if r.status == 500 || r.status == 501 || (r.status >= 400 && strings.HasPrefix(path, relayPrefix)) {
 		status = "default"
 	}
 	response, described := d.Paths[path][method].Responses[status]
 	contentType, _, _ := mime.ParseMediaType(r.header.Get("Content-Type"))
 	location := "#" + pointer("paths", path, method, "responses", status)
-	switch _, typed := response.Content[contentType]; {
-	case response.Ref != "":
-		location = response.Ref
-	case !described || (!typed && (r.body != "" || response.Content != nil)):
+	if _, typed := response.Content[contentType]; !described || (!typed && (r.body != "" || response.Content != nil)) {
 		t.Fatalf("%s: %d with %q is not described", pattern, r.status, contentType)
+	}
+	if r.status >= 400 && !strings.HasPrefix(path, relayPrefix) {
+		contains(t, response.Description, "`"+bodyOf[errorReply](r).Error.Code+"`")
 	}
 	if contentType == "application/json" {
 		d.validate(t, openAPIAddress+location+pointer("content", contentType, "schema"), r.body)
 	}
 }
 
-func TestOpenAPIMatchesTheRouter(t *testing.T) {
-	d, err := loadDescription()
+func TestOpenAPIHasOnlyWhatIsServed(t *testing.T) {
+	s := start(t, setup{prepare: func(_ *server, opts *Options) { opts.Metrics = nil }})
+	paths := bodyOf[description](s.do("GET /openapi.json", "").is(200)).Paths
+	equal(t, "has metrics, a relay and backups", fmt.Sprint(paths["/metrics"] != nil, paths["/relay/v1/relays"] != nil, paths["/v1/backup"] != nil), "false false true")
+}
+
+// The manual's tables are written by hand.
+func TestTheManualHasEveryRouteAndCode(t *testing.T) {
+	manual, err := os.ReadFile("../docs/api.md")
 	must(t, err)
-	var served []string
-	for _, rt := range start(t, setup{}).handler.routes(nil) {
-		served = append(served, rt.pattern)
-		method, path, _ := strings.Cut(rt.pattern, " ")
-		var scope Scope
-		for _, need := range d.Paths[path][strings.ToLower(method)].Security {
-			for _, roles := range need {
-				scope = Scope(roles[0])
-			}
-		}
-		equal(t, "the scope of "+rt.pattern, scope, rt.scope)
+	failures := []failure{errNoRoute, errWrongMethod, errInternal, errNotImplemented}
+	for _, rt := range start(t, setup{}).handler.routes() {
+		failures = append(failures, rt.failures()...)
+		contains(t, string(manual), fmt.Sprintf("| `%s` | %s |", strings.Replace(rt.pattern, "/v1/sessions/{sid}", "…", 1), cmp.Or(rt.scope, "none")))
 	}
-	slices.Sort(served)
-	described := slices.DeleteFunc(d.patterns(), func(p string) bool { return strings.Contains(p, relayPrefix) })
-	equal(t, "routes", strings.Join(described, "\n"), strings.Join(served, "\n"))
+	for _, code := range errorCodes {
+		i := slices.IndexFunc(failures, func(f failure) bool { return f.Code == code })
+		if i < 0 || !regexp.MustCompile(fmt.Sprintf("(?m)^\\| %d \\|[^|]*`%s`", failures[i].status, code)).Match(manual) {
+			t.Errorf("no route or no row has %s", code)
+		}
+	}
 }
 
 func TestOpenAPIReferencesResolve(t *testing.T) {
@@ -162,7 +169,7 @@ func TestOpenAPIReferencesResolve(t *testing.T) {
 	must(t, err)
 	for _, match := range regexp.MustCompile(`"\$ref": ?"([^"]+)"`).FindAllSubmatch(d.content, -1) {
 		ref := string(match[1])
-		if strings.HasPrefix(ref, "#/components/parameters/") {
+		if strings.HasPrefix(ref, "#/components/headers/") {
 			ref += "/schema"
 		}
 		d.compile(t, openAPIAddress+ref)

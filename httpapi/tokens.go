@@ -38,19 +38,11 @@ func (h *Handler) setUpTokens() (err error) {
 	return nil
 }
 
-// withTokens marks a route that needs named tokens.
-func (h *Handler) withTokens(serve func(*call) error) func(*call) error {
-	if h.tokens == nil || h.opts.Journal == nil {
-		return func(*call) error { return errTokensOff }
-	}
-	return serve
-}
-
 // tokenRequest is read strictly, because a session_id that is null, empty or misspelt would give a wider token than was meant.
 type tokenRequest struct {
 	Name    string `json:"name"`
 	Scope   Scope  `json:"scope"`
-	Session given  `json:"session_id"`
+	Session given  `json:"session_id,omitzero" jsonschema:"If set, the only session that the token reaches."`
 }
 
 // given is a string that knows whether its key was there, even with null.
@@ -94,6 +86,15 @@ func (h *Handler) grantOf(body tokenRequest) (grant tokens.Grant, err error) {
 	return grant, nil
 }
 
+type newToken struct {
+	tokens.Grant
+	Token string `json:"token"`
+}
+
+type tokenList struct {
+	Tokens []tokens.Grant `json:"tokens"`
+}
+
 func (h *Handler) createToken(c *call) error {
 	var body tokenRequest
 	if err := c.decodeBody(h.opts.MaxBodyBytes, &body); err != nil {
@@ -107,14 +108,11 @@ func (h *Handler) createToken(c *call) error {
 	if err != nil {
 		return err
 	}
-	return c.reply(http.StatusCreated, struct {
-		tokens.Grant
-		Token string `json:"token"`
-	}{token.Grant, secret})
+	return c.reply(http.StatusCreated, newToken{token.Grant, secret})
 }
 
 func (h *Handler) listTokens(c *call) error {
-	return c.reply(http.StatusOK, map[string]any{"tokens": h.tokens.List()})
+	return c.reply(http.StatusOK, tokenList{h.tokens.List()})
 }
 
 func (h *Handler) revokeToken(c *call) error {

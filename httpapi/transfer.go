@@ -7,8 +7,6 @@ import (
 	"net/http"
 	"strconv"
 	"time"
-
-	"github.com/turnlog/turnlog/registry"
 )
 
 // Transfers stream, but each holds a line or a page in memory, or a copy of the store on disk.
@@ -17,25 +15,14 @@ const (
 	maxImports   = 4
 )
 
-// limited refuses a route's requests beyond a budget of places.
-func limited(places *budget, serve func(*call) error) func(*call) error {
-	return func(c *call) error {
-		if !places.take(1) {
-			return errOverloaded
-		}
-		defer places.give(1)
-		return serve(c)
-	}
-}
-
 func (h *Handler) export(c *call) error {
 	export, contentType, extension := h.readerExtras.Export, "application/x-ndjson", ".jsonl"
-	switch c.query.Get("format") {
+	switch c.query.Get(formatParam.name) {
 	case "", "jsonl":
 	case "markdown":
 		export, contentType, extension = h.readerExtras.ExportMarkdown, "text/markdown; charset=utf-8", ".md"
 	default:
-		return InvalidParamError{"format", "must be jsonl or markdown"}
+		return InvalidParamError{formatParam.name, "must be jsonl or markdown"}
 	}
 	return c.download(contentType, c.session.String()+extension, func(w io.Writer) error {
 		if err := export(c.session, w); err != nil {
@@ -72,7 +59,7 @@ func (h *Handler) importSession(c *call) error {
 		}
 		return err
 	}
-	return c.reply(http.StatusCreated, registry.Receipt{SessionID: session})
+	return c.reply(http.StatusCreated, sessionName{session})
 }
 
 // uploadReader lets a body take any time, as long as it does not stall and its credential holds.

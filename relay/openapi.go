@@ -8,12 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/jsonschema-go/jsonschema"
-
+	"github.com/turnlog/turnlog/internal/openapi"
 	"github.com/turnlog/turnlog/relay/internal/rules"
 )
 
-type object = map[string]any
+type object = openapi.Object
 
 // OpenAPI returns the "paths" and "components" of an OpenAPI 3.1 document for the routes under [Prefix].
 // The components' names start with Relay.
@@ -55,9 +54,9 @@ func (d document) describe(ops []*operation) object {
 			creations = []any{output}
 		}
 	}
-	responses := object{"200": response("Done.", anyOf(outputs)), "default": refusalResponse}
+	responses := object{"200": openapi.Response("Done.", anyOf(outputs)), "default": refusalResponse}
 	if creations != nil {
-		responses["201"] = response("Created.", anyOf(creations))
+		responses["201"] = openapi.Response("Created.", anyOf(creations))
 	}
 	described := object{
 		"operationId": "relay_" + string(op.name), "description": op.about, "tags": []string{"relay"},
@@ -67,26 +66,23 @@ func (d document) describe(ops []*operation) object {
 		described["operationId"], described["description"] = "relay_moderate", "The moderator's operations."
 	}
 	if op.method == http.MethodPost {
-		described["requestBody"] = object{"required": len(op.bodySchema().Required) > 0, "content": jsonContent(anyOf(inputs))}
+		described["requestBody"] = object{"required": len(op.bodySchema().Required) > 0, "content": openapi.JSON(anyOf(inputs))}
 	}
 	return described
 }
 
-func (op *operation) bodySchema() *jsonschema.Schema {
+func (op *operation) bodySchema() *openapi.Schema {
 	schema := schemaOf(op.input)
 	schema.Required = slices.DeleteFunc(schema.Required, func(name string) bool { return slices.Contains(op.pathFields(), name) })
 	if op.dispatch != "" {
-		schema.Description, schema.Properties["operation"] = op.about, enum(op.dispatch)
+		schema.Description, schema.Properties["operation"] = op.about, openapi.Enum(op.dispatch)
 		schema.Required = append(schema.Required, "operation")
 	}
 	return schema
 }
 
 func (op *operation) parameters() []object {
-	parameters := []object{}
-	for _, match := range wildcards.FindAllStringSubmatch(op.path, -1) {
-		parameters = append(parameters, object{"name": match[1], "in": "path", "required": true, "schema": object{"type": "string"}})
-	}
+	parameters := openapi.PathParameters(op.path, "relay_id")
 	if op.method == http.MethodGet {
 		fields := withoutNulls(schemaOf(op.input)).Properties
 		for _, name := range op.queryFields() {
@@ -97,19 +93,14 @@ func (op *operation) parameters() []object {
 }
 
 // reply adds the schema of a successful reply to the components, and refers to it. Replies may gain fields.
-func (d document) reply(t reflect.Type) object {
+func (d document) reply(t reflect.Type) *openapi.Schema {
 	name := strings.TrimPrefix(t.Name(), "relay")
 	name = "Relay" + strings.ToUpper(name[:1]) + name[1:]
 	schema := schemaOf(t)
-	schema.Properties["ok"] = &jsonschema.Schema{Const: new(any(true))}
+	schema.Properties["ok"] = openapi.Const(true)
 	schema.Required = append(schema.Required, "ok")
-	walk(schema, func(s *jsonschema.Schema) {
-		if s.Properties != nil {
-			s.AdditionalProperties = nil
-		}
-	})
-	d.schemas[name] = schema
-	return object{"$ref": "#/components/schemas/" + name}
+	d.schemas[name] = openapi.Open(schema)
+	return openapi.Ref(name)
 }
 
 // refusalFields describes a refusal. Its code says which of the optional fields it has.
@@ -128,14 +119,14 @@ type refusalFields struct {
 	RetryAfterSeconds int             `json:"retry_after_seconds,omitzero"`
 }
 
-func errorSchema() *jsonschema.Schema {
+func errorSchema() *openapi.Schema {
 	schema := schemaOf(reflect.TypeFor[refusalFields]())
-	schema.Properties["ok"] = &jsonschema.Schema{Const: new(any(false))}
-	schema.Properties["error"] = enum(slices.Sorted(maps.Keys(httpStatus))...)
+	schema.Properties["ok"] = openapi.Const(false)
+	schema.Properties["error"] = openapi.Enum(slices.Sorted(maps.Keys(httpStatus))...)
 	return schema
 }
 
-var refusalResponse = response("Refused. Nothing was stored.", object{"$ref": "#/components/schemas/RelayError"})
+var refusalResponse = openapi.Response("Refused. Nothing was stored.", openapi.Ref("RelayError"))
 
 func describeEvents() object {
 	cursor := object{"type": "integer", "minimum": 0}
@@ -157,9 +148,9 @@ func describeMCP() object {
 	return object{
 		"operationId": "relay_mcp", "tags": []string{"relay"}, "security": security(rules.ForParticipants),
 		"description": "The same operations as MCP tools: stateless streamable HTTP, one JSON-RPC message a request.",
-		"requestBody": object{"required": true, "content": jsonContent(message)},
+		"requestBody": object{"required": true, "content": openapi.JSON(message)},
 		"responses": object{
-			"200": response("A JSON-RPC response.", message),
+			"200": openapi.Response("A JSON-RPC response.", message),
 			"202": object{"description": "A notification was taken."},
 			"default": object{
 				"description": "A JSON-RPC error, with the REST code in error.data.error; or text, if the request breaks MCP's own rules.",
@@ -182,12 +173,6 @@ func security(audience rules.Audience) []object {
 	}
 	return schemes
 }
-
-func response(description string, schema any) object {
-	return object{"description": description, "content": jsonContent(schema)}
-}
-
-func jsonContent(schema any) object { return object{"application/json": object{"schema": schema}} }
 
 func anyOf(schemas []any) any {
 	if len(schemas) == 1 {

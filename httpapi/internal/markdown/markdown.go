@@ -19,7 +19,8 @@ import (
 )
 
 const (
-	maxTexts = 256
+	// MaxTexts is how many texts one call takes.
+	MaxTexts = 256
 	// maxTextBytes is the longest text that is parsed.
 	maxTextBytes = 128 << 10
 	// maxCost is for all texts of one call, in the units of cost.
@@ -29,7 +30,7 @@ const (
 )
 
 // ErrTooManyTexts refuses a call. Its message is fit for a client.
-var ErrTooManyTexts = fmt.Errorf("texts holds at most %d strings", maxTexts)
+var ErrTooManyTexts = fmt.Errorf("texts holds at most %d strings", MaxTexts)
 
 var converter = goldmark.New(
 	goldmark.WithExtensions(
@@ -43,7 +44,7 @@ var converter = goldmark.New(
 // Render returns the HTML of each text. A text that is too long or too costly
 // to parse comes back whole, as one <p class="plain">.
 func Render(texts []string) ([]string, error) {
-	if len(texts) > maxTexts {
+	if len(texts) > MaxTexts {
 		return nil, ErrTooManyTexts
 	}
 	rendered, budget := make([]string, len(texts)), maxCost

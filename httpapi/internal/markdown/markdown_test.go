@@ -90,7 +90,7 @@ func TestALongAnswerIsRendered(t *testing.T) {
 }
 
 func TestLimitsOfACall(t *testing.T) {
-	if _, err := Render(make([]string, maxTexts+1)); !errors.Is(err, ErrTooManyTexts) {
+	if _, err := Render(make([]string, MaxTexts+1)); !errors.Is(err, ErrTooManyTexts) {
 		t.Errorf("got %v, want ErrTooManyTexts", err)
 	}
 	heavy := strings.Repeat("*a* ", 2500)
