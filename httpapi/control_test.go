@@ -10,8 +10,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/turnlog/turnlog/agent/demo"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/reader"
+	"github.com/turnlog/turnlog/registry"
 )
 
 func TestAgentsAndCreate(t *testing.T) {
@@ -25,6 +27,31 @@ func TestAgentsAndCreate(t *testing.T) {
 	equal(t, "chosen", s.do(s.busy().get("/overview"), "").field("agent"), "patient")
 	contains(t, s.do("POST /v1/sessions", `{"agent":"nobody"}`).fails(400, "invalid_body").Message, "agent must")
 	contains(t, s.do(s.busy().post("/input"), `{"blocks":[{"type":"image","source":{"data":"aGk="}}]}`).fails(400, "invalid_body").Message, "cannot take")
+}
+
+type unaskingAgent struct{ demo.Agent }
+
+func (unaskingAgent) Warning() string { return "It runs tools without asking." }
+
+func TestAgentsShowTheirWarning(t *testing.T) {
+	s := start(t, setup{sessions: registry.Options{Agents: []registry.Agent{{Name: "bold", Kind: "test", Agent: unaskingAgent{}}}}})
+	equal(t, "agents", s.do("GET /v1/agents", "").is(200).body, `{"agents":[{"name":"bold","kind":"test","warning":"It runs tools without asking."}]}`)
+}
+
+func TestATurnParkedByAGoneAgentCanBeClosed(t *testing.T) {
+	s := start(t, setup{})
+	denied, deny := s.gated("/tool")
+	interrupted, approve := s.gated("/tool")
+	s = s.restart(setup{sessions: registry.Options{Agents: []registry.Agent{{Name: "other", Agent: demo.Agent{}}}}})
+	contains(t, s.do(denied.post("/restore"), "").fails(500, "internal").Message, "no longer configured")
+
+	equal(t, "Approve is refused", s.do(approve, `{"action":"Approve"}`).status >= 400, true)
+	s.await(interrupted, reader.WaitingOnGate)
+	s.do(deny, `{"action":"Deny"}`).is(202)
+	s.await(denied, reader.Failed)
+	equal(t, "reply", s.do(interrupted.post("/interrupt"), "").is(200).body, `{"interrupted":true}`)
+	s.await(interrupted, reader.Interrupted)
+	equal(t, "gates", s.do("GET /v1/gates", "").body, `{"gates":[]}`)
 }
 
 func TestIdempotencyKeys(t *testing.T) {

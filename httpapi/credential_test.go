@@ -53,11 +53,12 @@ func TestNoWriteAfterItsCredentialEnds(t *testing.T) {
 	s, donor := start(t, setup{Options: Options{Token: ownerToken}, prepare: mountRelay}), start(t, setup{})
 	of, answer := s.gated("/tool")
 	writes := map[string]string{
-		"POST /v1/sessions": say("hi"),
-		of.post("/input"):   say("hi"),
-		answer:              `{"action":"Approve"}`,
-		"POST /v1/import":   donor.do(donor.create("").get("/export"), "").body,
-		"POST /v1/tokens":   `{"name":"heir","scope":"admin"}`,
+		"POST /v1/sessions":     say("hi"),
+		of.post("/input"):       say("hi"),
+		answer:                  `{"action":"Approve"}`,
+		"POST /v1/import":       donor.do(donor.create("").get("/export"), "").body,
+		"POST /relay/v1/relays": `{"title":"Plan","brief":"A plan."}`,
+		"POST /v1/tokens":       `{"name":"heir","scope":"admin"}`,
 	}
 	check := func(how string, begin func(request, body string) (finish func() reply), end func()) {
 		var pending []func() reply

@@ -89,6 +89,7 @@ var failureByCause = []struct {
 	{registry.ErrQueueFull, errQueueFull},
 	{registry.ErrAgentGone, internal("the session's agent is no longer configured, so the session can only be read")},
 	{registry.ErrClosed, internal("the server is shutting down").retryable()},
+	{journal.ErrClosed, internal("the server is shutting down").retryable()},
 	{sse.ErrTooManySubscribers, internal("the server has too many open streams").retryable()},
 	{tokens.ErrNotFound, errTokenNotFound},
 	{tokens.ErrExists, errTokenExists},

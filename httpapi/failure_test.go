@@ -136,6 +136,7 @@ func TestOperationErrors(t *testing.T) {
 		{"private record in a status", live.get("/status"), "", nil, errLeak, 500, "internal", false, "private MemoSaved"},
 		{"private record in a page", live.get("/journal"), "", nil, errLeak, 500, "internal", false, "private MemoSaved"},
 		{"shutting down", live.post("/input"), say("hi"), nil, wrapped(registry.ErrClosed), 500, "internal", true, ""},
+		{"closed store", live.get("/status"), "", nil, wrapped(journal.ErrClosed), 500, "internal", true, ""},
 		{"too many streams", live.get("/events"), "", nil, wrapped(sse.ErrTooManySubscribers), 500, "internal", true, ""},
 		{"full store", live.post("/input"), say("hi"), nil, wrapped(journal.ErrFull), 507, "store_full", false, ""},
 	})

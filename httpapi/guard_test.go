@@ -97,7 +97,7 @@ func TestHTTP2OverTLS(t *testing.T) {
 }
 
 func mountRelay(s *server, opts *Options) {
-	service := relay.New(s.journal, opts.Hub, relay.Options{Owner: func(r *http.Request) (relay.Grant, bool) {
+	service, err := relay.Open(s.journal, opts.Hub, relay.Options{Owner: func(r *http.Request) (relay.Grant, bool) {
 		caller, ok := CallerOf(r)
 		grant := relay.Grant{Write: caller.Scope.Includes(Write), Delete: caller.Scope.Includes(Admin)}
 		if caller.Lifetime != nil {
@@ -105,6 +105,7 @@ func mountRelay(s *server, opts *Options) {
 		}
 		return grant, ok
 	}})
+	must(s.t, err)
 	s.t.Cleanup(service.Close)
 	opts.Relay, opts.RelayOpenAPI = service, relay.OpenAPI()
 }

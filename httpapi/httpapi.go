@@ -1,7 +1,9 @@
 // Package httpapi serves sessions over HTTP. docs/api.md describes the routes.
+// To embed the whole server, use Open in the module's root package.
 //
 // It guarantees that:
 //   - a request is authenticated, then validated, and only then reaches the [Rig] or the [Reader];
+//   - a write whose credential ends before its session takes it up has no effect;
 //   - every failure is one JSON envelope, whose cause goes to the log and never into the body;
 //   - a web page of another origin cannot write, with or without authentication;
 //   - the bytes that requests hold in memory have a bound, however slow their clients are.

@@ -81,9 +81,12 @@ func start(t *testing.T, with setup) *server {
 		with.prepare(s, &opts)
 	}
 	if !with.readOnly {
-		with.sessions.Agents = []registry.Agent{
+		agents := []registry.Agent{
 			{Name: "demo", Kind: "demo", Agent: demo.Agent{}},
 			{Name: "patient", Kind: "test", Agent: agent.Func(waitForInterrupt)},
+		}
+		if with.sessions.Agents == nil {
+			with.sessions.Agents = agents
 		}
 		s.registry, err = registry.Open(s.journal, opts.Hub, with.sessions)
 		must(t, err)
