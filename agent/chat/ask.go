@@ -74,11 +74,16 @@ func (q *asker) ask(ctx context.Context) attempt {
 	got := s.run()
 	if got.wasTaken() && !q.knowsWindow {
 		q.knowsWindow = true
-		if window := q.model.OllamaWindow(ctx, &got.Answer); window > 0 && q.serverWindow.Swap(int64(window)) != int64(window) && window < q.opts.ContextTokens {
-			q.log.Warn().Int("tokens", window).Msg("Ollama gives the model a small window, so less history is sent; raise OLLAMA_CONTEXT_LENGTH")
-		}
+		q.noteWindow(q.model.OllamaWindow(ctx, &got.Answer))
 	}
 	return got
+}
+
+// noteWindow makes all sessions keep to the window that the server has told, unless that is 0.
+func (q *asker) noteWindow(window int) {
+	if window > 0 && q.serverWindow.Swap(int64(window)) != int64(window) && window < q.opts.ContextTokens {
+		q.log.Warn().Int("tokens", window).Msg("Ollama gives the model a small window, so less history is sent; raise OLLAMA_CONTEXT_LENGTH")
+	}
 }
 
 // source makes a request. It is called for each attempt, so that no request is held while it waits.

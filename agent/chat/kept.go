@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -15,6 +16,7 @@ import (
 var keptPieceBytes = base64.StdEncoding.DecodedLen(turns.MaxKeptBytes - 4)
 
 // keep stores what the provider wants back with the open step: as an object or, if that is too large, as pieces of its text.
+// Pieces beyond what a step holds may be lost, and then none goes back.
 func keep(turn turns.Turn, kept *llm.Kept) error {
 	if kept == nil {
 		return nil
@@ -23,6 +25,7 @@ func keep(turn turns.Turn, kept *llm.Kept) error {
 	if err != nil {
 		return err
 	}
+	whole = bytes.ToValidUTF8(whole, []byte("\ufffd"))
 	if err := turn.Keep(whole); !errors.Is(err, agent.ErrInputTooLarge) {
 		return err
 	}

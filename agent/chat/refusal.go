@@ -13,12 +13,13 @@ import (
 var (
 	lengthWords = regexp.MustCompile(`(?i)context.(length|size|window|limit)|(prompt|input) is too long|` +
 		`max(imum)? (model |prompt )?(length|number of tokens)|token limit|request too large`)
-	imageWords     = regexp.MustCompile(`(?i)image|multimodal`)
-	toolWords      = regexp.MustCompile(`(?i)support tool|tool.choice|tools param|param: tools|function calling|tool (use|calling).{1,20}not supported`)
-	signatureWords = regexp.MustCompile(`(?i)signature|encrypted.content|item with id|of type .reasoning`)
-	keyWords       = regexp.MustCompile(`(?i)(incorrect|invalid|valid) api.key|api.key (is )?(not valid|invalid|expired)`)
-	creditWords    = regexp.MustCompile(`(?i)insufficient.(quota|balance|credits)|credit balance`)
-	tooLargeWords  = regexp.MustCompile(`(?i)request too large`)
+	imageWords      = regexp.MustCompile(`(?i)image|multimodal`)
+	toolWords       = regexp.MustCompile(`(?i)support tool|tool.choice|tools param|param: tools|function calling|tool (use|calling).{1,20}not supported`)
+	signatureWords  = regexp.MustCompile(`(?i)signature|encrypted.content|item with id|of type .reasoning`)
+	keyWords        = regexp.MustCompile(`(?i)(incorrect|invalid|valid) api.key|api.key (is )?(not valid|invalid|expired)`)
+	creditWords     = regexp.MustCompile(`(?i)insufficient.(quota|balance|credits)|credit balance`)
+	toolsWithStream = regexp.MustCompile(`tools with stream`)
+	tooLargeWords   = regexp.MustCompile(`(?i)request too large`)
 )
 
 // says reports whether e has some words and a status under which servers refuse requests. Local servers use 500 for that.
@@ -48,8 +49,6 @@ func blamesRequest(e *llm.Error) bool {
 	return !saysKey(e) && !saysCredit(e) && (e.Status == http.StatusBadRequest || e.Status == http.StatusUnprocessableEntity ||
 		saysLength(e) || saysImage(e) || saysTools(e) || saysSignature(e) || says(e, toolsWithStream))
 }
-
-var toolsWithStream = regexp.MustCompile(`tools with stream`)
 
 // refusalOf returns the error of an attempt that showed nothing, if another request might do better.
 // Beside plain refusals, those are the errors that may mean an outage as well: a 500, a 403 from

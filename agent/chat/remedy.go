@@ -13,6 +13,7 @@ import (
 const (
 	usualMaxTools = 128 // OpenAI's limit, which others have copied
 	maxBadTools   = 8   // that one search looks for
+	maxKeptNames  = 32  // that it looks for in a refusal
 	minTokens     = 32  // below which halving a request's budget changes nothing
 )
 
@@ -50,7 +51,7 @@ var withoutOptions = []llm.Mend{llm.NoUsage, llm.NoInclude, llm.NoCaching, llm.P
 // naming it. It returns the refusal of p with those that stayed.
 func (s *search) mendAsTold(p plan, refusal *llm.Error) *llm.Error {
 	mends := slices.Clone(namedMends)
-	for _, name := range s.refused.keptNames {
+	for _, name := range s.refused.keptNames[:min(len(s.refused.keptNames), maxKeptNames)] {
 		mends = append(mends, namedMend{llm.NoField(name), regexp.MustCompile(regexp.QuoteMeta(name))})
 	}
 	for _, m := range mends {

@@ -38,13 +38,13 @@ func (s *search) run() attempt {
 		return *s.outcome
 	}
 	s.refused, s.cause = first.outline, refusalOf(first)
-	if !blamesRequest(s.cause) {
-		s.checkHope()
-	}
 	if saysSignature(s.cause) {
 		s.withoutKept(place{Turn: s.turn.Index()})
 	}
 	s.cause = s.mendAsTold(s.base, s.cause)
+	if !blamesRequest(s.cause) {
+		s.checkHope()
+	}
 	s.followHints()
 	s.tryEverything()
 	s.giveUp(s.cause)
@@ -129,7 +129,7 @@ func (s *search) checkHope() {
 	if s.takes(s.ownText, nil) {
 		return
 	}
-	if blamesRequest(s.cause) && !saysLength(s.cause) && s.takes(greeting, nil) {
+	if !saysLength(s.cause) && s.takes(greeting, nil) {
 		s.giveUp(refusedInput(s.cause))
 	}
 	s.giveUp(s.cause)

@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"hash/maphash"
 	"io"
 	"strconv"
 	"sync"
+	"sync/atomic"
 )
 
 // imageMark stands on each side of an image's number in the JSON text. It never leaves
@@ -22,6 +22,8 @@ type Body struct {
 	Size int    // in bytes, as sent
 	Held int    // the most bytes that it keeps in memory
 	Sum  uint64 // the same for equal requests
+
+	wasRead atomic.Bool // to its end, by the latest reader
 
 	mu      sync.Mutex // The transport may still read after the response has come.
 	pieces  [][]byte   // text, an image's number, text, and so on; nil once freed
@@ -60,15 +62,13 @@ func (b *Body) encode(all object) error {
 	return nil
 }
 
-// piece returns the nth run of bytes to send, and io.EOF after the last.
+// piece returns the nth run of bytes to send.
 func (b *Body) piece(n int) (piece []byte, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	switch {
-	case b.pieces == nil:
-		return nil, errors.New("the server answered before it had the whole request")
-	case n == len(b.pieces):
-		return nil, io.EOF
+	case n >= len(b.pieces):
+		return nil, io.ErrUnexpectedEOF
 	case n%2 == 0:
 		return b.pieces[n], nil
 	}
@@ -85,7 +85,10 @@ func (b *Body) free() error {
 	return b.loadErr
 }
 
-func (b *Body) open() io.ReadCloser { return io.NopCloser(&bodyReader{body: b, left: b.Size}) }
+func (b *Body) open() io.ReadCloser {
+	b.wasRead.Store(false)
+	return io.NopCloser(&bodyReader{body: b, left: b.Size})
+}
 
 type bodyReader struct {
 	body *Body
@@ -96,7 +99,6 @@ type bodyReader struct {
 
 func (r *bodyReader) Read(p []byte) (n int, err error) {
 	if r.left == 0 {
-		r.rest = nil
 		return 0, io.EOF
 	}
 	for ; len(r.rest) == 0; r.next++ {
@@ -105,6 +107,9 @@ func (r *bodyReader) Read(p []byte) (n int, err error) {
 		}
 	}
 	n = copy(p, r.rest)
-	r.rest, r.left = r.rest[n:], r.left-n
+	if r.rest, r.left = r.rest[n:], r.left-n; r.left == 0 {
+		r.rest = nil
+		r.body.wasRead.Store(true)
+	}
 	return n, nil
 }

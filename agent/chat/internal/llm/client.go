@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -126,13 +127,19 @@ func (c *Client) Send(parent context.Context, body *Body, sent func(), patience 
 	defer stall.Stop()
 
 	a := &Answer{out: out, from: c.source()}
+	letGo := sync.OnceValue(func() error {
+		defer sent()
+		return body.free()
+	})
 	resp, err := c.post(ctx, body)
-	loadErr := body.free()
-	sent()
+	if body.wasRead.Load() { // A server may also begin its response before it has read the request.
+		_ = letGo() // It gives the same below.
+	}
 	if err == nil {
 		defer resp.Body.Close()
 		err = c.read(resp, a, stall, patience)
 	}
+	loadErr := letGo()
 	stalled, isStalled := errors.AsType[*Error](context.Cause(ctx))
 	switch {
 	case parent.Err() != nil:

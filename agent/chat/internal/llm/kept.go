@@ -50,7 +50,7 @@ func (k *Kept) Size() (size int) {
 // IsOpaque reports whether k holds more than the order of the answer and the name of its reasoning.
 func (k *Kept) IsOpaque() bool { return k.Size() > 0 }
 
-// Names lists the fields that k adds to a Chat Completions message and to calls.
+// Names lists the fields that k adds to a Chat Completions message and to calls, if their names are safe to log.
 func (k *Kept) Names() (names []string) {
 	names = slices.AppendSeq(names, maps.Keys(k.Fields))
 	for _, p := range k.Parts {
@@ -58,7 +58,7 @@ func (k *Kept) Names() (names []string) {
 			names = slices.AppendSeq(names, maps.Keys(p.Fields))
 		}
 	}
-	return names
+	return slices.DeleteFunc(names, func(name string) bool { return !plainCode.MatchString(name) })
 }
 
 // Calls is how many tool calls the answer had.
