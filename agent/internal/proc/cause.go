@@ -58,7 +58,11 @@ func notRun(err error) Cause {
 	return Cause{"The system could not start it.", "Check its command, and the limits on processes and open files."}
 }
 
-var notExecutable = Cause{"Its program is not executable.", "Check the path, and let this user execute the file (chmod +x)."}
+var (
+	notExecutable = Cause{"Its program is not executable.", "Check the path, and let this user execute the file (chmod +x)."}
+	oldNode       = Cause{"It needs a newer Node.js.", "Install a current Node.js, and put it first on PATH."}
+	badUsage      = Cause{"It exited with a usage message.", "Check the arguments in its command."}
+)
 
 // signs are what programs print as they fail to start, the surest first.
 var signs = []struct {
@@ -73,6 +77,10 @@ var signs = []struct {
 	{
 		regexp.MustCompile(keeperName + `: .*: exec format error`),
 		Cause{"Its file is not a program for this machine.", "Install the build for this system, or start a script through its interpreter."},
+	},
+	{ // The help text that follows may mention anything.
+		regexp.MustCompile(`(?i)(unknown|unrecognized|unexpected|no such) (option|flag|argument|(sub)?command)|(invalid|illegal|bad) option|flag provided but not defined`),
+		badUsage,
 	},
 	{
 		regexp.MustCompile(`(?i)npm (error|ERR!) (code )?(E?404|ETARGET)|not found in the package registry`),
@@ -93,10 +101,7 @@ var signs = []struct {
 			`\b[A-Z]+(_[A-Z0-9]+)+\W.{0,20}(not set|required|missing|must be set)|([Mm]issing|KeyError:) \W?[A-Z]+(_[A-Z0-9]+)+\b`),
 		Cause{"An environment variable that it needs is not set.", "Set it under env in the config file. A child inherits neither TURNLOG_* variables nor the server's keys."},
 	},
-	{
-		regexp.MustCompile(`(?im)^\s*usage:|(unknown|unrecognized|unexpected|invalid|illegal|bad|no such) (option|flag|argument|(sub)?command)|flag provided but not defined`),
-		Cause{"It exited with a usage message.", "Check the arguments in its command."},
-	},
+	{regexp.MustCompile(`(?im)^\s*usage:`), badUsage},
 	{
 		regexp.MustCompile(`(?m)command not found|: not found$`),
 		Cause{"A program that it runs was not found.", "Install that program, or put it on PATH."},
@@ -119,5 +124,3 @@ var signs = []struct {
 	},
 	{regexp.MustCompile(`EBADENGINE`), oldNode}, // npm only warns, so any other sign is surer
 }
-
-var oldNode = Cause{"It needs a newer Node.js.", "Install a current Node.js, and put it first on PATH."}

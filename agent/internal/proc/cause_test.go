@@ -51,6 +51,8 @@ func TestLikelyCause(t *testing.T) {
 		{prints("Please set SLACK_BOT_TOKEN and SLACK_TEAM_ID environment variables"), "environment variable"},
 		{prints("KeyError: 'DATABASE_URL'"), "environment variable"},
 		{prints("error: unknown option '--acp'"), "usage"},
+		{prints("Unknown argument: x\n  --key  or set the environment variable"), "usage"},
+		{prints("EINVAL: invalid argument, read"), "code 1"},
 		{prints("Not logged in"), "logged in"},
 		{prints("getaddrinfo EAI_AGAIN"), "reach"},
 		{prints("listen EADDRINUSE"), "port"},

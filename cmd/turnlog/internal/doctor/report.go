@@ -66,7 +66,10 @@ func (r *report) conclude() error {
 	return nil
 }
 
-var colours = regexp.MustCompile("\x1b\\[[0-9;]*m")
+var (
+	colours    = regexp.MustCompile("\x1b\\[[0-9;]*m")
+	stackFrame = regexp.MustCompile(`^\s+at \S`) // only the first of a run is shown
+)
 
 // clean masks before anything is cut, and after the colours that could split a key are gone.
 func (r *report) clean(text string) string {
@@ -81,6 +84,7 @@ func (r *report) quote(words string) (lines []string) {
 			lines = append(lines, shorten(line))
 		}
 	}
+	lines = slices.CompactFunc(lines, func(a, b string) bool { return stackFrame.MatchString(a) && stackFrame.MatchString(b) })
 	if excess := len(lines) - firstLines - lastLines; excess > 1 {
 		lines = slices.Replace(lines, firstLines, firstLines+excess, fmt.Sprintf("[%d more lines]", excess))
 	}

@@ -96,6 +96,13 @@ func TestLongWordsAreCutAfterTheyAreMasked(t *testing.T) {
 	}
 }
 
+func TestAStackTraceDoesNotCrowdOutTheCause(t *testing.T) {
+	trace := strings.Repeat("    at f (index.js:1:1)\n", 50)
+	if lines := newReport(nil).quote("first\n" + trace + "cause\n" + trace); len(lines) != 4 || lines[2] != "cause" {
+		t.Errorf("got %q", lines)
+	}
+}
+
 func FuzzMask(f *testing.F) {
 	f.Add("key=", "\x1b[0m", "a\xffb")
 	f.Fuzz(func(t *testing.T, before, after, other string) {
