@@ -57,35 +57,35 @@ func (s *server) options() mcpclient.Options {
 }
 
 // connect returns a connection that works, and the server's tools.
-func (s *server) connect(ctx context.Context) (conn connection, tools []*mcp.Tool, err error) {
+func (s *server) connect(ctx context.Context) (_ *mcpclient.Conn, _ []*mcp.Tool, err error) {
 	select {
 	case s.lock <- struct{}{}:
 		defer func() { <-s.lock }()
 	case <-ctx.Done():
-		return conn, nil, ctx.Err()
+		return nil, nil, ctx.Err()
 	case <-time.After(2*mcpclient.StartTimeout + s.agent.opts.ToolTimeout):
-		return conn, nil, context.DeadlineExceeded
+		return nil, nil, context.DeadlineExceeded
 	}
 	if s.closed {
-		return conn, nil, errClosed
+		return nil, nil, errClosed
 	}
 	log := s.agent.opts.Log.With().Str("tool_server", s.Name).Logger()
 	if s.conn != nil && !s.conn.Healthy(ctx, s.agent.probeTimeout) {
 		if ctx.Err() != nil {
-			return conn, nil, ctx.Err() // That says nothing about a server which other turns use.
+			return nil, nil, ctx.Err() // That says nothing about a server which other turns use.
 		}
 		log.Warn().Msg("a tool server has died or hangs; starting over")
 		s.disconnect()
 	}
 	if s.conn == nil {
 		if s.conn, err = mcpclient.Dial(ctx, s.options()); err != nil {
-			return conn, nil, err
+			return nil, nil, err
 		}
 		for _, name := range s.idlePolicies(s.conn.ToolNames()) {
 			log.Warn().Str("tool", name).Msg("a policy names a tool that its server does not have")
 		}
 	}
-	return connection{s.conn}, s.conn.Tools, nil
+	return s.conn, s.conn.Tools, nil
 }
 
 // idlePolicies finds misspelt names, which leave the real tool under the server's policy.

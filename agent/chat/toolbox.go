@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"maps"
 	"regexp"
 	"slices"
 
@@ -85,12 +84,7 @@ func (b *toolbox) add(s *server, t *mcp.Tool) {
 		return
 	}
 	b.byName[name] = tool{server: s, name: t.Name, policy: policy}
-
-	// Some model servers refuse a schema without these two keys.
-	schema := map[string]any{"type": "object", "properties": map[string]any{}}
-	if given, ok := t.InputSchema.(map[string]any); ok {
-		maps.Copy(schema, given)
-	}
+	schema, _ := t.InputSchema.(map[string]any) // The request mends one that is missing.
 	b.offered = append(b.offered, toolSpec{Name: name, Description: t.Description, Schema: schema})
 }
 
