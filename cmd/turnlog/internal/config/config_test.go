@@ -167,8 +167,12 @@ func TestAgentsFromFlags(t *testing.T) {
 	path := write(t, "agents.other.kind = 'demo'\nagents.chat.kind = 'demo'")
 	_, names = mustOpen(t, "--config", path, "--model-url", "http://127.0.0.1:1", "--model", "m", "--acp", "sh -c true")
 	same(t, "with flags and a file", names, "acp:acp chat:chat other:demo")
+	c, _ := mustOpen(t, "--model-url", "http://127.0.0.1:1", "--model", "m", "--model-api", "Anthropic")
+	same(t, "API", c.chosen()[0].chat.API, chat.Anthropic)
 
 	for want, args := range map[string][]string{
+		"--model-api must be one of": {"--model-api", "gemini"},
+		"--model-api goes with":      {"--model-api", "chat"},
 		"--coder must be one of":     {"--coder", "cursor"},
 		"must be used together":      {"--model", "m"},
 		"--model-url: the model's":   {"--model", "m", "--model-url", "localhost:11434"},

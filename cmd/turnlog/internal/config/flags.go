@@ -13,6 +13,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/turnlog/turnlog/agent/acp"
+	"github.com/turnlog/turnlog/agent/chat"
 )
 
 // Flags are the flags that choose agents. Embedded in a command, they also let the
@@ -21,8 +22,9 @@ type Flags struct {
 	Config            string        `group:"Agents" placeholder:"FILE" help:"Read agents and settings from this TOML file."`
 	Coder             string        `group:"Agents" placeholder:"NAME" help:"Run a coding agent so that it asks before it acts: claude, codex, opencode or gemini."`
 	ACP               string        `group:"Agents" name:"acp" placeholder:"COMMAND" help:"Run any other ACP agent, as it is set up."`
-	ModelURL          string        `group:"Agents" name:"model-url" placeholder:"URL" help:"Chat with a model at this OpenAI-compatible API. Its key is read from TURNLOG_MODEL_KEY."`
+	ModelURL          string        `group:"Agents" name:"model-url" placeholder:"URL" help:"Chat with a model at this API. Its key is read from TURNLOG_MODEL_KEY."`
 	Model             string        `group:"Agents" placeholder:"NAME" help:"The model to ask for at --model-url."`
+	ModelAPI          string        `group:"Agents" name:"model-api" placeholder:"API" help:"What --model-url speaks: chat (Chat Completions, the default), responses or anthropic."`
 	MaxAgentProcesses int           `group:"Agents" default:"8" placeholder:"N" help:"Run at most this many ACP agents; further turns wait (${default})."`
 	AgentIdleTimeout  time.Duration `group:"Agents" default:"10m" placeholder:"DURATION" help:"Stop an ACP agent that has been idle this long (${default})."`
 
@@ -139,10 +141,16 @@ func (f *Flags) BeforeApply(ctx *kong.Context) error {
 	return f.BeforeApply(ctx)
 }
 
+func (f *Flags) modelAPI() chat.API { return chat.API(strings.ToLower(f.ModelAPI)) }
+
 func (f *Flags) check() error {
 	switch {
 	case (f.ModelURL == "") != (f.Model == ""):
 		return errors.New("--model-url and --model must be used together")
+	case f.ModelAPI != "" && !slices.Contains([]chat.API{chat.ChatCompletions, chat.Responses, chat.Anthropic}, f.modelAPI()):
+		return errors.New("--model-api must be one of chat, responses, anthropic")
+	case f.ModelAPI != "" && f.ModelURL == "":
+		return errors.New("--model-api goes with --model-url; an agent in a config file has the key api")
 	case f.Coder != "" && !slices.Contains(acp.Presets(), strings.ToLower(f.Coder)):
 		return fmt.Errorf("--coder must be one of %s; for another agent, give --acp its command", strings.Join(acp.Presets(), ", "))
 	case f.MaxAgentProcesses < 1:

@@ -77,7 +77,7 @@ func (f *Flags) flagSpecs() (specs []spec) {
 	}
 	if f.ModelURL != "" {
 		key := strings.TrimSpace(os.Getenv("TURNLOG_MODEL_KEY"))
-		opts := chat.Options{URL: f.ModelURL, Model: f.Model, Key: key}
+		opts := chat.Options{URL: f.ModelURL, Model: f.Model, API: f.modelAPI(), Key: key}
 		specs = append(specs, spec{name: kindChat, kind: kindChat, flag: "--model-url", chat: opts, secrets: []string{key}})
 	}
 	return specs
