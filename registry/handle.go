@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/internal/history"
 	"github.com/turnlog/turnlog/internal/turns"
 	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/reader"
@@ -35,7 +36,7 @@ func (h handle) History() iter.Seq2[[]event.Message, error] {
 }
 
 func (h handle) Past() iter.Seq2[[]turns.Message, error] {
-	return h.turn.session.registry.reader.Past(h.SessionID())
+	return history.Session{Journal: h.turn.session.registry.journal, Stream: reader.Stream(h.SessionID())}.Past()
 }
 
 func (h handle) Notice(kind event.Type, detail string) error {
