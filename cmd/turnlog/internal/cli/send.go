@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -15,7 +14,6 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/turnlog/turnlog/httpapi/client"
-	"github.com/turnlog/turnlog/journal/event"
 )
 
 const (
@@ -92,8 +90,8 @@ func (c *sendCommand) send(ctx context.Context, s server, text string) (receipt 
 	var session uuid.UUID
 	if !strings.EqualFold(c.Session, newSession) {
 		session, err = s.find(ctx, c.Session)
-	} else if c.Agent != "" {
-		_, err = s.agent(ctx, c.Agent)
+	} else {
+		err = c.checkAgent(ctx, s)
 	}
 	if err != nil {
 		return receipt, err
@@ -104,86 +102,14 @@ func (c *sendCommand) send(ctx context.Context, s server, text string) (receipt 
 	return s.say(ctx, session, c.Agent, text)
 }
 
-// outcome is what --wait --json prints.
-type outcome struct {
-	client.Receipt
-	Text  string          `json:"text"`
-	Event json.RawMessage `json:"event,omitzero"` // that ended the turn or cancelled the input
-}
-
-func (c *sendCommand) wait(ctx context.Context, s server, receipt client.Receipt) error {
-	if c.Timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, c.Timeout)
-		defer cancel()
+// checkAgent passes on the warning of a new session's agent. The default agent needs no lookup to be used, so its lookup may fail.
+func (c *sendCommand) checkAgent(ctx context.Context, s server) error {
+	agent, err := s.agent(ctx, c.Agent)
+	if c.Agent == "" {
+		err = nil
 	}
-	var text strings.Builder
-	t := newTranscript(newPen(os.Stdout), newPen(os.Stderr))
-	if isTerminal(os.Stdout) && isTerminal(os.Stderr) { // They share a cursor.
-		t.notes = t.answer
-	}
-	if c.JSON {
-		t.answer = &pen{w: io.Discard}
-	} else if strings.EqualFold(c.Session, newSession) {
-		t.note(faint, "[session "+receipt.SessionID.String()+"]")
-	}
-	last, err := s.awaitTurn(ctx, receipt, t, &text)
-	t.answer.endLine()
-	switch {
-	case errors.Is(ctx.Err(), context.DeadlineExceeded) && err != nil:
-		err = exitError{exitTimeout, fmt.Sprintf("the turn has not ended after %v; 'turnlog tail %s' follows it", c.Timeout, short(receipt.SessionID))}
-	case err != nil:
-		return err
-	default:
-		err = mishap(last.Event)
-	}
-	if c.JSON {
-		return errors.Join(PrintJSON(outcome{receipt, strings.TrimSuffix(text.String(), "\n"), last.Data}), err)
+	if agent.Warning != "" {
+		Hint("%s", warning(agent))
 	}
 	return err
-}
-
-// awaitTurn shows the turn of one input and collects its text, a step to a line. It returns the event that settled the input.
-func (s server) awaitTurn(ctx context.Context, input client.Receipt, t *transcript, text *strings.Builder) (client.Update, error) {
-	isOurs := func(e *event.Event) bool { return e != nil && e.Cause.CommandID == input.CommandID }
-	from, err := s.searchBack(ctx, input.SessionID, isOurs) // With a key that was used before, it can be far back.
-	if err != nil {
-		return client.Update{}, err
-	}
-	started := false
-	for u, err := range s.Events(ctx, input.SessionID, from, client.StreamOptions{}) {
-		switch {
-		case err != nil:
-			return u, err
-		case isOurs(u.Event) && u.Event.Type == event.InputCancelled:
-			return u, nil
-		case isOurs(u.Event) && u.Event.Type == event.TurnStarted:
-			started = true
-		case started:
-			t.show(u)
-			collect(text, u)
-			if t.answer.err != nil || (u.Event != nil && endsTurn(u.Event)) {
-				return u, t.answer.err
-			}
-			if u.Event != nil && u.Event.Type == event.GateOpened {
-				t.note(faint, howToAnswer(u.Event.Gate))
-			}
-		case u.Name == client.Lost:
-			t.show(u)
-		case u.Name == client.CaughtUp:
-			t.show(u)
-			t.note(faint, fmt.Sprintf("[waiting for an earlier turn; see 'turnlog status %s']", short(input.SessionID)))
-			if err := s.Restore(ctx, input.SessionID); err != nil { // After a restart, waiting input needs it.
-				return client.Update{}, err
-			}
-		}
-	}
-	return client.Update{}, ctx.Err()
-}
-
-func collect(text *strings.Builder, u client.Update) {
-	text.WriteString(event.TextOf(u.Fresh))
-	if u.Event != nil && u.Event.Type == event.StepDone && text.Len() > 0 && !strings.HasSuffix(text.String(), "\n") {
-		text.WriteString("\n")
-	}
 }

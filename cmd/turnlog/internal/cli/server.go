@@ -12,6 +12,7 @@ import (
 
 	"github.com/turnlog/turnlog/httpapi/client"
 	"github.com/turnlog/turnlog/journal/event"
+	"github.com/turnlog/turnlog/reader"
 )
 
 const (
@@ -84,6 +85,15 @@ func (s server) restoring(ctx context.Context, session uuid.UUID, request func()
 	return request()
 }
 
+// restoreUnstarted takes a session with an open turn. If a restart came before the agent had that turn's input, only a restore runs it.
+func (s server) restoreUnstarted(ctx context.Context, session uuid.UUID) error {
+	row, err := s.OverviewOf(ctx, session)
+	if err != nil || row.Live || row.State != reader.Idle {
+		return err
+	}
+	return s.Restore(ctx, session)
+}
+
 // say sends text to a session, or to a new one with the named agent if session is [uuid.Nil].
 func (s server) say(ctx context.Context, session uuid.UUID, agent, text string, opts ...client.RequestOption) (client.Receipt, error) {
 	if !utf8.ValidString(text) {
@@ -107,22 +117,30 @@ func (s server) resolve(ctx context.Context, session, gate uuid.UUID, response e
 }
 
 // agent returns the server's agent of that name, or its default for "".
-func (s server) agent(ctx context.Context, name string) (string, error) {
+func (s server) agent(ctx context.Context, name string) (client.Agent, error) {
 	agents, err := s.Agents(ctx)
 	if err != nil {
-		return "", err
+		return client.Agent{}, err
 	}
 	var names []string
 	for _, a := range agents {
 		if name == "" || name == a.Name {
-			return a.Name, nil
+			return a, nil
+		}
+		if a.Warning != "" {
+			a.Name += " (" + a.Warning + ")"
 		}
 		names = append(names, a.Name)
 	}
 	if len(names) == 0 {
-		return "", errors.New("the server is read-only, and runs no agent")
+		return client.Agent{}, errors.New("the server is read-only, and runs no agent")
 	}
-	return "", fmt.Errorf("the server has no agent %q; it has %s", name, strings.Join(names, ", "))
+	return client.Agent{}, fmt.Errorf("the server has no agent %q; it has %s", name, strings.Join(names, ", "))
+}
+
+// warning is the line that says what to know before using an agent.
+func warning(agent client.Agent) string {
+	return SafeLine("[warning about " + agent.Name + ": " + agent.Warning + "]")
 }
 
 // searchBack returns the number of the latest event for which found holds, or 0.

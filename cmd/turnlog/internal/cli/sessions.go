@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/turnlog/turnlog/httpapi/client"
+	"github.com/turnlog/turnlog/internal/transcript"
 	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/reader"
 )
@@ -120,7 +121,7 @@ func printStatus(status reader.Status, row client.Overview, queue []reader.Waiti
 			return err
 		}
 		summary := "done: " + event.TextOf(ended.Blocks())
-		if err := mishap(&ended); err != nil {
+		if err := endError(transcript.EndingOf(&ended)); err != nil {
 			summary = err.Error()
 		}
 		rows = append(rows, []string{"Last turn", preview(summary)})

@@ -7,7 +7,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/turnlog/turnlog/httpapi/client"
-	"github.com/turnlog/turnlog/journal/event"
+	"github.com/turnlog/turnlog/internal/transcript"
 	"github.com/turnlog/turnlog/reader"
 )
 
@@ -38,7 +38,7 @@ func (c *tailCommand) Run(ctx context.Context) error {
 		}
 		out := newPen(os.Stdout)
 		defer out.endLine()
-		show := c.printer(newTranscript(out, out))
+		show := c.display(&printer{answer: out, notes: out})
 		for u, err := range s.Events(ctx, session, from, client.StreamOptions{}) {
 			if c.Follow && ctx.Err() != nil {
 				return nil // That is how following ends.
@@ -64,7 +64,7 @@ func (c *tailCommand) start(ctx context.Context, s server, session uuid.UUID) (u
 	return s.lastTurns(ctx, session, c.Turns)
 }
 
-func (c *tailCommand) printer(t *transcript) func(client.Update) error {
+func (c *tailCommand) display(p *printer) func(client.Update) error {
 	if c.JSON {
 		return func(u client.Update) error {
 			if u.Event == nil {
@@ -79,16 +79,14 @@ func (c *tailCommand) printer(t *transcript) func(client.Update) error {
 			Hint("[connection lost; reconnecting]")
 			return nil
 		}
-		t.show(u)
-		switch live = live || u.Name == client.CaughtUp; {
-		case u.Event == nil:
-		case u.Event.Type == event.TurnStarted:
-			t.input(u.Event.Blocks())
-		case u.Event.Type == event.GateOpened && live:
-			t.note(faint, howToAnswer(u.Event.Gate))
-		case endsTurn(u.Event):
-			t.showEnd(u.Event)
+		p.showConnection(u)
+		live = live || u.Name == client.CaughtUp
+		for _, change := range p.changes(u) {
+			p.show(change)
+			if opened, ok := change.(transcript.GateOpened); ok && live {
+				p.note(faint, howToAnswer(&opened.Asked))
+			}
 		}
-		return t.answer.err
+		return p.answer.err
 	}
 }

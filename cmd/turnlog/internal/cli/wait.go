@@ -1,0 +1,132 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/turnlog/turnlog/httpapi/client"
+	"github.com/turnlog/turnlog/internal/transcript"
+	"github.com/turnlog/turnlog/journal/event"
+)
+
+// outcome is what --wait --json prints.
+type outcome struct {
+	client.Receipt
+	Text  string          `json:"text"`
+	Event json.RawMessage `json:"event,omitzero"` // that ended the turn or cancelled the input
+}
+
+func (c *sendCommand) wait(ctx context.Context, s server, receipt client.Receipt) error {
+	if c.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, c.Timeout)
+		defer cancel()
+	}
+	w := &waiter{input: receipt, printer: printer{answer: newPen(os.Stdout), notes: newPen(os.Stderr)}}
+	if isTerminal(os.Stdout) && isTerminal(os.Stderr) { // They share a cursor.
+		w.notes = w.answer
+	}
+	if c.JSON {
+		w.answer = &pen{w: io.Discard}
+	} else if strings.EqualFold(c.Session, newSession) {
+		w.note(faint, "[session "+receipt.SessionID.String()+"]")
+	}
+	err := w.follow(ctx, s)
+	w.answer.endLine()
+	switch {
+	case errors.Is(ctx.Err(), context.DeadlineExceeded) && err != nil:
+		err = exitError{exitTimeout, fmt.Sprintf("the turn has not ended after %v; 'turnlog tail %s' follows it", c.Timeout, short(receipt.SessionID))}
+	case err != nil:
+		return err
+	default:
+		w.notes.endLine()
+		err = w.failure
+	}
+	if c.JSON {
+		return errors.Join(PrintJSON(outcome{receipt, strings.TrimSuffix(w.text.String(), "\n"), w.settledBy}), err)
+	}
+	return err
+}
+
+// waiter shows the turn of one input, and no turn before or after it.
+type waiter struct {
+	printer
+	input client.Receipt
+
+	started   bool
+	text      strings.Builder // the answer, a step to a line
+	settledBy json.RawMessage // the event that ended the turn or cancelled the input
+	failure   error           // why that gave no whole answer
+}
+
+func (w *waiter) isOurs(e *event.Event) bool {
+	return e != nil && e.Cause.CommandID == w.input.CommandID
+}
+
+// follow returns once the input is settled.
+func (w *waiter) follow(ctx context.Context, s server) error {
+	session := w.input.SessionID
+	from, err := s.searchBack(ctx, session, w.isOurs) // With a key that was used before, it can be far back.
+	if err != nil {
+		return err
+	}
+	for u, err := range s.Events(ctx, session, from, client.StreamOptions{}) {
+		if err != nil {
+			return err
+		}
+		if w.update(u); w.settledBy != nil || w.answer.err != nil {
+			return w.answer.err
+		}
+		if u.Name == client.CaughtUp {
+			if err := w.ensureProgress(ctx, s); err != nil {
+				return err
+			}
+		}
+	}
+	return ctx.Err()
+}
+
+// ensureProgress restores the session if a restart has left the input waiting for that.
+func (w *waiter) ensureProgress(ctx context.Context, s server) error {
+	session := w.input.SessionID
+	if w.started {
+		return s.restoreUnstarted(ctx, session)
+	}
+	w.note(faint, fmt.Sprintf("[waiting for an earlier turn; see 'turnlog status %s']", short(session)))
+	return s.Restore(ctx, session)
+}
+
+func (w *waiter) update(u client.Update) {
+	w.showConnection(u)
+	if w.isOurs(u.Event) && u.Event.Type == event.InputCancelled {
+		w.settledBy, w.failure = u.Data, exitError{exitTurnInterrupted, "the input was cancelled before it ran"}
+	}
+	for _, change := range w.changes(u) {
+		if start, ok := change.(transcript.Start); ok {
+			w.started = start.Command == w.input.CommandID
+		} else if end, ok := change.(transcript.Ending); ok && w.started {
+			w.settledBy, w.failure = u.Data, endError(end)
+		} else if w.started {
+			w.showAnswer(change)
+		}
+	}
+}
+
+func (w *waiter) showAnswer(change transcript.Change) {
+	w.show(change)
+	switch c := change.(type) {
+	case transcript.Wrote:
+		w.text.WriteString(c.Text)
+	case *transcript.Step:
+		if w.text.Len() > 0 && !strings.HasSuffix(w.text.String(), "\n") {
+			w.text.WriteString("\n")
+		}
+	case transcript.GateOpened:
+		w.note(faint, howToAnswer(&c.Asked))
+	}
+}
