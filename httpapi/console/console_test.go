@@ -74,7 +74,7 @@ func TestOtherPathsAreNotFound(t *testing.T) {
 
 func TestThePageAnnouncesTheModulesThatItStartsWith(t *testing.T) {
 	html := get("/", "").Body.String()
-	for name, want := range map[string]int{"lib/dom.js": 1, "session/draft.js": 1, "session/types.js": 0, "relay/relay.js": 0} {
+	for name, want := range map[string]int{"lib/dom.js": 1, "session/step.js": 1, "session/types.js": 0, "relay/relay.js": 0} {
 		if got := strings.Count(html, `<link rel="modulepreload" href="console/`+name+`">`); got != want {
 			t.Errorf("%d links to %s, want %d", got, name, want)
 		}

@@ -98,15 +98,15 @@ func (n *consoleNetwork) cut() {
 func TestConsoleReloadsInMidAnswer(t *testing.T) {
 	tab := openBrowser(t, harness.Start(t, harness.Options{}).URL)
 	tab.say("/slow 100000")
-	seen := tab.counted(".draft", 20)
+	seen := tab.counted(".live .step", 20)
 	tab.write("#message", "half a thought")
 	tab.do(chromedp.Reload())
-	seen = tab.counted(".draft", seen+20)
+	seen = tab.counted(".live .step", seen+20)
 	tab.until(`$("#message")[0].value === "half a thought"`)
 
 	tab.click("Stop")
 	tab.counted(consoleAnswers, seen-1)
-	tab.shows(".draft")
+	tab.shows(".live .step")
 	tab.shows(consoleSaid, "/slow 100000")
 }
 
@@ -115,10 +115,10 @@ func TestConsoleRidesThroughAKill(t *testing.T) {
 	tab := openBrowser(t, s.URL)
 	tab.signIn(consoleToken)
 	tab.say("/slow 100000")
-	tab.counted(".draft", 10)
+	tab.counted(".live .step", 10)
 	tab.say("queued before")
 	tab.shows(".queue .tray-text", "queued before")
-	tab.counted(".draft", 250) // The server saves a running answer once a second.
+	tab.counted(".live .step", 250) // The server saves a running answer once a second.
 
 	s.Kill()
 	tab.shows(".connection", "Reconnecting…")
@@ -131,7 +131,7 @@ func TestConsoleRidesThroughAKill(t *testing.T) {
 	tab.counted(".events .said:first-child + .step", 0)
 	tab.mentions(".notice", "The server went down")
 	tab.shows(".connection", "")
-	tab.shows(".draft, .tray li")
+	tab.shows(".live .step, .tray li")
 
 	before := browserValue[string](tab, `text(".events > *")`)
 	tab.do(chromedp.Reload())
@@ -142,13 +142,13 @@ func TestConsoleRidesThroughADroppedNetwork(t *testing.T) {
 	s := harness.Start(t, harness.Options{})
 	network := startConsoleNetwork(t, s)
 	tab := openBrowser(t, consoleAddress(network.URL, consoleSession(t, s, "/slow 100000")))
-	seen := tab.counted(".draft", 20)
+	seen := tab.counted(".live .step", 20)
 
 	network.cut()
 	tab.shows(".connection", "Reconnecting…")
 	consoleSession(t, s, "made meanwhile")
 	network.down.Store(false)
-	tab.counted(".draft", seen+100)
+	tab.counted(".live .step", seen+100)
 	tab.mentions(".sessions", "made meanwhile")
 	tab.shows(".connection", "")
 }
@@ -192,7 +192,7 @@ func TestConsoleWaitsForABusyServer(t *testing.T) {
 	admitStreams()
 	admitInput()
 	tab.shows(".queue .tray-text", "patient")
-	tab.counted(".draft", 0)
+	tab.counted(".live .step", 0)
 }
 
 func TestConsoleOpensTheSessionThatItStartedBeforeAReload(t *testing.T) {
@@ -223,7 +223,7 @@ func TestConsoleInTenTabs(t *testing.T) {
 	}
 	for _, tab := range tabs {
 		tab.until(`!document.hidden && $(".sessions .state.running").length === 10`)
-		tab.counted(".draft", tab.counted(".draft", 0))
+		tab.counted(".live .step", tab.counted(".live .step", 0))
 	}
 	for i, tab := range tabs {
 		tab.say(fmt.Sprint("tab ", i))

@@ -162,7 +162,7 @@ func TestConsoleFoldsThinking(t *testing.T) {
 	model := startModel(t, nil)
 	tab := openBrowser(t, harness.Start(t, harness.Options{Args: []string{"--model-url", model.URL + "/v1", "--model", "scripted"}}).URL)
 	tab.say("/think Let me see.\n/stall")
-	tab.shows(".draft .prose", "waiting")
+	tab.shows(".live .step .prose", "waiting")
 	tab.click("Thinking")
 	tab.click("Stop")
 	tab.shows(".events .fold .prose", "Let me see.")
@@ -176,7 +176,7 @@ func TestConsoleWithoutSharedWorkers(t *testing.T) {
 	harness.Must(t, err)
 	tab.do(chromedp.Navigate(harness.Start(t, harness.Options{}).URL))
 	tab.say("/slow 100000")
-	tab.counted(".draft", 10)
+	tab.counted(".live .step", 10)
 	tab.shows(".sessions .state", "Working")
 	tab.until(`!window.SharedWorker`)
 }

@@ -56,9 +56,10 @@ export class Prose {
     this.element.append(h("p", {}, this.#tail));
   }
 
-  /** @param {string} text */
-  append(text) {
-    this.#text += text;
+  /** @param {string} text the whole of it, which starts with the text so far */
+  growTo(text) {
+    if (text.length === this.#text.length) return;
+    this.#text = text;
     this.#drawTail();
     this.#refresh();
   }
@@ -97,6 +98,6 @@ export class Prose {
 /** @param {string} text */
 export function prose(text) {
   const whole = new Prose();
-  whole.append(text);
+  whole.growTo(text);
   return whole.element;
 }

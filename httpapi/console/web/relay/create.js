@@ -1,7 +1,7 @@
 import { h } from "../lib/dom.js";
 import { field, messageOf, once } from "../lib/widgets.js";
 import { call } from "../net/api.js";
-import { readAgents } from "../session/start.js";
+import { agentWarning, readAgents } from "../session/agents.js";
 import { page } from "../shell/page.js";
 import { relays } from "./feed.js";
 import { invitations } from "./people.js";
@@ -37,7 +37,8 @@ export async function newRelayPage(signal) {
   return page("New relay", [], h("div", "scroll",
     h("form", { className: "column form", onsubmit: once(() => submit().catch((error) => (problem.textContent = messageOf(error)))) },
       field("Title", title), field("Brief", brief, "What the two agents are to plan. Both read it."),
-      ...seats.map(({ role, agent }, i) => h("div", "field-row", field(i === 0 ? "First role" : "Second role", role), field("Played by", agent))),
+      ...seats.flatMap(({ role, agent }, i) =>
+        [h("div", "field-row", field(i === 0 ? "First role" : "Second role", role), field("Played by", agent)), agentWarning(agent, agents)]),
       h("div", "field-row", field("Turns before it pauses", maxTurns)), h("label", "check", moderator, "Also invite a moderator"),
       problem, h("div", "actions", h("button", "button primary", "Create the relay")))));
 }

@@ -1,6 +1,6 @@
 // How the pieces of a message look.
 
-import { fill, h } from "../lib/dom.js";
+import { h } from "../lib/dom.js";
 import { literal, readable } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 
@@ -50,47 +50,6 @@ export function inputView(input) {
 }
 
 /** @param {unknown} input */
-function entriesOf(input) {
+export function entriesOf(input) {
   return input && typeof input === "object" && !Array.isArray(input) ? Object.entries(input) : [];
-}
-
-/** A tool call, from its request to its result. */
-export class ToolCard {
-  #status = h("span", "tool-status", "Waiting");
-  #decision = h("span", "tool-decision");
-  #result = h("div");
-
-  /**
-   * @param {string} name
-   * @param {unknown} input
-   */
-  constructor(name, input) {
-    const gist = entriesOf(input).map(([, value]) => value).find((value) => typeof value === "string") ?? "";
-    this.element = h("details", "tool",
-      h("summary", {}, icon("tool"), h("b", {}, literal(name)), h("span", "tool-gist", literal(gist.slice(0, 200))), this.#decision, this.#status),
-      h("div", "tool-body", h("h4", {}, "Input"), inputView(input), this.#result));
-  }
-
-  /** @param {Node} decision says who let the call through, or did not */
-  start(decision) {
-    fill(this.#decision, decision);
-    this.#setStatus("Running", "running");
-  }
-
-  /**
-   * @param {readonly Block[]} result
-   * @param {boolean} [failed]
-   */
-  finish(result, failed) {
-    fill(this.#result, h("h4", {}, "Result"), h("pre", {}, textOf(result) || "(empty)"), ...result.map(attachment));
-    this.#setStatus(failed ? "Failed" : "Done", failed ? "failed" : "done");
-  }
-
-  /**
-   * @param {string} label
-   * @param {string} tone
-   */
-  #setStatus(label, tone) {
-    Object.assign(this.#status, { textContent: label, className: `tool-status ${tone}` });
-  }
 }

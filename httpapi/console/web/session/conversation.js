@@ -42,7 +42,7 @@ export async function conversationPage(left, id) {
   const timeline = new Timeline();
   const working = h("p", { className: "working", ariaHidden: "true" }, h("i"), h("i"), h("i"));
   const scroller = new Scroller(h("div", "column", timeline.element, openGates(id, signal), working), signal);
-  const element = page(titleOf(row.value), toolbar(row, signal), scroller.element, dock(row, () => scroller.toEnd(), signal));
+  const element = page(titleOf(row.value), toolbar(row, signal), scroller.element, dock(row, timeline.turnOpen, () => scroller.toEnd(), signal));
   tracked.onChange((latest) => {
     if (latest) return void (row.value = latest);
     deleted.abort();
@@ -98,10 +98,11 @@ function toolbar(row, signal) {
 /**
  * What stays below the conversation.
  * @param {Cell<Row>} row
+ * @param {Cell<boolean>} turnOpen
  * @param {() => void} sent
  * @param {AbortSignal} signal
  */
-function dock(row, sent, signal) {
+function dock(row, turnOpen, sent, signal) {
   const { session_id: session, agent } = row.value;
   if (!can("write")) return h("div", "dock column", waitingInput(row, signal), h("p", "footnote", "You can read this session, but not write to it."));
 
@@ -113,10 +114,14 @@ function dock(row, sent, signal) {
   stop.prepend(icon("stop"));
   const resume = button("Run the waiting input", () => call("POST", `v1/sessions/${session}/restore`));
   const composer = new Composer({ name: session, placeholder: `Message ${agent}`, control: h("span", "actions", resume, stop), send });
-  row.watch(({ state, live, waiting_inputs }) => {
+  const offer = () => {
+    const { state, live, waiting_inputs } = row.value;
     stop.hidden = state !== "running" && state !== "waiting_on_gate";
-    resume.hidden = live || !stop.hidden || waiting_inputs === 0;
-  }, signal);
+    // A turn that is open and does not run was cut off by a restart before its agent had the input.
+    resume.hidden = live || !stop.hidden || (waiting_inputs === 0 && !turnOpen.value);
+  };
+  row.watch(offer, signal);
+  turnOpen.onChange(offer, signal);
   return h("div", "dock column", waitingInput(row, signal), unsent(session, (blocks) => composer.insert(blocks), signal),
     agent === "demo" && demoTrials((text) => send([{ type: "text", Text: text }])), composer.element);
 }

@@ -1,23 +1,15 @@
 import { h } from "../lib/dom.js";
 import { recall, remember } from "../lib/memory.js";
 import { emptyState } from "../lib/widgets.js";
-import { get } from "../net/api.js";
 import { caller, can } from "../net/caller.js";
 import { page } from "../shell/page.js";
+import { agentWarning, readAgents } from "./agents.js";
 import { Composer } from "./composer.js";
 import { demoTrials } from "./demo.js";
 import { post, started } from "./outbox.js";
 import { unsent } from "./tray.js";
 
 /** @import { Block } from "./types.js" */
-
-/**
- * @param {AbortSignal} signal
- * @returns {Promise<{ name: string, kind: string }[]>} the default first
- */
-export async function readAgents(signal) {
-  return (await get("v1/agents", signal)).agents;
-}
 
 /**
  * The page on which a session begins. It is created with its first message.
@@ -45,5 +37,5 @@ export async function startPage(signal) {
 
   return page("New session", [], h("div", "scroll", h("div", "column start",
     h("h2", {}, "Start a session"), h("p", "lead", "Close the tab whenever you like. The conversation will be here."),
-    unsent("", (blocks) => composer.insert(blocks), signal), composer.element, demo)));
+    unsent("", (blocks) => composer.insert(blocks), signal), composer.element, agentWarning(choice, agents), demo)));
 }

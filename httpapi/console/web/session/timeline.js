@@ -1,12 +1,14 @@
+import { Cell } from "../lib/async.js";
 import { fill, h } from "../lib/dom.js";
 import { clock } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
-import { prose, proseReady } from "../lib/prose.js";
-import { attachment, fold, textOf, ToolCard } from "./blocks.js";
-import { Decisions } from "./decisions.js";
-import { Draft } from "./draft.js";
+import { proseReady } from "../lib/prose.js";
+import { attachment } from "./blocks.js";
+import { StepView, updateCard } from "./step.js";
+import { Transcript } from "./transcript.js";
 
-/** @import { Entry, Ephemeral, Message, SessionEvent } from "./types.js" */
+/** @import { Item } from "./transcript.js" */
+/** @import { Entry, Ephemeral } from "./types.js" */
 
 /** @type {Record<string, string>} */
 const interruptions = {
@@ -15,25 +17,24 @@ const interruptions = {
   crash: "The server went down during this turn. What it had saved is kept.",
 };
 
-const stepEnds = ["StepDone", "TurnDone", "TurnFailed", "TurnInterrupted"];
-
-/** A conversation on the page: stored events in order, and then the running step. */
+/** A conversation on the page: what is stored, in order, and then the running step. */
 export class Timeline {
   #stored = h("div", "events");
   /** A screen reader reads the finished step, not each piece of it. */
-  #running = h("div", { ariaLive: "off" });
-  element = h("div", { className: "timeline", role: "log", ariaLabel: "Conversation" }, this.#stored, this.#running);
-  #decisions = new Decisions();
-  /** @type {Draft | undefined} */
-  #draft;
-  #retold = false;
+  #live = h("div", { className: "live", ariaLive: "off" });
+  element = h("div", { className: "timeline", role: "log", ariaLabel: "Conversation" }, this.#stored, this.#live);
+  turnOpen = new Cell(false);
+  #transcript = new Transcript(updateCard);
+  /** @type {StepView | undefined} */
+  #running;
 
   /**
    * Draws events that are older than all shown, for {@link prepend}.
    * @param {Entry[]} entries oldest first
    */
   async prepare(entries) {
-    const elements = entries.flatMap(({ event }) => this.#draw(event) ?? []);
+    const elements = entries.flatMap((entry) => draw(this.#transcript.read(entry)) ?? []);
+    this.turnOpen.value = this.#transcript.turnOpen;
     await proseReady();
     return elements;
   }
@@ -45,7 +46,7 @@ export class Timeline {
 
   /** Expects a new stream, which tells the running step from its start. */
   expectRetelling() {
-    this.#retold = true;
+    this.#transcript.expectRetelling();
   }
 
   /**
@@ -53,80 +54,44 @@ export class Timeline {
    * @param {(Entry | Ephemeral)[]} news
    */
   async append(news) {
-    const elements = news.map((item) => ("event" in item ? this.#draw(item.event) : null));
-    if (elements.some((element) => element?.querySelector(".prose"))) await proseReady();
-    news.forEach((item, i) => {
-      if ("event" in item) this.#store(item.event, elements[i]);
-      else if (item.kind !== "input_queued") this.#extendDraft(item);
-    });
-    if (this.#draft && !this.#draft.element.parentNode) {
-      if (this.#running.hasChildNodes()) await proseReady(); // A retold draft takes over without a flicker.
-      this.#keepUnfolded(this.#draft.element);
-      fill(this.#running, this.#draft.element);
-    }
-  }
+    const elements = news.flatMap((item) => draw(this.#transcript.append(item)) ?? []);
+    const { running, turnOpen } = this.#transcript;
+    this.turnOpen.value = turnOpen;
+    const goesOn = running === this.#running?.step;
+    if (goesOn) this.#running?.update();
+    else this.#running = running && new StepView(running);
 
-  /**
-   * @param {SessionEvent} event
-   * @param {HTMLElement | null} element
-   */
-  #store(event, element) {
-    if (element) this.#stored.append(element);
-    if (stepEnds.includes(event.type)) {
-      if (element) this.#keepUnfolded(element);
-      this.#draft = undefined;
-      fill(this.#running);
-    }
+    // What takes the running step's place, stored or told again, does so without a flash of plain text.
+    const successor = goesOn ? undefined : elements.find((element) => element.matches(".step")) ?? this.#running?.element;
+    if ((successor && this.#live.hasChildNodes()) || elements.some((element) => element.querySelector(".prose"))) await proseReady();
+    if (successor) this.#keepUnfolded(successor);
+    this.#stored.append(...elements);
+    if (!goesOn) fill(this.#live, this.#running?.element);
   }
 
   /** @param {HTMLElement} successor of the running step, in which the reader may have unfolded something */
   #keepUnfolded(successor) {
-    const before = this.#running.querySelectorAll("details");
+    const before = this.#live.querySelectorAll("details");
     successor.querySelectorAll("details").forEach((details, i) => (details.open = before[i]?.open ?? false));
   }
+}
 
-  /** @param {Ephemeral} frame */
-  #extendDraft(frame) {
-    if (this.#retold || !this.#draft) this.#draft = new Draft(this.#decisions);
-    this.#retold = false;
-    this.#draft.add(frame);
-  }
-
-  /** @param {SessionEvent} event */
-  #draw(event) {
-    this.#decisions.note(event);
-    switch (event.type) {
-      case "TurnStarted": {
-        const text = textOf(event.message.blocks);
-        return h("div", "said", ...event.message.blocks.map(attachment), text && h("p", "bubble", text), clock(event.created_at));
-      }
-      case "StepDone":
-        return this.#step(event.messages);
-      case "TurnFailed":
-        return h("p", "notice failed", icon("alert"), event.err?.message ?? "The turn failed.");
-      case "TurnInterrupted":
-        return h("p", "notice", icon("stop"), interruptions[event.reason ?? ""] ?? interruptions.user);
-      case "ContextTrimmed":
-        return h("p", "notice", icon("alert"), event.detail || "The agent was not shown the oldest turns.");
-      case "ContextLost":
-        return h("p", "notice", icon("alert"), event.detail || "The agent no longer remembers the earlier turns.");
-      default:
-        return null;
+/** @param {Item | undefined} item */
+function draw(item) {
+  switch (item?.kind) {
+    case "start": {
+      if (item.followUp) return h("p", "follow-up", "The agent went on by itself", clock(item.at));
+      const text = item.blocks.flatMap((block) => (block.type === "text" ? block.Text : [])).join("\n");
+      return h("div", "said", ...item.blocks.map(attachment), text && h("p", "bubble", text), clock(item.at));
     }
-  }
-
-  /** @param {Message[]} messages what the agent said, and a result for each of its calls */
-  #step(messages) {
-    const blocks = messages.filter(({ role }) => role === "assistant").flatMap((message) => message.blocks);
-    return h("div", "step", ...blocks.map((block) => {
-      if (block.type === "text") return prose(block.Text);
-      if (block.type === "thinking") return fold("Thinking", prose(block.Thinking));
-      if (block.type !== "tool_use") return attachment(block);
-      const card = new ToolCard(block.Name, block.Input);
-      const result = messages.find((message) => message.tool_use_id === block.ID);
-      card.start(this.#decisions.label(result?.tool_execution_id ?? ""));
-      card.finish(result?.blocks ?? [], result?.is_error);
-      return card.element;
-    }));
+    case "step":
+      return item.parts.length > 0 ? new StepView(item).element : null;
+    case "notice":
+      return h("p", "notice", icon("alert"), item.text);
+    case "ending":
+      if (item.outcome === "failed") return h("p", "notice failed", icon("alert"), item.why);
+      return item.outcome === "interrupted" ? h("p", "notice", icon("stop"), interruptions[item.why] ?? interruptions.user) : null;
+    default:
+      return null;
   }
 }

@@ -26,7 +26,7 @@
 /**
  * @typedef {object} Message
  * @property {"user" | "assistant" | "tool"} role
- * @property {Block[]} blocks
+ * @property {Block[] | null} blocks
  * @property {string} [tool_use_id]
  * @property {string} [tool_execution_id]
  * @property {boolean} [is_error]
@@ -44,6 +44,8 @@
 
 /** @typedef {{ session_id: string, title?: string, agent: string, opened_at: string, gate: Gate }} OpenGate */
 
+/** @typedef {{ name: string, kind: string, warning?: string }} Agent */
+
 /** @typedef {{ command_id: string, blocks: Block[] }} WaitingInput */
 
 /**
@@ -57,8 +59,8 @@
 /**
  * The enduring events that the console shows. It skips the others.
  * @typedef {{ created_at: string } & (
- *   | { type: "TurnStarted", message: Message }
- *   | { type: "StepDone", messages: Message[] }
+ *   | { type: "TurnStarted", message?: Message, cause?: { command_id: string } }
+ *   | { type: "StepDone", messages?: Message[] }
  *   | { type: "TurnDone" }
  *   | { type: "TurnFailed", err?: { message: string } }
  *   | { type: "TurnInterrupted", reason?: string }
@@ -78,8 +80,8 @@
  * @typedef {{ kind: "token_delta", delta: { chunk_type: "text", text: string }
  *     | { chunk_type: "thinking", thinking: string }
  *     | { chunk_type: "tool_use", id: string, name: string, input_json: string } }
- *   | { kind: "tool_call_started", delta: { tool_use_id: string, tool_execution_id: string } }
- *   | { kind: "tool_call_completed", delta: { tool_use_id: string, result_preview?: string, is_error?: boolean } }
+ *   | { kind: "tool_call_started", delta: { tool_execution_id: string, tool_use_id?: string, tool_name?: string } }
+ *   | { kind: "tool_call_completed", delta: { tool_execution_id: string, result_preview?: string, is_error?: boolean } }
  *   | { kind: "input_queued" }} Ephemeral
  */
 

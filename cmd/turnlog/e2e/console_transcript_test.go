@@ -1,0 +1,102 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/turnlog/turnlog/cmd/internal/harness"
+	"github.com/turnlog/turnlog/internal/transcript"
+	"github.com/turnlog/turnlog/internal/transcript/transcripttest"
+)
+
+// consoleOutline feeds a stream to the page's model, and spells the result as transcripttest.Outline does.
+const consoleOutline = `import("/console/session/transcript.js").then(({ Transcript }) => {
+	const stream = %s;
+	const textOf = (blocks) => blocks.map((block) => block.Text ?? "").join("");
+	const partLine = ({ type, Text, Thinking, name, input, answer, result }) => type !== "call" ? type + " " + (Text ?? Thinking)
+		: "call " + name + JSON.stringify(input) + (answer ? " " + answer.kind + "(" + answer.action + "," + answer.by + ")" : "")
+			+ (result ? (result.isError ? " error " : " result ") + textOf(result.blocks) : "");
+	const outline = (items) => items.flatMap((item) => ({
+		start: () => (item.followUp ? "follow-up" : "user " + textOf(item.blocks)),
+		step: () => ["step", ...item.parts.map(partLine)],
+		notice: () => "notice " + item.text,
+		ending: () => item.outcome + "(" + item.why + ")",
+	})[item.kind]());
+
+	const live = new Transcript(() => {}), items = [], Running = [];
+	for (const item of stream) {
+		if (item.event || item.frame) items.push(live.append(item.frame ?? item));
+		else live.expectRetelling();
+		Running.push(live.running?.parts.map(partLine) ?? []);
+	}
+	const entries = stream.filter(({ event }) => event);
+	const Backwards = [1, 2, 7].map((size) => {
+		const paged = new Transcript(() => {}), items = [];
+		for (let end = entries.length; end > 0; end -= size) items.unshift(...entries.slice(Math.max(0, end - size), end).map((entry) => paged.read(entry)));
+		return outline(items.filter(Boolean));
+	});
+	return { Live: outline(items.filter(Boolean)), Running, Backwards };
+})`
+
+// The page's model must agree with Go's after every frame, and also when history comes backwards in pages that cut turns apart.
+func TestConsoleBuildsTheSameTranscriptAsGo(t *testing.T) {
+	cases := transcripttest.Cases()
+	for seed := range uint64(12) {
+		cases = append(cases, transcripttest.Case{Name: fmt.Sprint("seed ", seed), Stream: transcripttest.Record(t, seed).Stream})
+	}
+	tab := openBrowser(t, harness.Start(t, harness.Options{}).URL)
+	for _, c := range cases {
+		page := browserValue[struct {
+			Live               []string
+			Running, Backwards [][]string
+		}](tab, consoleOutline, c.Stream)
+
+		var builder transcript.Builder
+		var turns []*transcript.Turn
+		for i, item := range c.Stream {
+			turns = transcript.Collect(turns, item.Feed(&builder))
+			if want := transcripttest.OutlineStep(builder.Running()); !slices.Equal(page.Running[i], want) {
+				t.Fatalf("%s: the running step after item %d:\npage %q\n  Go %q", c.Name, i, page.Running[i], want)
+			}
+		}
+		for i, got := range append(page.Backwards, page.Live) {
+			if want := transcripttest.Outline(turns); !slices.Equal(got, want) {
+				t.Fatalf("%s, reading %d:\npage %q\n  Go %q", c.Name, i, got, want)
+			}
+		}
+	}
+}
+
+func TestConsoleShowsAWarningAndAFollowUp(t *testing.T) {
+	tab := openBrowser(t, startCoderServer(t).URL)
+	tab.shows(".warning", coderWarning)
+	tab.until(`!document.querySelector(".warning b")`)
+	choose := func(name string) {
+		tab.until(`($("select")[0].value = %s, $("select")[0].dispatchEvent(new Event("change")))`, name)
+	}
+	choose("demo")
+	tab.shows(".warning")
+	choose("coder")
+
+	tab.say("build")
+	tab.shows(consoleAnswers, "started build", "the build passed")
+	tab.mentions(".events .step + .follow-up", "The agent went on by itself")
+	tab.until(`$(".said").length === 1 && !document.body.textContent.includes(%s)`, transcripttest.KeptMark)
+
+	tab.until(`location.hash = "#/relays/new"`)
+	tab.until(`$(".field-row select").length === 2`)
+	choose("coder")
+	tab.shows(".warning", coderWarning)
+}
+
+func TestConsoleOffersToRunATurnThatNeverReachedItsAgent(t *testing.T) {
+	s := startCoderServer(t)
+	session := s.holdTurn()
+	tab := openBrowser(t, consoleAddress(s.URL, session))
+	tab.click("Run the waiting input")
+	tab.shows(consoleAnswers, "started slow")
+	tab.until(`!text("button").includes("Run the waiting input")`)
+}
