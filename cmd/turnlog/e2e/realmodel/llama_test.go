@@ -68,13 +68,14 @@ func (l *llama) busy(t *testing.T) bool {
 type api struct {
 	name      string
 	forceTool string // obliges the model to call a tool
+	noTool    string // forbids it
 	oneClause string // ends the answer at its first punctuation, however the model would go on
 }
 
 var apis = []api{
-	{"chat", `extra.tool_choice = "required"`, `extra.stop = [".", ",", "!", "?"]`},
-	{"responses", `extra.tool_choice = "required"`, `extra.stop = [".", ",", "!", "?"]`},
-	{"anthropic", `extra.tool_choice.type = "any"`, `extra.stop_sequences = [".", ",", "!", "?"]`},
+	{"chat", `extra.tool_choice = "required"`, `extra.tool_choice = "none"`, `extra.stop = [".", ",", "!", "?"]`},
+	{"responses", `extra.tool_choice = "required"`, `extra.tool_choice = "none"`, `extra.stop = [".", ",", "!", "?"]`},
+	{"anthropic", `extra.tool_choice.type = "any"`, `extra.tool_choice.type = "none"`, `extra.stop_sequences = [".", ",", "!", "?"]`},
 }
 
 // eachAPI runs a test for each API, with the settings that point an agent at the server.

@@ -68,7 +68,7 @@ func TestForcedToolCallWaitsAtItsGateThroughAKill(t *testing.T) {
 		var asked struct{ Colour string }
 		harness.Must(t, json.Unmarshal(chat.Await(event.PermissionRequested).Request.Input, &asked))
 
-		chat.Crash(settings + api.oneClause) // Still forced, the model could never answer.
+		chat.Crash(settings + api.noTool + "\n" + api.oneClause) // Still forced, the model could never answer.
 		if painted := painter.Painted(); len(painted) > 0 {
 			t.Fatalf("the tool painted %v before it was approved", painted)
 		}
