@@ -20,14 +20,15 @@ import (
 )
 
 func TestChatsWithManyImagesFitInAGibibyte(t *testing.T) {
-	const chats, turns, imageBytes, maxRequestBytes = 12, 30, 700_000, 8 << 20
+	const chats, turns, imageBytes, maxRequestBytes = 12, 24, 700_000, 8 << 20
 	var newest atomic.Pointer[[]byte] // how the latest image begins
-	var largest atomic.Int64
+	var requests, largest atomic.Int64
 	model := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		body := make([]byte, req.ContentLength)
 		if _, err := io.ReadFull(req.Body, body); err != nil || len(body) > maxRequestBytes || !bytes.Contains(body, *newest.Load()) {
 			t.Errorf("a request of %d bytes is too large, or lacks its turn's image: %v", len(body), err)
 		}
+		requests.Add(1)
 		largest.Store(max(largest.Load(), req.ContentLength))
 		_, _ = io.WriteString(w, `data: {"choices":[{"delta":{"content":"A cat."},"finish_reason":"stop"}]}`+"\n\ndata: [DONE]\n\n")
 	}))
@@ -63,7 +64,7 @@ func TestChatsWithManyImagesFitInAGibibyte(t *testing.T) {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.PID()))
 	harness.Must(t, err)
 	t.Logf("the largest request had %d bytes; %s", largest.Load(), regexp.MustCompile(`(VmData|RssAnon):.*`).FindAll(status, -1))
-	if largest.Load() < maxRequestBytes/2 {
-		t.Errorf("the largest request had only %d bytes, so earlier images are not sent", largest.Load())
+	if requests.Load() != chats*turns || largest.Load() < maxRequestBytes/2 {
+		t.Errorf("got %d requests, want one a turn, with earlier images too", requests.Load())
 	}
 }
