@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/agent/acp"
 	"github.com/turnlog/turnlog/journal/event"
 )
@@ -94,6 +95,15 @@ func TestLastWordsBeforeAnExitAreKept(t *testing.T) {
 	s.leave("say goodbye", "exit 0")
 	s.await(event.TurnDone, event.TurnFailed)
 	equal(t, ended(s.seen).text(), "goodbye")
+}
+
+// An embedder's wrapper hides the registry's turn, and so has no follow-ups.
+func TestWithNoFollowUpALateRequestIsCancelled(t *testing.T) {
+	s := newSession(t, acp.Options{})
+	s.wrap = func(turn agent.Turn) agent.Turn { return struct{ agent.Turn }{turn} }
+	s.restart()
+	s.leave(askMake, "say-answers", "mark pid")
+	s.marked("pid") // only once the request has its answer
 }
 
 func TestOtherLateUpdatesOpenNoTurn(t *testing.T) {

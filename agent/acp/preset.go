@@ -2,6 +2,7 @@ package acp
 
 import (
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -43,7 +44,7 @@ var presets = []*preset{{
 	name: "opencode", npmPackage: "opencode-ai", command: []string{"opencode", "acp"},
 	// Its last matching rule wins, and a rule keeps the place of one in its config with the
 	// same key. "**" matches what "*" does, but comes after a user's "*" and its exceptions.
-	env:      []string{opencodeRules + `={"**":"ask"}`},
+	env:      []string{opencodeRules + "=" + askAboutAll},
 	programs: []string{opencode}, word: commandWord(`opencode(-ai)?`),
 }, {
 	name: "gemini", npmPackage: "@google/gemini-cli", command: []string{"gemini", "--acp"},
@@ -52,8 +53,12 @@ var presets = []*preset{{
 	programs:    []string{geminiCLI}, word: commandWord(`gemini(-cli)?`),
 }}
 
-// opencodeRules is the variable that holds opencode's permission rules.
-const opencodeRules = "OPENCODE_PERMISSION"
+// The variables that hold opencode's permission rules and a last layer of its config.
+const (
+	opencodeRules  = "OPENCODE_PERMISSION"
+	opencodeConfig = "OPENCODE_CONFIG_CONTENT"
+	askAboutAll    = `{"**":"ask"}`
+)
 
 // commandWord matches a program's name in a command, also as the end of a path or with a version.
 func commandWord(name string) *regexp.Regexp {
@@ -90,7 +95,22 @@ func (o *Options) applyPreset() (*preset, error) {
 		o.Command = p.command
 	}
 	o.Env = slices.Concat(p.env, o.Env)
+	// The rules of one of opencode's agents come later still, and only its config can add to those.
+	if o.variable(opencodeRules) == askAboutAll && o.variable(opencodeConfig) == "" {
+		rules := `{"permission":` + askAboutAll + "}"
+		o.Env = append(o.Env, fmt.Sprintf(`%s={"agent":{"build":%s,"plan":%[2]s,"general":%[2]s,"explore":%[2]s}}`, opencodeConfig, rules))
+	}
 	return p, nil
+}
+
+// variable returns the value that the program gets for a variable.
+func (o *Options) variable(name string) string {
+	for _, entry := range slices.Backward(o.Env) {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return os.Getenv(name)
 }
 
 // object is a JSON object on its way out.

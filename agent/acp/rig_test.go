@@ -17,6 +17,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/rs/zerolog"
 
+	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/agent/acp"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
@@ -37,6 +38,7 @@ type rig struct {
 	reader   *reader.Reader
 	agent    *acp.Agent
 	registry *registry.Registry
+	wrap     func(agent.Turn) agent.Turn // if set, what the agent gets for a turn
 }
 
 var storeOptions = journal.Options{Folds: map[journal.Kind]journal.Fold{event.SessionStream: reader.Fold}}
@@ -64,9 +66,13 @@ func (r *rig) open() {
 	must(r.t, err)
 	r.agent, err = acp.New(r.opts)
 	must(r.t, err)
+	var hosted agent.Agent = r.agent
+	if r.wrap != nil {
+		hosted = agent.Func(func(ctx context.Context, turn agent.Turn) error { return r.agent.Run(ctx, r.wrap(turn)) })
+	}
 	r.reader = reader.New(r.journal)
 	r.registry, err = registry.Open(r.journal, sse.NewHub(r.journal, sse.Options{}), registry.Options{
-		Agents: []registry.Agent{{Name: "scripted", Kind: "acp", Agent: r.agent}}, AutoRestore: true, Log: r.opts.Log,
+		Agents: []registry.Agent{{Name: "scripted", Kind: "acp", Agent: hosted}}, AutoRestore: true, Log: r.opts.Log,
 	})
 	must(r.t, err)
 }

@@ -2,6 +2,7 @@ package acp
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -33,8 +34,8 @@ type router struct {
 	mu        sync.Mutex
 	phase     phase
 	recorder  *recorder     // nil between turns
-	last      turns.Turn    // nil until the first prompt, so that a replay is dropped
-	opened    chan struct{} // closed when the next recorder is attached
+	last      turns.Turn    // nil while no follow-up can be had, as before the first prompt, and work is dropped
+	opened    chan struct{} // closed when a recorder is attached, or none will be
 	held      []heldWork
 	heldBytes int
 	running   []*toolCall // left unended by earlier turns
@@ -49,6 +50,9 @@ type heldWork struct {
 	// turn opens first, since the rest of its reports will.
 	ongoing bool
 }
+
+// nothingYet stands for work that needs a turn before it has anything to record.
+var nothingYet = heldWork{record: func(*recorder) {}, ongoing: true}
 
 func newRouter(followUp agent.Func) *router {
 	return &router{followUp: followUp, opened: make(chan struct{})}
@@ -69,6 +73,10 @@ func (r *router) attach(rec *recorder, as phase) {
 	if len(r.held) == 0 {
 		r.heldBytes = 0
 	}
+	r.wakeRequests()
+}
+
+func (r *router) wakeRequests() {
 	close(r.opened)
 	r.opened = make(chan struct{})
 }
@@ -111,7 +119,11 @@ func (r *router) wantFollowUp() {
 	case trailing:
 		r.phase = movedOn
 	case betweenTurns:
-		_ = r.last.FollowUp(r.followUp) // If another turn is in the way, its end asks again.
+		// If another turn is in the way, its end asks again.
+		if errors.Is(r.last.FollowUp(r.followUp), agent.ErrTurnOver) {
+			r.last, r.held, r.heldBytes = nil, nil, 0
+			r.wakeRequests()
+		}
 	}
 }
 
@@ -173,7 +185,7 @@ func (r *router) setWorking(working bool) {
 	r.working = working
 	if working && r.phase != answering {
 		r.heard = time.Now()
-		r.hold(heldWork{record: func(*recorder) {}, ongoing: true}, 1)
+		r.hold(nothingYet, 1)
 	}
 }
 
@@ -185,8 +197,8 @@ func (r *router) ask(ctx context.Context, callID string, put func(*recorder)) {
 		if r.last == nil || ctx.Err() != nil {
 			return
 		}
-		r.hold(heldWork{record: func(*recorder) {}, ongoing: true}, 1)
 		opened := r.opened
+		r.hold(nothingYet, 1)
 		r.unlocked(func() {
 			select {
 			case <-opened:

@@ -3,7 +3,6 @@ package acp
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 )
@@ -42,7 +41,7 @@ func (a *Agent) warningFor(known *preset, program, mode string) string {
 	remedy := fmt.Sprintf("To make it ask, use --coder %s, or preset = %[1]q in the config file.", known.name)
 	switch {
 	case slices.Contains(known.askingModes, mode),
-		slices.Contains(known.programs, opencode) && opencodeAsks(a.variable(opencodeRules)),
+		slices.Contains(known.programs, opencode) && opencodeAsks(a.opts.variable(opencodeRules)),
 		program == zedCodex && a.mode == "" && strings.Contains(strings.Join(a.spec.Command, " "), "approval_policy=untrusted"):
 		return ""
 	case known == a.preset && known.askingModes == nil:
@@ -53,16 +52,6 @@ func (a *Agent) warningFor(known *preset, program, mode string) string {
 		remedy = fmt.Sprintf("The preset %q makes it ask if no mode is set.", known.name)
 	}
 	return fmt.Sprintf("In its mode %q, this agent can run commands or change files without asking. %s", mode, remedy)
-}
-
-// variable returns the value that the program gets for a variable.
-func (a *Agent) variable(name string) string {
-	for _, entry := range slices.Backward(a.spec.Env) {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return value
-		}
-	}
-	return os.Getenv(name)
 }
 
 // opencodeAsks reports whether rules ask by default, and make no exception for commands or edits.

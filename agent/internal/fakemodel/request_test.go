@@ -11,6 +11,27 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
+func TestAnthropicHistoriesAreHeldToTheSameRules(t *testing.T) {
+	const (
+		user   = `{"role":"user","content":"/think hm\n/call t {}"}`
+		call   = `{"role":"assistant","content":[{"type":"thinking","thinking":"hm","signature":"signed-2"},{"type":"tool_use","id":"call_1","name":"t","input":{}}]}`
+		result = `{"role":"user","content":[{"type":"tool_result","tool_use_id":"call_1","content":"ok"}]}`
+	)
+	for refusal, messages := range map[string][]string{
+		"":              {user, call, result},
+		"has no result": {user, call, user},
+		"signature":     {user, strings.Replace(call, "signed-2", "forged", 1), result},
+	} {
+		model, reply := New(Obey), httptest.NewRecorder()
+		body := `{"stream":true,"tools":[{"name":"t"}],"messages":[` + strings.Join(messages, ",") + `]}`
+		model.ServeHTTP(reply, httptest.NewRequest(http.MethodPost, "/v1/messages", strings.NewReader(body)))
+		got := model.Requests()[0].Refused
+		if !strings.Contains(got, refusal) || (got == "") != (refusal == "") || strings.Contains(reply.Body.String(), "event: message_stop") != (refusal == "") {
+			t.Errorf("refusal = %q, want %q; the reply is %s", got, refusal, reply.Body)
+		}
+	}
+}
+
 // Other packages' tests prove little unless the model really refuses these.
 func TestRefusesBrokenHistories(t *testing.T) {
 	const (

@@ -47,7 +47,9 @@ var opencodeProgram = acpProgram{
 	name: "opencode", counted: 1, preset: "opencode", command: "opencode acp",
 	executable: "opencode-linux-" + npmArch + "/bin/opencode",
 	write:      `/call write {"filePath":"%s","content":"x"}`,
-	lenient:    map[string]string{".config/opencode/config.json": `{"permission": {"*": "allow", "bash": "allow", "edit": "allow"}}`},
+	lenient:    map[string]string{".config/opencode/config.json": `{
+		"permission": {"*": "allow", "edit": "allow"}, "agent": {"build": {"permission": {"bash": "allow"}}}
+	}`},
 	shell:      `/call bash {"command":%q,"description":"a test"}`,
 	gated:      "bash",
 	env: []string{

@@ -220,8 +220,8 @@ func TestACPSeatsCallTheirRelayWithoutAGate(t *testing.T) {
 		return &modelReply{Calls: []modelCall{{Name: req.Tools[tool], Arguments: "{}"}}}
 	}
 	eachACPProgram(t, func(t *testing.T, program acpProgram) {
-		r := serveACP(t, program, startModel(t, getState), program.flags("--max-agent-processes", "1")...)
-		harness.Must(t, r.Call("POST", "/relay/v1/relays", `{"title":"A plan","seats":{"a":"acp","b":"acp"}}`, nil))
+		r := serveACP(t, program, startModel(t, getState), append(configFlags(t, program.table("coder")), "--max-agent-processes", "1")...)
+		harness.Must(t, r.Call("POST", "/relay/v1/relays", `{"title":"A plan","seats":{"a":"coder","b":"coder"}}`, nil))
 		harness.Eventually(t, "a seat's session", func() bool {
 			list, err := r.client.List(t.Context(), 0, 1)
 			if harness.Must(t, err); len(list.Sessions) > 0 {
