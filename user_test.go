@@ -72,7 +72,7 @@ func (u user) send(method, path, body string) reply {
 	if u.token != "" {
 		request.Header.Set("Authorization", "Bearer "+u.token)
 	}
-	response, err := http.DefaultClient.Do(request) //nolint:bodyclose // The reply reads on, and the cleanup closes it.
+	response, err := http.DefaultClient.Do(request)
 	must(u.t, err)
 	u.t.Cleanup(func() { _ = response.Body.Close() })
 	return reply{u.t, response.StatusCode, bufio.NewReader(response.Body)}
