@@ -2,6 +2,7 @@ package turnlog_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"net"
 	"net/http"
@@ -153,15 +154,23 @@ func TestReadOnlyNeedsNoAgent(t *testing.T) {
 func TestAnEmbeddersChatAgentTakesASeat(t *testing.T) {
 	results := make(chan string, 16)
 	_, model := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var request strings.Builder
-		_ = r.Write(&request)
+		var request struct {
+			Messages []struct {
+				Role    string
+				Content json.RawMessage
+			}
+			Tools json.RawMessage
+		}
+		if err := json.NewDecoder(r.Body).Decode(&request); err != nil {
+			return // The server is closing.
+		}
 		delta, reason := `{"content":"Done."}`, "stop"
-		if _, result, called := strings.Cut(request.String(), `"role":"tool"`); called {
+		if last := request.Messages[len(request.Messages)-1]; last.Role == "tool" {
 			select {
-			case results <- result:
+			case results <- string(last.Content):
 			default:
 			}
-		} else if strings.Contains(request.String(), "relay__get_state") {
+		} else if strings.Contains(string(request.Tools), "relay__get_state") {
 			delta, reason = `{"tool_calls":[{"index":0,"id":"1","type":"function","function":{"name":"relay__get_state","arguments":"{}"}}]}`, "tool_calls"
 		}
 		w.Header().Set("Content-Type", "text/event-stream")

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -92,15 +93,15 @@ func (f *folds) filedHead(tx *bbolt.Tx, s Stream) (h Head, err error) {
 
 // refold computes a stream's head from its rows up to tip.
 func (f *folds) refold(tx *bbolt.Tx, s Stream, tip uint64) (Head, error) {
-	h, err := f.emptyHead(s)
-	if err != nil {
-		return Head{}, err
+	h, foldErr := f.emptyHead(s)
+	if foldErr != nil {
+		return Head{}, foldErr
 	}
-	_, err = scanRows(tx, s, 1, tip, func(r Record) (more bool, err error) {
-		h, err = h.with(row{r, h.Tip})
-		return true, err
-	})
-	return h, err
+	_, err := scanRows(tx, 1, tip, &visitor{stream: s, visit: func(r Record) bool {
+		h, foldErr = h.with(row{r, h.Tip})
+		return foldErr == nil
+	}})
+	return h, cmp.Or(err, foldErr)
 }
 
 // after returns h with records, which are numbered and timed, added.

@@ -45,28 +45,34 @@ var errFault = damaged("a page lies past the end of the file, or the disk cannot
 var errPanicked = errors.New("panicked")
 
 // catchPanic is deferred around a callback, and turns its panic into an error.
-// A fault is still the disk's, since callbacks are handed bytes of the mapped file.
 func catchPanic(err *error, callback string, s Stream) {
-	switch cause := recover().(type) {
-	case nil:
-	case memoryFault:
-		*err = errFault
-	default:
-		if s != (Stream{}) {
-			callback += " of " + s.String()
-		}
-		*err = fmt.Errorf("%s %w at %s: %v", callback, errPanicked, panicSite(), cause)
+	if cause := recover(); cause != nil {
+		*err = panicError(cause, callback, s)
 	}
 }
 
-// panicSite names the line that raised the panic which its caller is recovering.
+// panicError is called while a callback's panic is being recovered. A fault
+// is still the disk's, since callbacks are handed bytes of the mapped file.
+func panicError(cause any, callback string, s Stream) error {
+	if _, isFault := cause.(memoryFault); isFault {
+		return errFault
+	}
+	if s != (Stream{}) {
+		callback += " of " + s.String()
+	}
+	return fmt.Errorf("%s %w at %s: %v", callback, errPanicked, panicSite(), cause)
+}
+
+// panicSite names the line that raised the panic: the first below the runtime's own frames.
 func panicSite() string {
 	var stack [16]uintptr
-	frames := runtime.CallersFrames(stack[:runtime.Callers(3, stack[:])])
-	for {
+	frames := runtime.CallersFrames(stack[:runtime.Callers(1, stack[:])])
+	for belowPanic := false; ; {
 		frame, more := frames.Next()
-		if !more || !strings.HasPrefix(strings.TrimPrefix(frame.Function, "internal/"), "runtime") {
+		inRuntime := strings.HasPrefix(frame.Function, "runtime.") || strings.HasPrefix(frame.Function, "internal/runtime/")
+		if !more || (belowPanic && !inRuntime) {
 			return fmt.Sprintf("%s:%d", frame.File, frame.Line)
 		}
+		belowPanic = belowPanic || inRuntime
 	}
 }

@@ -24,7 +24,7 @@ func (j *Journal) Head(s Stream) (Head, error) {
 func (j *Journal) Scan(s Stream, from uint64, visit func(Record) bool) (Head, error) {
 	t, err := j.reader.lookup(s)
 	if err == nil {
-		err = j.reader.scan(&t, from, func(r Record) (bool, error) { return callVisit(visit, s, r) })
+		err = j.reader.scan(&t, from, visit)
 	}
 	return t.head, advise(err)
 }
@@ -33,14 +33,9 @@ func (j *Journal) Scan(s Stream, from uint64, visit func(Record) bool) (Head, er
 func (j *Journal) ScanBack(s Stream, before uint64, visit func(Record) bool) (Head, error) {
 	t, err := j.reader.lookup(s)
 	if err == nil {
-		err = j.reader.scanBack(&t, before, func(r Record) (bool, error) { return callVisit(visit, s, r) })
+		err = j.reader.scanBack(&t, before, visit)
 	}
 	return t.head, advise(err)
-}
-
-func callVisit(visit func(Record) bool, s Stream, r Record) (more bool, err error) {
-	defer catchPanic(&err, "a visitor", s)
-	return visit(r), nil
 }
 
 // Get returns a copy of one record, or [ErrNotFound].
@@ -80,31 +75,33 @@ func (rd reader) lookup(s Stream) (_ tail, err error) {
 	return t, nil
 }
 
-func (rd reader) scan(t *tail, from uint64, visit visitor) (err error) {
-	s, more := t.head.Stream, true
+func (rd reader) scan(t *tail, from uint64, visit func(Record) bool) (err error) {
+	v, more := &visitor{stream: t.head.Stream, visit: visit}, true
 	if from = max(from, 1); from <= t.filed {
-		err = rd.viewRows(s, func(tx *bbolt.Tx) (err error) { more, err = scanRows(tx, s, from, t.filed, visit); return err })
+		err = rd.viewRows(v.stream, func(tx *bbolt.Tx) (err error) { more, err = scanRows(tx, from, t.filed, v); return err })
 	}
+	defer v.catchPanic(&err)
 	for _, e := range t.entries[t.search(from):] {
 		if !more || err != nil {
 			break
 		}
-		more, err = visitEntry(e, visit)
+		more, err = visitEntry(e, v)
 	}
 	return err
 }
 
-func (rd reader) scanBack(t *tail, before uint64, visit visitor) error {
+func (rd reader) scanBack(t *tail, before uint64, visit func(Record) bool) (err error) {
+	v := &visitor{stream: t.head.Stream, visit: visit}
+	defer v.catchPanic(&err)
 	for _, e := range slices.Backward(t.entries[:t.search(before)]) {
-		if more, err := visitEntry(e, visit); !more || err != nil {
+		if more, err := visitEntry(e, v); !more || err != nil {
 			return err
 		}
 	}
 	if t.filed == 0 || before <= 1 {
 		return nil
 	}
-	s := t.head.Stream
-	return rd.viewRows(s, func(tx *bbolt.Tx) error { return scanRowsBack(tx, s, before, t.filed, visit) })
+	return rd.viewRows(v.stream, func(tx *bbolt.Tx) error { return scanRowsBack(tx, before, t.filed, v) })
 }
 
 // foldAgain checks and folds a stream from its first record, and returns the head that this
@@ -114,12 +111,13 @@ func (rd reader) foldAgain(t *tail, keep func(run []byte) error) (Head, error) {
 	h, err := rd.folds.emptyHead(s)
 	for err = cmp.Or(t.damage, err); err == nil && h.Tip < t.head.Tip; {
 		var run []byte
-		err = rd.scan(t, h.Tip+1, func(r Record) (more bool, err error) {
+		var foldErr error
+		err = rd.scan(t, h.Tip+1, func(r Record) bool {
 			run = appendEntry(run, s, h.Tip, r)
-			h, err = h.with(row{r, h.Tip})
-			return len(run) < rd.tuning.txBytes, err
+			h, foldErr = h.with(row{r, h.Tip})
+			return foldErr == nil && len(run) < rd.tuning.txBytes
 		})
-		if err == nil {
+		if err = cmp.Or(err, foldErr); err == nil {
 			err = keep(run)
 		}
 	}
@@ -141,10 +139,7 @@ func isGone(tx *bbolt.Tx, s Stream) bool {
 	return tx.Bucket(headsBucket).Get(s.key()) == nil && !isFiled(tx, s)
 }
 
-func visitEntry(e entry, visit visitor) (more bool, err error) {
+func visitEntry(e entry, v *visitor) (more bool, err error) {
 	r, err := decodeRow(e.key(), e.row())
-	if err != nil {
-		return false, err
-	}
-	return visit(r.Record)
+	return err == nil && v.call(&r.Record), err
 }

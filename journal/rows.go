@@ -7,16 +7,37 @@ import (
 	"go.etcd.io/bbolt"
 )
 
-// visitor is given records until it wants no more, or fails.
-type visitor func(Record) (more bool, err error)
+// visitor is the callback of one scan. It knows while it runs, so that a scan
+// needs one recover and not one for each record, and can leave bbolt's panics alone.
+type visitor struct {
+	stream  Stream
+	visit   func(Record) (more bool)
+	running bool
+}
+
+func (v *visitor) call(r *Record) (more bool) {
+	v.running = true
+	more = v.visit(*r)
+	v.running = false
+	return more
+}
+
+// catchPanic is deferred by whatever calls the visitor.
+func (v *visitor) catchPanic(err *error) {
+	if v.running {
+		v.running, *err = false, panicError(recover(), "a visitor", v.stream)
+	}
+}
 
 func missing(s Stream, seq uint64) error { return damaged("record %d of %s is missing", seq, s) }
 
 // lastRow stands for the tip of a stream whose head is lost.
 const lastRow = math.MaxUint64
 
-// scanRows visits the filed rows from from to tip, and reports whether visit wants more.
-func scanRows(tx *bbolt.Tx, s Stream, from, tip uint64, visit visitor) (more bool, err error) {
+// scanRows visits the filed rows from from to tip, and reports whether v wants more.
+func scanRows(tx *bbolt.Tx, from, tip uint64, v *visitor) (more bool, err error) {
+	defer v.catchPanic(&err)
+	s := v.stream
 	c, start := tx.Bucket(rowsBucket).Cursor(), s.rowKey(from)
 	for key, value := c.Seek(start); bytes.HasPrefix(key, start[:streamSize]); key, value = c.Next() {
 		r, err := decodeRow(key, value)
@@ -26,8 +47,8 @@ func scanRows(tx *bbolt.Tx, s Stream, from, tip uint64, visit visitor) (more boo
 		if r.prev >= from || r.Seq < from || r.Seq > tip {
 			return false, missing(s, max(from, r.prev))
 		}
-		if more, err := visit(r.Record); !more || err != nil || r.Seq == tip {
-			return more, err
+		if more := v.call(&r.Record); !more || r.Seq == tip {
+			return more, nil
 		}
 		from = r.Seq + 1
 	}
@@ -38,7 +59,9 @@ func scanRows(tx *bbolt.Tx, s Stream, from, tip uint64, visit visitor) (more boo
 }
 
 // scanRowsBack visits the filed rows below before and up to tip, downwards.
-func scanRowsBack(tx *bbolt.Tx, s Stream, before, tip uint64, visit visitor) error {
+func scanRowsBack(tx *bbolt.Tx, before, tip uint64, v *visitor) (err error) {
+	defer v.catchPanic(&err)
+	s := v.stream
 	c, prefix := tx.Bucket(rowsBucket).Cursor(), s.key()
 	// The numbers may have a hole at before. The first row past it knows where it starts.
 	key, value := c.Seek(s.rowKey(min(before, tip)))
@@ -56,10 +79,8 @@ func scanRowsBack(tx *bbolt.Tx, s Stream, before, tip uint64, visit visitor) err
 		if r.prev >= before {
 			return missing(s, r.prev)
 		}
-		if r.Seq < before {
-			if more, err := visit(r.Record); !more || err != nil {
-				return err
-			}
+		if r.Seq < before && !v.call(&r.Record) {
+			return nil
 		}
 		wanted = r.prev
 	}
