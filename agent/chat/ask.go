@@ -103,7 +103,7 @@ func (q *asker) send(ctx context.Context, build source, out llm.Output, attempts
 		}
 		pause := q.backoff << (n - 1)
 		pause = max(pause+rand.N(pause/2), failure.RetryAfter)
-		q.log.Warn().Err(q.explain(failure)).Dur("pause", pause).Msg("asking the model again")
+		q.log.Warn().Err(explain(failure)).Dur("pause", pause).Msg("asking the model again")
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():

@@ -50,7 +50,7 @@ func (a *Agent) checkModel(ctx context.Context) []checkup.Finding {
 }
 
 func (a *Agent) judgeAnswer(got attempt, text string) checkup.Finding {
-	switch e, d := a.findCause(got.err); {
+	switch e, d := findCause(got.err); {
 	case e != nil:
 		finding := checkup.Finding{Outcome: checkup.Broken, Detail: d.cause, Words: e.Message(), Next: d.next}
 		if e.Cause != nil {

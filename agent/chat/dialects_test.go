@@ -117,9 +117,8 @@ var dialects = map[string]dialect{
 			refuse(413, anthropicError("request_too_large", "Request exceeds the maximum size")),
 		},
 		failures: map[string]response{
-			"account's credit":       refuse(400, anthropicError("invalid_request_error", "Your credit balance is too low to access the API.")),
-			"content filter":         events(`{"type":"message_delta","delta":{"stop_reason":"refusal"}}`, `{"type":"message_stop"}`),
-			"the setting max_tokens": refuse(400, anthropicError("invalid_request_error", "max_tokens: 8192 > 4096, which is the most for m")),
+			"account's credit": refuse(400, anthropicError("invalid_request_error", "Your credit balance is too low to access the API.")),
+			"content filter":   events(`{"type":"message_delta","delta":{"stop_reason":"refusal"}}`, `{"type":"message_stop"}`),
 		},
 	},
 	"Anthropic, a model that needs a budget": {

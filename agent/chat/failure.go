@@ -3,10 +3,7 @@ package chat
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
-	"slices"
-	"strings"
 
 	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/agent/chat/internal/llm"
@@ -27,6 +24,12 @@ var noTools = diagnosis{
 	"Choose a model that calls tools, or turn them on: llama.cpp needs --jinja, and vLLM --enable-auto-tool-choice.",
 }
 
+var badInput = diagnosis{"The model server takes other input, but refused this turn's", "It may be too long, or against the provider's rules."}
+
+func badSetting(name string) diagnosis {
+	return diagnosis{"The model server refused the setting " + name, "Change it or remove it."}
+}
+
 // diagnoses are for the failures that are not refusals.
 var diagnoses = map[llm.Kind]diagnosis{
 	llm.Unreachable: {"The model server could not be reached", "Check that it runs, and its URL."},
@@ -39,11 +42,10 @@ var diagnoses = map[llm.Kind]diagnosis{
 	llm.Filtered:    {"The model server's content filter ended the answer", "Try other words."},
 }
 
-func (a *Agent) diagnose(e *llm.Error) diagnosis {
+func diagnose(e *llm.Error) diagnosis {
 	if d, ok := diagnoses[e.Kind]; ok {
 		return d
 	}
-	setting := a.settingIn(e)
 	switch {
 	case saysKey(e):
 		return diagnosis{"The model server refused the API key", "Check the key, and the header that the server wants it in."}
@@ -57,32 +59,12 @@ func (a *Agent) diagnose(e *llm.Error) diagnosis {
 		return diagnosis{"The model server's rate limit or quota is used up", "Try again later."}
 	case saysTools(e):
 		return noTools
-	case setting != "":
-		return diagnosis{"The model server refused the setting " + setting, "Change it or remove it."}
 	case e.Status == http.StatusNotFound, e.Status == http.StatusMethodNotAllowed:
 		return diagnosis{"The model server knows no such model, or its URL is wrong", "Check the settings model, url and api."}
 	case e.Status >= http.StatusBadRequest && e.Status < http.StatusInternalServerError:
 		return diagnosis{"The model server refused the request", seeDoctor}
 	}
 	return diagnosis{"The model server reported an error", "Try again later."}
-}
-
-// settingIn returns the setting that a refusal names, among those that are never left out for a server's sake.
-func (a *Agent) settingIn(e *llm.Error) string {
-	if !blamesRequest(e) {
-		return ""
-	}
-	for _, key := range slices.Sorted(maps.Keys(a.opts.Extra)) {
-		if strings.Contains(e.Message(), key) {
-			return "extra." + key
-		}
-	}
-	for _, field := range []string{"max_tokens", "max_completion_tokens", "max_output_tokens"} {
-		if a.opts.MaxTokens > 0 && strings.Contains(e.Message(), field) {
-			return "max_tokens"
-		}
-	}
-	return ""
 }
 
 // diagnosed is a refusal whose cause a search has found.
@@ -94,18 +76,12 @@ type diagnosed struct {
 func (d *diagnosed) Error() string { return d.cause }
 func (d *diagnosed) Unwrap() error { return d.refusal }
 
-func refusedTools(e *llm.Error) error { return &diagnosed{noTools, e} }
-
-func refusedInput(e *llm.Error) error {
-	return &diagnosed{diagnosis{"The model server takes other input, but refused this turn's", "It may be too long, or against the provider's rules."}, e}
-}
-
 // findCause returns the model server's error in err, or nil, and what it means.
-func (a *Agent) findCause(err error) (e *llm.Error, d diagnosis) {
+func findCause(err error) (e *llm.Error, d diagnosis) {
 	if found, ok := errors.AsType[*diagnosed](err); ok {
 		e, d = found.refusal, found.diagnosis
 	} else if e, ok = errors.AsType[*llm.Error](err); ok {
-		d = a.diagnose(e)
+		d = diagnose(e)
 	}
 	if e != nil && e.Kind == llm.Refused && e.Status != 0 {
 		d.cause += fmt.Sprintf(" (HTTP %d)", e.Status)
@@ -114,8 +90,8 @@ func (a *Agent) findCause(err error) (e *llm.Error, d diagnosis) {
 }
 
 // explain turns a model server's error into an [agent.Failure], and leaves any other as it is.
-func (a *Agent) explain(err error) error {
-	switch e, d := a.findCause(err); {
+func explain(err error) error {
+	switch e, d := findCause(err); {
 	case e == nil:
 		return err
 	case e.Kind == llm.TooManyCalls:

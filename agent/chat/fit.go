@@ -21,7 +21,8 @@ const (
 	lostResultNote = "[This result no longer fits the context.]"
 	cutResultNote  = "\n[cut: the rest does not fit the context]"
 
-	minResultBytes        = 100 // that a result keeps, however little room there is
+	minResultBytes        = 100  // that a result keeps, however little room there is
+	plainDescriptionBytes = 1024 // the most that every server takes
 	shortDescriptionBytes = 200
 )
 
@@ -88,19 +89,23 @@ func chooseTools(offered []llm.Tool, learnt lessons, budget int) (tools []llm.To
 	}
 	if toolTokens(tools) <= budget {
 		for i := 0; i < len(tools) && learnt.Mends.Has(llm.PlainSchemas); i++ {
-			tools[i].Schema = llm.PlainSchema(tools[i].Schema, true)
+			tools[i] = plainTool(tools[i], plainDescriptionBytes, true)
 		}
 		return tools, lacks
 	}
 	for i := range tools {
-		t := &tools[i]
-		t.Description = strings.ToValidUTF8(t.Description[:min(len(t.Description), shortDescriptionBytes)], "")
-		t.Schema = llm.PlainSchema(t.Schema, false)
+		tools[i] = plainTool(tools[i], shortDescriptionBytes, false)
 		if budget -= toolTokens(tools[i : i+1]); budget < 0 {
 			return tools[:i], true
 		}
 	}
 	return tools, lacks
+}
+
+func plainTool(t llm.Tool, descriptionBytes int, describesInput bool) llm.Tool {
+	t.Description = strings.ToValidUTF8(t.Description[:min(len(t.Description), descriptionBytes)], "")
+	t.Schema = llm.PlainSchema(t.Schema, describesInput)
+	return t
 }
 
 func toolTokens(tools []llm.Tool) (tokens int) {

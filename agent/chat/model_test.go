@@ -94,7 +94,7 @@ func TestStatuses(t *testing.T) {
 	}{
 		{401, "", 1, "refused the API key"},
 		{404, "", 1, "no such model"},
-		{400, "", 4, "refused the request"}, // again, without stream_options, without ask_user,
+		{400, "", 6, "refused the request"}, // again, without stream_options, without ask_user, and two probes,
 		{429, "", maxAttempts, "rate limit"},
 		{429, "3600", 1, "rate limit"},
 		{503, "", maxAttempts, "reported an error (HTTP 503)"},

@@ -18,6 +18,7 @@ func (r *run) tellOmissions(got attempt, p plan) error {
 		detail string
 	}{
 		{got.lacksTurns, "The conversation is longer than the model's context, so its oldest turns were not sent."},
+		{got.lacksInput, "An earlier input that got no answer is too long for the model's context, so it was not sent."},
 		{got.lacksResults, "A turn is too long for the model's context, so its oldest tool results were not sent."},
 		{got.cutsResults, "The latest tool results are too long for the model's context, so they were cut."},
 		{got.lacksImages, "The conversation has more images than a request can take, so the oldest were not sent."},

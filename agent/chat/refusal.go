@@ -12,7 +12,7 @@ import (
 // message clearer, but a refusal in any other words is dealt with too.
 var (
 	lengthWords = regexp.MustCompile(`(?i)context.(length|size|window|limit)|(prompt|input) is too long|` +
-		`max(imum)? (model |prompt )?(length|number of tokens)|token limit|request too large`)
+		`max(imum)? (model length|prompt length|number of tokens)|token limit|request too large`)
 	imageWords      = regexp.MustCompile(`(?i)image|multimodal`)
 	toolWords       = regexp.MustCompile(`(?i)support tool|tool.choice|tools param|param: tools|function calling|tool (use|calling).{1,20}not supported`)
 	signatureWords  = regexp.MustCompile(`(?i)signature|encrypted.content|item with id|of type .reasoning`)

@@ -74,6 +74,7 @@ func (s *search) followHints() {
 	}
 	switch {
 	case saysLength(s.cause):
+		s.try(s.base.without(omissions{Turns: s.refused.oversized}))
 		s.shorter(s.base)
 	case saysImage(s.cause):
 		s.withoutOwnImages()
@@ -187,18 +188,18 @@ func (s *search) fewerTools() {
 	if i := slices.IndexFunc(tools, func(t llm.Tool) bool { return strings.Contains(s.cause.Words, "'"+t.Name+"'") }); i >= 0 {
 		s.try(p.withoutTool(tools[i].Name))
 	}
-	if len(tools) == 0 || s.takes(greeting, tools) || !s.takes(greeting, nil) {
+	if len(tools) == 0 || s.takesTools(tools...) || !s.takesTools() {
 		return
 	}
-	if !s.takes(greeting, []llm.Tool{llm.Tool(askUser)}) {
-		s.giveUp(refusedTools(s.cause))
+	if !s.takesTools(llm.Tool(askUser)) {
+		s.giveUp(&diagnosed{noTools, s.cause})
 	}
 	for range maxBadTools {
-		n := sort.Search(len(tools), func(i int) bool { return !s.takes(greeting, tools[:i+1]) })
+		n := sort.Search(len(tools), func(i int) bool { return !s.takesTools(tools[:i+1]...) })
 		if n == len(tools) {
 			break
 		}
-		if n > 0 && s.takes(greeting, tools[n:n+1]) { // Their number or their size is at fault.
+		if n > 0 && s.takesTools(tools[n]) { // Their number or their size is at fault.
 			s.firstTools(p, n)
 			p.Lessons.MaxTools = (n + 1) / 2
 			break

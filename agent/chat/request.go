@@ -27,10 +27,11 @@ type outline struct {
 	tools      []llm.Tool
 	images     []place // the newest first
 	unanswered []int   // indexes of turns, the newest first
+	oversized  []int   // the one of those that is over half of the tokens
 	keptNames  []string
 
 	// For want of room:
-	lacksTurns, lacksResults, cutsResults, lacksImages, lacksTools bool
+	lacksTurns, lacksInput, lacksResults, cutsResults, lacksImages, lacksTools bool
 }
 
 // builder makes one request.
@@ -81,7 +82,7 @@ func (q *asker) build(p plan) (llm.Request, outline, error) {
 	return req, b.outline, nil
 }
 
-// add takes the next older turn, and reports whether it fits.
+// add takes the next older turn, and reports whether there may be room for more.
 func (b *builder) add(stored []turns.Message, index int) bool {
 	isOpen := len(b.turns) == 0
 	if !isOpen && (b.lacksResults || b.cutsResults || index < b.plan.Lessons.FirstTurn) {
@@ -100,8 +101,11 @@ func (b *builder) add(stored []turns.Message, index int) bool {
 		}
 		// The latest may lose its results to fit, or one long turn would take the whole past with it.
 		shortened := len(b.turns) == 1 && dropResults(t.messages, b.tokensLeft)
-		if tokensOf(t.messages) > b.tokensLeft {
-			return false
+		if tokens := tokensOf(t.messages); tokens > b.tokensLeft {
+			// An input that was too long to be answered must not hide all that came before it.
+			isSkipped := countSteps(stored) == 0 && tokens > b.budget()/2
+			b.lacksInput = b.lacksInput || isSkipped
+			return isSkipped
 		}
 		b.lacksResults = shortened
 	}
@@ -151,12 +155,6 @@ func (b *builder) alignStart() {
 
 // finish completes the outline, and returns the messages in their order.
 func (b *builder) finish() (messages []llm.Message) {
-	for i, t := range b.turns {
-		b.firstTurn, b.images = t.index, append(b.images, t.images...)
-		if i > 0 && t.messages[len(t.messages)-1].Text == noAnswerNote {
-			b.unanswered = append(b.unanswered, t.index)
-		}
-	}
 	for _, t := range slices.Backward(b.turns) {
 		messages = append(messages, t.messages...)
 	}
@@ -167,6 +165,15 @@ func (b *builder) finish() (messages []llm.Message) {
 	}
 	b.keptNames = slices.Compact(slices.Sorted(slices.Values(b.keptNames)))
 	b.tokens, b.words = tokensOf(messages), wordsOf(messages)
+	for i, t := range b.turns {
+		b.firstTurn, b.images = t.index, append(b.images, t.images...)
+		if i == 0 || t.messages[len(t.messages)-1].Text != noAnswerNote {
+			continue
+		}
+		if b.unanswered = append(b.unanswered, t.index); tokensOf(t.messages) > b.tokens/2 {
+			b.oversized = []int{t.index}
+		}
+	}
 	return messages
 }
 

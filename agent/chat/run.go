@@ -47,7 +47,7 @@ func (r *run) loop(ctx context.Context) error {
 		}
 		switch {
 		case got.err != nil:
-			return r.explain(got.err)
+			return explain(got.err)
 		case len(got.Calls) == 0 && !got.HasText && got.steps == 0:
 			return errEmptyAnswer
 		case len(got.Calls) == 0 && !got.HasText:

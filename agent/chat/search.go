@@ -3,10 +3,8 @@ package chat
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/turnlog/turnlog/agent/chat/internal/llm"
-	"github.com/turnlog/turnlog/journal/event"
 )
 
 const (
@@ -47,6 +45,7 @@ func (s *search) run() attempt {
 	}
 	s.followHints()
 	s.tryEverything()
+	s.checkHope()
 	s.giveUp(s.cause)
 	return *s.outcome
 }
@@ -109,7 +108,7 @@ func (s *search) adopt(p plan, passed outline) {
 	if !passed.lacksResults && !passed.cutsResults {
 		p.tokens = s.plan.tokens // The first turn says it all, and later results may have the room that is left.
 	}
-	s.log.Warn().Err(s.explain(s.cause)).Int("requests", s.requests).Any("lessons", p.Lessons).
+	s.log.Warn().Err(explain(s.cause)).Int("requests", s.requests).Any("lessons", p.Lessons).
 		Msg("the model server refused a request, and took it with changes")
 	s.plan = p
 }
@@ -119,59 +118,3 @@ func (s *search) giveUp(err error) {
 		s.outcome = &attempt{err: err}
 	}
 }
-
-// checkHope gives up if the server refuses even this turn's text, alone and with no options.
-func (s *search) checkHope() {
-	if s.hasHope {
-		return
-	}
-	s.hasHope = true
-	if s.takes(s.ownText, nil) {
-		return
-	}
-	if !saysLength(s.cause) && s.takes(greeting, nil) {
-		s.giveUp(refusedInput(s.cause))
-	}
-	s.giveUp(s.cause)
-}
-
-func greeting() ([]llm.Part, error) { return []llm.Part{{Text: "Say OK."}}, nil }
-
-func (s *search) ownText() ([]llm.Part, error) {
-	for stored, err := range s.turn.Past() {
-		if err != nil || len(stored) == 0 {
-			return nil, err
-		}
-		if parts := slices.DeleteFunc(partsOf(stored[0]), func(p llm.Part) bool { return p.Image != nil }); len(parts) > 0 {
-			return parts, nil
-		}
-		break
-	}
-	return greeting()
-}
-
-// takes probes whether the server begins to answer one message with some tools. The answer is dropped.
-func (s *search) takes(message func() ([]llm.Part, error), tools []llm.Tool) bool {
-	ctx, cancel := context.WithCancel(s.ctx)
-	defer cancel()
-	got := s.exchange(ctx, func() (llm.Request, outline, error) {
-		parts, err := message()
-		messages := []llm.Message{{Role: event.RoleUser, Parts: parts}}
-		return llm.Request{Messages: messages, Tools: tools, Mends: s.base.Lessons.Mends.With(withoutOptions...)}, outline{}, err
-	}, hangUp(cancel), func(uint64) bool { return true })
-	if failure, _ := errors.AsType[*llm.Error](got.err); got.wasTaken() || failure != nil && failure.Kind == llm.OutputLimit {
-		return true
-	}
-	if s.ctx.Err() != nil {
-		s.giveUp(s.ctx.Err())
-	} else if !s.goesOnAfter(got) && blamesRequest(s.cause) {
-		s.giveUp(got.err)
-	}
-	return false
-}
-
-// hangUp ends an answer at its first word.
-type hangUp func()
-
-func (h hangUp) Text(string)     { h() }
-func (h hangUp) Thinking(string) { h() }

@@ -63,6 +63,20 @@ func TestTooLongInAnyWordsAndAnyPlace(t *testing.T) {
 	}
 }
 
+func TestAnInputThatCannotFitHidesNoHistory(t *testing.T) {
+	for name, window := range map[string]int{"our window": 2000, "the server's": 0} {
+		t.Run(name, func(t *testing.T) {
+			p := newProvider(t, refusingIf(openAIError(400, "context_length_exceeded", ""), over(6000)))
+			r := newRig(t, nil, Options{URL: p.url, ContextTokens: window})
+			r.say("the first words")
+			r.fail(strings.Repeat("x", 20_000))
+			r.say("next")
+			contains(t, "request", p.last().body, "the first words")
+			contains(t, "notices", r.notices(), "got no answer")
+		})
+	}
+}
+
 func TestARefusalThatDoesNotComeAgainCostsNothing(t *testing.T) {
 	p := newProvider(t, inOrder(saysOK[ChatCompletions], bare400, saysOK[ChatCompletions]))
 	r := newRig(t, nil, Options{URL: p.url})
@@ -300,14 +314,10 @@ func TestRefusedToolsAreMendedOrLeftOut(t *testing.T) {
 }
 
 func TestRefusedOptions(t *testing.T) {
-	for field, failure := range map[string]string{"stream_options": "", "temperature": "", "reasoning_effort": "", "seed": "the setting extra.seed"} {
+	for field, failure := range map[string]string{"stream_options": "", "temperature": "", "reasoning_effort": "", "seed": "the setting extra.seed", "max_tokens": "the setting max_tokens"} {
 		t.Run(field, func(t *testing.T) {
-			refusal := bare400
-			if failure != "" {
-				refusal = openAIError(400, "Unknown parameter: "+field, "")
-			}
-			p := newProvider(t, refusingIf(refusal, has(field)))
-			r := newRig(t, nil, Options{URL: p.url, Temperature: new(0.5), ReasoningEffort: "low", Extra: map[string]any{"seed": 1}})
+			p := newProvider(t, refusingIf(bare400, has(field)))
+			r := newRig(t, nil, Options{URL: p.url, Temperature: new(0.5), ReasoningEffort: "low", MaxTokens: 9, Extra: map[string]any{"a": 1, "seed": 1}})
 			if failure != "" {
 				contains(t, "failure", r.fail("hi").Message, failure)
 				return

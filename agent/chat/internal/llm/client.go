@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -101,6 +103,17 @@ func (c *Client) redirect(req *http.Request, via []*http.Request) error {
 		req.Header = http.Header{"Content-Type": {"application/json"}}
 	}
 	return nil
+}
+
+// Settings names the options that no mend takes away: max_tokens, and extra.KEY for each extra field.
+func (c *Client) Settings() (names []string) {
+	for _, key := range slices.Sorted(maps.Keys(c.opts.Extra)) {
+		names = append(names, "extra."+key)
+	}
+	if c.opts.MaxTokens > 0 {
+		names = append(names, "max_tokens")
+	}
+	return names
 }
 
 // Encode spells req for the server. It may change req's messages.

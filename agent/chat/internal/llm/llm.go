@@ -16,6 +16,9 @@ type Request struct {
 	Messages []Message
 	Tools    []Tool
 	Mends    Mends
+
+	// Unset names one of [Client.Settings] to go without, so that a probe can tell whether it is refused.
+	Unset string
 }
 
 // Message is one message of a conversation. Its Role, one of package event's, says which fields count.

@@ -3,8 +3,10 @@ package llm
 import (
 	"fmt"
 	"hash/crc32"
+	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/turnlog/turnlog/journal/event"
 )
@@ -55,6 +57,14 @@ func mended(opts Options, req Request) (Options, Request) {
 	}
 	if req.Mends.Has(EffortNone) {
 		opts.Effort = "none"
+	}
+	if key, isExtra := strings.CutPrefix(req.Unset, "extra."); isExtra {
+		opts.Extra = maps.Clone(opts.Extra)
+		delete(opts.Extra, key)
+	} else if req.Unset == "max_tokens" {
+		if opts.MaxTokens = 0; opts.API == "anthropic" { // which needs some
+			opts.MaxTokens = minThinkingBudget
+		}
 	}
 	if req.Mends.Has(NoSystemRole) && req.System != "" && len(req.Messages) > 0 {
 		first := &req.Messages[0]
