@@ -59,6 +59,8 @@ func diagnose(e *llm.Error) diagnosis {
 		return diagnosis{"The model server's rate limit or quota is used up", "Try again later."}
 	case saysTools(e):
 		return noTools
+	case saysImage(e):
+		return diagnosis{"The model server refused an image", "Choose a model that takes images, or send a smaller one."}
 	case e.Status == http.StatusNotFound, e.Status == http.StatusMethodNotAllowed:
 		return diagnosis{"The model server knows no such model, or its URL is wrong", "Check the settings model, url and api."}
 	case e.Status >= http.StatusBadRequest && e.Status < http.StatusInternalServerError:

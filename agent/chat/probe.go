@@ -19,12 +19,14 @@ func (s *search) checkHope() {
 	if s.hasHope = true; s.takes(s.ownText(), llm.Request{}) {
 		return
 	}
-	if !saysLength(s.cause) && s.takes(greeting, llm.Request{}) {
+	switch takesOthers := s.takes(greeting, llm.Request{}); {
+	case takesOthers && !saysLength(s.cause):
 		s.giveUp(&diagnosed{badInput, s.cause})
-	}
-	for _, name := range s.model.Settings() {
-		if blamesRequest(s.cause) && s.takes(greeting, llm.Request{Unset: name}) {
-			s.giveUp(&diagnosed{badSetting(name), s.cause})
+	case !takesOthers && blamesRequest(s.cause):
+		for _, name := range s.model.Settings() {
+			if s.takes(greeting, llm.Request{Unset: name}) {
+				s.giveUp(&diagnosed{badSetting(name), s.cause})
+			}
 		}
 	}
 	s.giveUp(s.cause)

@@ -54,8 +54,8 @@ type pastTurn struct {
 func (q *asker) build(p plan) (llm.Request, outline, error) {
 	budget := q.budget()
 	b := &builder{asker: q, plan: p, imageBytesLeft: q.opts.MaxRequestBytes - budget*bytesPerToken}
-	b.outline.tools, b.lacksTools = chooseTools(q.offered, p.Lessons, budget/4*3)
-	b.tokensLeft = budget - toolTokens(b.outline.tools)
+	b.tools, b.lacksTools = chooseTools(q.offered, p.Lessons, budget/4*3)
+	b.tokensLeft = budget - toolTokens(b.tools)
 	if system := q.opts.SystemPrompt; system != "" {
 		b.tokensLeft -= messageTokens + len(system)/bytesPerToken
 	}
@@ -78,7 +78,7 @@ func (q *asker) build(p plan) (llm.Request, outline, error) {
 		message := fmt.Sprintf("The model was still calling tools after %d steps.", q.opts.MaxSteps)
 		return llm.Request{}, outline{}, &agent.Failure{Kind: "tool_limit", Message: message}
 	}
-	req := llm.Request{System: q.opts.SystemPrompt, Messages: b.finish(), Tools: b.outline.tools, Mends: p.Lessons.Mends}
+	req := llm.Request{System: q.opts.SystemPrompt, Messages: b.finish(), Tools: b.tools, Mends: p.Lessons.Mends}
 	return req, b.outline, nil
 }
 

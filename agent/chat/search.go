@@ -56,7 +56,7 @@ func (s *search) try(p plan) {
 		s.checkHope()
 	}
 	if refusal := refusalOf(s.request(p)); refusal != nil {
-		s.mendAsTold(p, refusal)
+		_ = s.mendAsTold(p, refusal) // The turn fails with the first refusal, if at all.
 	}
 }
 
