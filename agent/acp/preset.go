@@ -57,8 +57,10 @@ var presets = []*preset{{
 const (
 	opencodeRules  = "OPENCODE_PERMISSION"
 	opencodeConfig = "OPENCODE_CONFIG_CONTENT"
-	askAboutAll    = `{"**":"ask"}`
 )
+
+// askAboutAll takes away opencode's subagents: it does not pass their requests on, and would wait for ever.
+const askAboutAll = `{"**":"ask","task":"deny"}`
 
 // commandWord matches a program's name in a command, also as the end of a path or with a version.
 func commandWord(name string) *regexp.Regexp {

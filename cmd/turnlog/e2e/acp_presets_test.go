@@ -70,6 +70,19 @@ func TestACPTheOperatorChoosesAMode(t *testing.T) {
 	}
 }
 
+func TestACPDoctor(t *testing.T) {
+	eachACPProgram(t, func(t *testing.T, program acpProgram) {
+		model := startModel(t, nil)
+		doctor := doctorCommand(t, t.TempDir(), program.install(t, model.URL), program.flags()...)
+		wantReport(t, harness.Finish(t, doctor), 0, "opened a session", "It asks before it acts", "It answered")
+		for _, req := range model.requests(t) {
+			if program.name == opencodeProgram.name && slices.Contains(req.Tools, "task") {
+				t.Error("opencode offers subagents, whose requests would never reach a gate")
+			}
+		}
+	})
+}
+
 func TestCodexCannotWriteUnasked(t *testing.T) {
 	r := startACP(t, codexProgram, codexProgram.flags()...)
 	r.send("Please:\n" + `/call exec_command {"cmd":"touch written"}`)

@@ -47,11 +47,11 @@ var opencodeProgram = acpProgram{
 	name: "opencode", counted: 1, preset: "opencode", command: "opencode acp",
 	executable: "opencode-linux-" + npmArch + "/bin/opencode",
 	write:      `/call write {"filePath":"%s","content":"x"}`,
-	lenient:    map[string]string{".config/opencode/config.json": `{
+	lenient: map[string]string{".config/opencode/config.json": `{
 		"permission": {"*": "allow", "edit": "allow"}, "agent": {"build": {"permission": {"bash": "allow"}}}
 	}`},
-	shell:      `/call bash {"command":%q,"description":"a test"}`,
-	gated:      "bash",
+	shell: `/call bash {"command":%q,"description":"a test"}`,
+	gated: "bash",
 	env: []string{
 		"OPENCODE_DISABLE_AUTOUPDATE=1", "OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_DISABLE_DEFAULT_PLUGINS=1",
 		"OPENCODE_DISABLE_LSP_DOWNLOAD=1", "OPENCODE_DISABLE_CLAUDE_CODE=1", "OPENCODE_DISABLE_EXTERNAL_SKILLS=1",
