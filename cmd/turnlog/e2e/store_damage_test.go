@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/uuid"
 	"go.etcd.io/bbolt"
 
 	"github.com/turnlog/turnlog/cmd/internal/harness"
@@ -81,9 +82,9 @@ func TestDamagedRowCostsOnlyItsSession(t *testing.T) {
 func TestStartNamesDamageAndTheNextStep(t *testing.T) {
 	s := harness.Start(t, harness.Options{})
 	u := newDemoUser(t, s)
-	var sessions int
-	for ; sessions < 12; sessions++ {
-		u.start("filler", event.SessionIdle)
+	var spared []uuid.UUID // by the damage below
+	for range 12 {
+		spared = append(spared, u.start("filler", event.SessionIdle))
 	}
 	u.start("victim-text", event.SessionIdle)
 	serve := func(data string) harness.Result {
@@ -93,7 +94,7 @@ func TestStartNamesDamageAndTheNextStep(t *testing.T) {
 		storeWantResult(t, result, 1, "in use by another process", "stop that one")
 	}
 	harness.Must(t, errors.Join(s.Stop(), s.Restart()))
-	u.start("after filing", event.SessionIdle)
+	u.start("after filing", event.SessionIdle) // It is lost too if its id sorts into the damaged page, where it may have had rows.
 	s.Kill()
 	whole := storeRead(t, s.Data)
 
@@ -110,6 +111,7 @@ func TestStartNamesDamageAndTheNextStep(t *testing.T) {
 
 	for page := range slices.Chunk(whole, os.Getpagesize()) {
 		if bytes.Contains(page, []byte(`"victim-text"`)) && bytes.Contains(page, []byte(`"TurnStarted"`)) {
+			spared = slices.DeleteFunc(spared, func(id uuid.UUID) bool { return bytes.Contains(page, id[:]) })
 			clear(page)
 		}
 	}
@@ -117,7 +119,11 @@ func TestStartNamesDamageAndTheNextStep(t *testing.T) {
 	storeWantResult(t, harness.Run(t, "compact", "--data", s.Data), 1, "damaged", "--salvage")
 	storeWantResult(t, harness.Run(t, "compact", "--salvage", "--data", s.Data), 0, "passed over", "old file is kept")
 	harness.Must(t, s.Restart())
-	if list, err := u.List(u.ctx, 0, 100); err != nil || len(list.Sessions) < sessions-1 {
-		t.Errorf("%d sessions were salvaged: %v", len(list.Sessions), err)
+	list, err := u.List(u.ctx, 0, 100)
+	if harness.Must(t, err); len(spared) == 0 || len(list.Sessions) < len(spared) {
+		t.Errorf("%d sessions were salvaged, and %d had no part in a damaged page", len(list.Sessions), len(spared))
+	}
+	for _, session := range spared {
+		u.await(session, event.SessionIdle)
 	}
 }
