@@ -8,7 +8,6 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/turnlog/turnlog/httpapi/internal/markdown"
 	"github.com/turnlog/turnlog/httpapi/internal/tokens"
 	"github.com/turnlog/turnlog/internal/openapi"
 	"github.com/turnlog/turnlog/journal/event"
@@ -106,47 +105,4 @@ func (s *schemaSet) nameReplies() {
 	protocol := name[capabilities](s, "Capabilities").Properties
 	protocol["protocol"], protocol["version"] = openapi.Const(protocolName), openapi.Const(protocolVersion)
 	name[errorReply](s, "Error").Properties["error"].Properties["code"] = openapi.Enum(errorCodes...)
-}
-
-// nameRequests leaves open the bodies whose unknown keys are dropped.
-func (s *schemaSet) nameRequests() {
-	s.named["InputBlock"] = inputBlockSchema()
-	blocks := func(least int) *schema {
-		return &schema{Type: "array", Items: openapi.Ref("InputBlock"), MinItems: &least}
-	}
-	openapi.Open(name[createRequest](s, "CreateRequest")).Properties["blocks"] = blocks(0)
-	openapi.Open(name[inputRequest](s, "InputRequest")).Properties["blocks"] = blocks(1)
-
-	answer := openapi.Open(name[event.GateResponse](s, "GateAnswer")).Properties
-	answer["action"] = openapi.Enum(event.ActionApprove, event.ActionApproveAlways, event.ActionDeny, event.ActionAnswer)
-	answer["values"] = &schema{Type: "object", Properties: map[string]*schema{"answer": {Type: "string"}}}
-
-	openapi.Open(name[markdownRequest](s, "MarkdownRequest")).Properties["texts"].MaxItems = new(markdown.MaxTexts)
-	openapi.Open(name[loginRequest](s, "LoginRequest"))
-	name[tokenRequest](s, "TokenRequest").Properties["name"].Pattern = tokenName.String()
-}
-
-// inputBlockSchema describes what parseBlock takes.
-func inputBlockSchema() *schema {
-	text := func() *schema { return &schema{Type: "string"} }
-	data := func(least int) *schema { return &schema{Type: "string", ContentEncoding: "base64", MinLength: &least} }
-	either := func(a, b string) []*schema { return []*schema{{Required: []string{a}}, {Required: []string{b}}} }
-	block := func(t event.BlockType, fields map[string]*schema, required ...string) *schema {
-		fields["type"] = openapi.Const(t)
-		return &schema{Title: string(t), Type: "object", Properties: fields, Required: append(required, "type")}
-	}
-	source := &schema{Type: "object", AnyOf: either("data", "url"), Properties: map[string]*schema{
-		"data": data(1), "url": {Type: "string", MinLength: new(1)},
-	}}
-	document := block(event.DocumentBlock, map[string]*schema{"media_type": text(), "name": text(), "text": text(), "data": data(0)})
-	document.AnyOf = either("text", "data")
-	return &schema{
-		Description: "A piece of a user's input. Keys match in any case, and MediaType means media_type, so a Block can be sent back as it came.",
-		OneOf: []*schema{
-			block(event.TextBlock, map[string]*schema{"text": text()}, "text"),
-			block(event.ImageBlock, map[string]*schema{"media_type": text(), "source": source}, "source"),
-			block(event.AudioBlock, map[string]*schema{"media_type": text(), "data": data(1)}, "data"),
-			document,
-		},
-	}
 }

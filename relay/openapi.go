@@ -74,11 +74,15 @@ func (d document) describe(ops []*operation) object {
 func (op *operation) bodySchema() *openapi.Schema {
 	schema := schemaOf(op.input)
 	schema.Required = slices.DeleteFunc(schema.Required, func(name string) bool { return slices.Contains(op.pathFields(), name) })
+	if op.input == reflect.TypeFor[verifyRequest]() {
+		faulty := &openapi.Schema{Description: "Anything else is taken too, and the reply says what is wrong with it."}
+		schema.Properties["contract"] = &openapi.Schema{AnyOf: []*openapi.Schema{schema.Properties["contract"], faulty}}
+	}
 	if op.dispatch != "" {
 		schema.Description, schema.Properties["operation"] = op.about, openapi.Enum(op.dispatch)
 		schema.Required = append(schema.Required, "operation")
 	}
-	return schema
+	return openapi.NullIsAbsent(schema)
 }
 
 func (op *operation) parameters() []object {
@@ -144,7 +148,7 @@ func describeEvents() object {
 }
 
 func describeMCP() object {
-	message := object{"type": "object", "required": []string{"jsonrpc"}}
+	message := object{"type": "object", "required": []string{"jsonrpc"}, "properties": object{"jsonrpc": openapi.Const("2.0")}}
 	return object{
 		"operationId": "relay_mcp", "tags": []string{"relay"}, "security": security(rules.ForParticipants),
 		"description": "The same operations as MCP tools: stateless streamable HTTP, one JSON-RPC message a request.",

@@ -53,6 +53,32 @@ func WithoutNulls(schema *Schema) *Schema {
 	return schema
 }
 
+// NullIsAbsent changes a request's schema to say what encoding/json does: null is as good as leaving
+// out an optional field, or a body that has no required one. It returns the schema.
+func NullIsAbsent(schema *Schema) *Schema {
+	walk(schema, func(s *Schema) {
+		for name, field := range s.Properties {
+			if !slices.Contains(s.Required, name) {
+				OrNull(field)
+			}
+		}
+	})
+	if len(schema.Required) == 0 {
+		OrNull(schema)
+	}
+	return schema
+}
+
+// OrNull changes a schema of one type so that it takes null too.
+func OrNull(s *Schema) {
+	if s.Type == "" {
+		return
+	}
+	if s.Type, s.Types = "", []string{"null", s.Type}; s.Enum != nil {
+		s.Enum = append(slices.Clip(s.Enum), nil)
+	}
+}
+
 // Open changes a schema so that its structs may have further fields, and returns it.
 func Open(schema *Schema) *Schema {
 	walk(schema, func(s *Schema) {

@@ -1,0 +1,62 @@
+package httpapi
+
+import (
+	"github.com/turnlog/turnlog/httpapi/internal/markdown"
+	"github.com/turnlog/turnlog/internal/openapi"
+	"github.com/turnlog/turnlog/journal/event"
+)
+
+// base64Pattern is there because validators do not check contentEncoding.
+const base64Pattern = `^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$`
+
+func (s *schemaSet) nameRequests() {
+	s.named["InputBlock"] = inputBlockSchema()
+	create, input := name[createRequest](s, "CreateRequest"), name[inputRequest](s, "InputRequest")
+	create.Properties["blocks"].Items = openapi.Ref("InputBlock")
+	input.Properties["blocks"].Items, input.Properties["blocks"].MinItems = openapi.Ref("InputBlock"), new(1)
+
+	answer := name[event.GateResponse](s, "GateAnswer")
+	answer.Properties["action"] = openapi.Enum(event.ActionApprove, event.ActionApproveAlways, event.ActionDeny, event.ActionAnswer)
+	answer.Properties["values"].Description = "For the action answer: the text or the option, as a string under the key answer."
+
+	render := name[markdownRequest](s, "MarkdownRequest")
+	render.Properties["texts"].MaxItems = new(markdown.MaxTexts)
+	openapi.OrNull(render.Properties["texts"].Items)
+
+	for _, request := range []*schema{create, input, answer, render, name[loginRequest](s, "LoginRequest")} {
+		lenient(request)
+	}
+	name[tokenRequest](s, "TokenRequest").Properties["name"].Pattern = tokenName.String()
+}
+
+// lenient says that an object's unknown keys are dropped, and that null is as good as leaving a field out.
+func lenient(object *schema) *schema { return openapi.Open(openapi.NullIsAbsent(object)) }
+
+// inputBlockSchema describes what parseBlock takes.
+func inputBlockSchema() *schema {
+	type properties = map[string]*schema
+	text := func() *schema { return &schema{Type: "string"} }
+	data := func() *schema { return &schema{Type: "string", ContentEncoding: "base64", Pattern: base64Pattern} }
+	has := func(field string, minLength int) *schema {
+		return &schema{Required: []string{field}, Properties: properties{field: {Type: "string", MinLength: &minLength}}}
+	}
+	block := func(t event.BlockType, fields properties, required ...string) *schema {
+		fields["type"] = openapi.Const(t)
+		return lenient(&schema{Title: string(t), Type: "object", Properties: fields, Required: append(required, "type")})
+	}
+
+	source := &schema{Type: "object", Properties: properties{"data": data(), "url": text()}, AnyOf: []*schema{has("data", 1), has("url", 1)}}
+	audio := block(event.AudioBlock, properties{"media_type": text(), "data": data()}, "data")
+	audio.Properties["data"].MinLength = new(1)
+	document := block(event.DocumentBlock, properties{"media_type": text(), "name": text(), "text": text(), "data": data()})
+	document.AnyOf = []*schema{has("text", 0), has("data", 0)}
+	return &schema{
+		Description: "A piece of a user's input. Keys match in any case, and MediaType means media_type, so a Block can be sent back as it came. " +
+			"If media_type or name is absent, an unknown key that holds a string is refused as a misspelling.",
+		OneOf: []*schema{
+			block(event.TextBlock, properties{"text": text()}, "text"),
+			block(event.ImageBlock, properties{"media_type": text(), "source": source}, "source"),
+			audio, document,
+		},
+	}
+}
