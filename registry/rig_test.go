@@ -3,6 +3,7 @@ package registry_test
 import (
 	"context"
 	"encoding/json"
+	"flag"
 	"math"
 	"strings"
 	"testing"
@@ -20,7 +21,12 @@ import (
 	"github.com/turnlog/turnlog/sse"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// Some tests limit the size of this process's files, which would also fail the log that "go test" keeps for its cache.
+	flag.Parse()
+	_ = flag.Set("test.testlogfile", "")
+	goleak.VerifyTestMain(m)
+}
 
 var (
 	background = context.Background()
