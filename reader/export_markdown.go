@@ -31,6 +31,9 @@ func (r *Reader) ExportMarkdown(session uuid.UUID, w io.Writer) error {
 		if err != nil {
 			return err
 		}
+		if state.SetAsideFrom(entry.JournalSeq) != 0 {
+			continue
+		}
 		changes, err := builder.Stored(entry.Type, entry.Event)
 		if err != nil {
 			return err

@@ -28,6 +28,8 @@ type rule struct {
 	// type. Stored records are folded on the journal's committer, so apply gets no messages.
 	apply func(s *State, seq uint64, e *event.Event) error
 	note  func(s *State, seq uint64, t event.Type)
+	// key is what the record can be found by, given the state after it.
+	key func(s *State) string
 	// decode replaces [decodeFields] for a stored record. A nil event skips apply.
 	decode func(s *State, data []byte) (*event.Event, error)
 }
@@ -79,7 +81,11 @@ func (m *Machine) Take(seq uint64, e *event.Event) (journal.Record, error) {
 	if m.OpenTurn == seq {
 		m.TurnID = e.TurnID
 	}
-	return journal.Record{Seq: seq, Tag: tag, Private: private, Quiet: r.quiet}, nil
+	record := journal.Record{Seq: seq, Tag: tag, Private: private, Quiet: r.quiet}
+	if r.key != nil {
+		record.Key = r.key(&m.State)
+	}
+	return record, nil
 }
 
 func (r *rule) change(s *State, seq uint64, tag uint8, e *event.Event) error {
@@ -123,10 +129,10 @@ func (s *State) fold(record journal.Record) (err error) {
 	return r.change(s, record.Seq, record.Tag, e)
 }
 
-// decodeFields decodes an event but for its messages, which alone can be large.
+// decodeFields decodes an event but for its messages and a call's input, which can be large.
 func decodeFields(data []byte) (*event.Event, error) {
 	if len(data) > 2<<10 {
-		data = jsonscan.Without(data, "message", "messages")
+		data = jsonscan.Without(data, "message", "messages", "input")
 	}
 	e := new(event.Event)
 	return e, json.Unmarshal(data, e)

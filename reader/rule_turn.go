@@ -46,7 +46,9 @@ func takeInput(s *State, seq uint64, e *event.Event) error {
 	return dequeue(s, seq, e)
 }
 
-func noteStart(s *State, seq uint64, _ event.Type) { s.OpenTurn, s.Turns = seq, s.Turns+1 }
+func noteStart(s *State, seq uint64, _ event.Type) {
+	s.OpenTurn, s.Turns, s.turnSettings = seq, s.Turns+1, s.settings
+}
 
 func noteMark(s *State, _ uint64, t event.Type) { s.mark = t }
 
@@ -83,6 +85,6 @@ func checkEnd(m *Machine, e *event.Event) string {
 }
 
 func noteEnd(s *State, seq uint64, t event.Type) {
-	s.OpenTurn, s.Gates = 0, nil
+	s.OpenTurn, s.Gates, s.turnSettings = 0, nil, settingsAt{}
 	s.LastTurn, s.mark = seq, t
 }

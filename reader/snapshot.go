@@ -3,6 +3,8 @@ package reader
 import (
 	"encoding/binary"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -12,7 +14,11 @@ import (
 )
 
 // snapshotVersion changes with State's fields or meaning. The journal then folds older streams again.
-const snapshotVersion = 1
+// A state that fits the plain version keeps it, so that the sessions of an older store need no folding.
+const (
+	plainVersion    = 1 // has no description, settings or rewinds
+	snapshotVersion = 2
+)
 
 var errSnapshot = errors.New("the session snapshot is malformed or of another version")
 
@@ -23,7 +29,11 @@ func Fold(snapshot []byte) (journal.FoldState, error) {
 		return s, nil
 	}
 	d := decoder{rest: snapshot}
-	if d.number() != snapshotVersion {
+	switch d.number() {
+	case plainVersion:
+	case snapshotVersion:
+		d.description(s)
+	default:
 		return nil, errSnapshot
 	}
 	s.Agent, s.LoopID, s.Title = d.text(), d.id(), d.text()
@@ -43,7 +53,12 @@ func Fold(snapshot []byte) (journal.FoldState, error) {
 
 // Snapshot encodes s for [Fold]. It is binary because a list page decodes a hundred of them.
 func (s *State) Snapshot() []byte {
-	buf := appendNumbers(make([]byte, 0, 160), snapshotVersion)
+	buf := make([]byte, 0, 160)
+	if s.Owner+s.Name == "" && !s.Archived && len(s.Metadata)+len(s.setAside) == 0 && s.settings == (settingsAt{}) {
+		buf = appendNumbers(buf, plainVersion)
+	} else {
+		buf = s.appendDescription(appendNumbers(buf, snapshotVersion))
+	}
 	buf = append(appendText(buf, s.Agent), s.LoopID[:]...)
 	buf = appendText(buf, s.Title)
 	buf = appendNumbers(buf, uint64(s.CreatedAt.Unix()), uint64(s.CreatedAt.Nanosecond()), uint64(s.Turns))
@@ -58,6 +73,41 @@ func (s *State) Snapshot() []byte {
 		buf = appendText(buf, tool)
 	}
 	return buf
+}
+
+func (s *State) appendDescription(buf []byte) []byte {
+	var archived uint64
+	if s.Archived {
+		archived = 1
+	}
+	buf = appendText(appendText(buf, s.Owner), s.Name)
+	buf = appendNumbers(buf, archived, s.settings.instructions, s.settings.others, s.turnSettings.instructions, s.turnSettings.others)
+	buf = appendNumbers(buf, uint64(len(s.Metadata)))
+	for _, key := range slices.Sorted(maps.Keys(s.Metadata)) {
+		buf = appendText(appendText(buf, key), s.Metadata[key])
+	}
+	buf = appendNumbers(buf, uint64(len(s.setAside)))
+	var last uint64
+	for _, aside := range s.setAside {
+		buf, last = appendNumbers(buf, aside.from-last, aside.rewound-aside.from), aside.rewound
+	}
+	return buf
+}
+
+func (d *decoder) description(s *State) {
+	s.Owner, s.Name, s.Archived = d.text(), d.text(), d.number() == 1
+	s.settings, s.turnSettings = settingsAt{d.number(), d.number()}, settingsAt{d.number(), d.number()}
+	for n := d.number(); n > 0 && !d.failed; n-- {
+		if s.Metadata == nil {
+			s.Metadata = map[string]string{}
+		}
+		key := d.text()
+		s.Metadata[key] = d.text()
+	}
+	for n := d.number(); n > 0 && !d.failed; n-- {
+		from := s.LastRewind() + d.number()
+		s.setAside = append(s.setAside, span{from, from + d.number()})
+	}
 }
 
 func appendNumbers(buf []byte, numbers ...uint64) []byte {

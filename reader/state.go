@@ -30,6 +30,15 @@ type State struct {
 	Gates   []Pending // GateOpened events, by gate id, oldest first
 	Allowed []string  // tools that are approved for good
 
+	Owner    string
+	Name     string // the caller's own id for the session
+	Archived bool
+	Metadata map[string]string
+
+	settings     settingsAt // for the next turn
+	turnSettings settingsAt // of the open turn
+	setAside     []span     // by rewinds, oldest first
+
 	mark event.Type // how LastTurn ended or, if that is later, how far a held turn has come
 }
 

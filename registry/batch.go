@@ -45,13 +45,29 @@ func (b *batch) encode(content any) []byte {
 	return data
 }
 
+// brokenRule is the state machine's refusal of a record.
+type brokenRule struct {
+	refused event.Type
+	rule    error
+}
+
+func (e brokenRule) Error() string { return fmt.Sprintf("%s cannot be stored: %v", e.refused, e.rule) }
+
+// nextSeq is the number of the next record, unless a backup was put back since the last.
+func (b *batch) nextSeq() uint64 { return b.tip + uint64(len(b.records)) + 1 }
+
 func (b *batch) put(e *event.Event, key string, data []byte) {
-	record, err := b.after.Take(b.tip+uint64(len(b.records))+1, e)
+	record, err := b.after.Take(b.nextSeq(), e)
 	if err != nil && b.err == nil {
-		b.err = fmt.Errorf("%s cannot be stored: %w", e.Type, err)
+		b.err = brokenRule{e.Type, err}
 	}
-	record.Key, record.Data = key, data
+	record.Key, record.Data = cmp.Or(record.Key, key), data
 	b.records = append(b.records, record)
+}
+
+func (b *batch) addRestore() {
+	b.add(event.Event{Type: event.RestoreStarted})
+	b.add(event.Event{Type: event.RestoreDone})
 }
 
 // addIdle follows the end of a turn that no other follows at once.

@@ -21,6 +21,7 @@ type call struct {
 	savedCall
 	changed, inputSaved bool     // since the last StepSaved
 	told                progress // what subscribers have been told
+	clientGate          *gate    // through which the client was asked to run it, if it was
 }
 
 type progress int
@@ -56,6 +57,9 @@ func (c *call) resultMessage() event.Message {
 }
 
 func (c *call) cutOffResult() agent.Result {
+	if c.clientGate != nil {
+		return c.clientGate.clientResult()
+	}
 	if c.Started {
 		return agent.OutcomeUnknown
 	}

@@ -5,13 +5,16 @@ import (
 	"fmt"
 )
 
-// Errors of requests, beside [reader.SessionNotFoundError], [GateError], [BlockError] and the journal's.
+// Errors of requests, beside [reader.SessionNotFoundError], [GateError], [BlockError], [FieldError] and the journal's.
 var (
 	ErrUnknownAgent        = errors.New("no agent has this name")
 	ErrAgentGone           = errors.New("the session's agent is no longer configured")
 	ErrQueueFull           = errors.New("the session has too much waiting input")
 	ErrInputNotFound       = errors.New("no such input is waiting")
 	ErrIdempotencyConflict = errors.New("the idempotency key was used with another body")
+	ErrSessionExists       = errors.New("the owner has a session of this agent with this name")
+	ErrTurnRunning         = errors.New("a turn is open or input waits")
+	ErrTurnNotFound        = errors.New("the conversation has no such turn")
 	ErrClosed              = errors.New("the registry is shutting down")
 )
 
@@ -22,6 +25,11 @@ type BlockError struct {
 }
 
 func (e BlockError) Error() string { return fmt.Sprintf("blocks[%d]: %s", e.Index, e.Reason) }
+
+// FieldError refuses a field of a request, such as "title" or "settings.model". Its Reason holds nothing that the user sent.
+type FieldError struct{ Field, Reason string }
+
+func (e FieldError) Error() string { return e.Field + ": " + e.Reason }
 
 // The kinds of [GateError].
 const (

@@ -1,14 +1,13 @@
 package registry
 
 import (
-	"fmt"
 	"math"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/google/uuid"
 
+	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/internal/turns"
 	"github.com/turnlog/turnlog/journal/event"
 )
 
@@ -18,8 +17,6 @@ const (
 )
 
 const answerField = "answer"
-
-var permissionActions = []string{event.ActionApprove, event.ActionApproveAlways, event.ActionDeny}
 
 // gate is a gate of the open turn.
 type gate struct {
@@ -63,7 +60,7 @@ func permissionPrompt(c *call) event.GatePrompt {
 	if input := string(c.Input); input != "{}" {
 		prompt.Body += "\n\n" + cut(input, maxPromptBytes)
 	}
-	for _, action := range permissionActions {
+	for _, action := range actions[event.PermissionGate] {
 		prompt.Controls = append(prompt.Controls, event.GateControl{Action: action, Label: action})
 	}
 	return prompt
@@ -81,31 +78,21 @@ func askPrompt(text string, choices []string) event.GatePrompt {
 	}
 }
 
-// accept checks a response against the gate, and returns the fields of its GateResolved.
-func (g *gate) accept(response event.GateResponse) (event.Event, error) {
-	resolution := event.Event{Reason: event.ReasonAnswered, Action: response.Action}
-	isPermission := slices.Contains(permissionActions, response.Action)
-	switch {
-	case !isPermission && response.Action != event.ActionAnswer:
-		return resolution, GateError{Kind: GateActionInvalid}
-	case isPermission != (g.Kind == event.PermissionGate):
-		return resolution, GateError{Kind: GateKindMismatch}
-	case isPermission:
-		return resolution, nil
+func clientToolPrompt(c *call) event.GatePrompt {
+	return event.GatePrompt{
+		Title: "Client tool call", Body: c.Summary,
+		Schema:   &event.GateSchema{Fields: []event.GateField{{Name: "output", Label: "Output", Kind: "text", Required: true}}},
+		Controls: []event.GateControl{{Action: event.ActionResult, Label: "Send result"}, {Action: event.ActionDeny, Label: event.ActionDeny}},
 	}
-
-	answer, _ := response.Values[answerField].(string)
-	if !g.allows(answer) {
-		return resolution, GateError{Kind: GateActionInvalid}
-	}
-	resolution.Answer = answer
-	resolution.Audit = &event.Audit{Kind: "ask_user", Data: map[string]any{"answer_preview": fmt.Sprintf("%.80s", answer)}}
-	return resolution, nil
 }
 
-func (g *gate) allows(answer string) bool {
-	if schema := g.Prompt.Schema; schema != nil && len(schema.Fields) > 0 && len(schema.Fields[0].Options) > 0 {
-		return slices.ContainsFunc(schema.Fields[0].Options, func(o event.GateOption) bool { return o.Value == answer })
+// clientResult is what became of a client tool's call. Without a result or a person's denial, the client may have run it.
+func (g *gate) clientResult() agent.Result {
+	switch r := &g.resolution; {
+	case r.Action == event.ActionResult:
+		return agent.Result{Text: r.Answer, IsError: r.IsError}
+	case r.Action == event.ActionDeny && r.Source != nil && r.Source.Kind == "user":
+		return turns.Denied(r.Detail)
 	}
-	return strings.TrimSpace(answer) != ""
+	return agent.OutcomeUnknown
 }

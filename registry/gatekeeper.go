@@ -37,8 +37,13 @@ func (k *gatekeeper) holds(c *call) bool {
 }
 
 func (k *gatekeeper) Permit(ctx context.Context, callID string) (bool, error) {
+	allowed, _, err := k.Decide(ctx, callID)
+	return allowed, err
+}
+
+func (k *gatekeeper) Decide(ctx context.Context, callID string) (allowed bool, reason string, err error) {
 	var g *gate
-	err := k.turn.calls.withCall(callID, func(c *call) (err error) {
+	err = k.turn.calls.withCall(callID, func(c *call) (err error) {
 		if g = k.inherit(question{c.Execution, event.PermissionGate, ""}); g != nil {
 			return nil
 		}
@@ -53,10 +58,28 @@ func (k *gatekeeper) Permit(ctx context.Context, callID string) (bool, error) {
 		return err
 	})
 	if err != nil || g == nil {
-		return err == nil, err
+		return err == nil, "", err
 	}
 	resolution, err := k.await(ctx, g)
-	return err == nil && resolution.Action != event.ActionDeny, err
+	return err == nil && resolution.Action != event.ActionDeny, resolution.Detail, err
+}
+
+func (k *gatekeeper) CallClient(ctx context.Context, callID string) (agent.Result, error) {
+	var g *gate
+	err := k.turn.calls.withCall(callID, func(c *call) (err error) {
+		if g = k.inherit(question{c.Execution, event.ClientToolGate, ""}); g == nil {
+			g, err = k.openGate(c, event.ClientToolGate, clientToolPrompt(c))
+		}
+		c.clientGate = g
+		return err
+	})
+	if err != nil {
+		return agent.Result{}, err
+	}
+	if _, err := k.await(ctx, g); err != nil {
+		return agent.Result{}, err
+	}
+	return g.clientResult(), nil
 }
 
 func (k *gatekeeper) Ask(ctx context.Context, callID, text string, choices []string) (string, error) {
@@ -97,6 +120,9 @@ func (k *gatekeeper) load(records []journal.Record) error {
 			k.open, k.inherited[g.question()] = append(k.open, g), g
 		}
 	}
+	for _, c := range k.turn.output.step.unfinished() {
+		c.clientGate = k.inherited[question{c.Execution, event.ClientToolGate, ""}]
+	}
 	return nil
 }
 
@@ -107,12 +133,12 @@ func (k *gatekeeper) inherit(q question) *gate {
 	return g
 }
 
-func (k *gatekeeper) openGate(c *call, kind string, prompt event.GatePrompt, request event.Event) (*gate, error) {
+func (k *gatekeeper) openGate(c *call, kind string, prompt event.GatePrompt, requests ...event.Event) (*gate, error) {
 	if len(k.open) >= agent.MaxOpenCalls {
 		return nil, agent.ErrTooManyCalls
 	}
 	_, restorable := k.turn.agent.(agent.Resumer)
-	opened := event.Event{Type: event.GateOpened, CreatedAt: time.Now(), ToolName: c.Name, Gate: &event.Gate{
+	opened := event.Event{Type: event.GateOpened, CreatedAt: time.Now(), ToolName: c.Name, ToolUseID: c.ID, Input: c.Input, Gate: &event.Gate{
 		ID: uuid.New(), Kind: kind, Resolver: "loop", Blocks: "tool_call", Effect: "resume",
 		Subject: event.GateSubject{ToolExecutionID: c.Execution, TurnID: k.turn.id, StepID: k.turn.output.step.id},
 		Prompt:  prompt, Restorable: restorable,
@@ -120,9 +146,11 @@ func (k *gatekeeper) openGate(c *call, kind string, prompt event.GatePrompt, req
 	if timeout := k.turn.session.registry.opts.GateTimeout; timeout > 0 {
 		opened.Gate.ResponsePolicy = &event.ResponsePolicy{Timeout: timeout, OnTimeout: "respond", Response: event.GateResponse{Action: event.ActionDeny}}
 	}
-	request.ToolExecutionID = c.Execution
+	for i := range requests {
+		requests[i].ToolExecutionID = c.Execution
+	}
 	k.turn.calls.announce(c)
-	if err := k.turn.output.store(opened, request); err != nil {
+	if err := k.turn.output.store(append([]event.Event{opened}, requests...)...); err != nil {
 		return nil, err
 	}
 	g := newGate(&opened)

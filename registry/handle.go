@@ -70,7 +70,20 @@ func (h handle) SetMemo(memo []byte) error {
 	})
 }
 
+func (h handle) Session() (described turns.Session, err error) {
+	err = h.turn.do(func() error {
+		s := h.turn.session
+		described = turns.Session{Owner: s.state.Owner, Metadata: s.state.Metadata, Rewound: s.state.LastRewind()}
+		described.Settings, err = s.registry.reader.Settings(s.id, s.state.AtTurnStart())
+		return err
+	})
+	return described, err
+}
+
 func (h handle) Deliver() error {
+	if h.turn.session.registry.draining.Load() && h.isHeld() {
+		<-h.turn.ctx.Done() // It has not begun, so it runs after the restart.
+	}
 	return h.turn.do(func() error {
 		if err := h.turn.ctx.Err(); err != nil {
 			return err
@@ -79,6 +92,12 @@ func (h handle) Deliver() error {
 		b.endHold()
 		return h.turn.commit(b)
 	})
+}
+
+func (h handle) isHeld() bool {
+	h.turn.session.mu.Lock()
+	defer h.turn.session.mu.Unlock()
+	return h.turn.session.state.Held()
 }
 
 func (h handle) FollowUp(run agent.Func) error {

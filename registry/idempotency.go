@@ -24,6 +24,9 @@ type Origin struct {
 	Key string
 	// Body is the request as it was sent. A repeat with another one is [ErrIdempotencyConflict].
 	Body []byte
+	// Owner is the end user that the request is bound to, if any. It keeps their keys apart from others',
+	// and grants nothing: whether the session is theirs is for the caller to check.
+	Owner string
 }
 
 // Receipt is the result of a request, which a repeat gets again.
@@ -58,6 +61,9 @@ type keyLocks [1 << 12]sync.Mutex
 func (r *Registry) once(origin Origin, scope string, do func(claim) (Receipt, error)) (Receipt, error) {
 	if origin.Key == "" {
 		return do(claim{})
+	}
+	if origin.Owner != "" {
+		scope += " for " + origin.Owner
 	}
 	// Hashed, because a key may be a secret, and to keep the index small.
 	key, body := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", scope, origin.Caller, origin.Key)), sha256.Sum256(origin.Body)

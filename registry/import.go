@@ -17,7 +17,7 @@ import (
 // Import stores the session in an export under its own id and numbers, all or nothing,
 // and leaves it not live. A turn that was open is ended in the same step: the private
 // records that it needs to go on are not exported. A bad file is a [reader.ExportError],
-// and an id that is taken is [journal.ErrExists].
+// an id that is taken is [journal.ErrExists], and a name [ErrSessionExists].
 //
 // It takes no session's lock, so a slow upload delays nobody: the journal reserves
 // the id, and no other request can find the session before it is whole.
@@ -30,12 +30,14 @@ func (r *Registry) Import(ctx context.Context, export io.Reader) (uuid.UUID, err
 		return uuid.Nil, err
 	}
 	im := &importer{session: id, line: 1, gates: map[uuid.UUID]*gate{}}
-	_, err = r.journal.Import(reader.Stream(id), im.records(events, func() error {
-		if r.isClosing() {
-			return ErrClosed
-		}
-		return ctx.Err()
-	}))
+	im.takeName = func() (err error) {
+		im.releaseName, err = r.takeName(ctx, &im.machine.State)
+		return err
+	}
+	_, err = r.journal.Import(reader.Stream(id), im.records(events, r.stopped(ctx)))
+	if im.releaseName != nil {
+		im.releaseName()
+	}
 	if errors.Is(err, journal.ErrInvalid) {
 		err = im.refuse("the event is over 64 MiB, or its number is over 2^52")
 	}
@@ -45,6 +47,16 @@ func (r *Registry) Import(ctx context.Context, export io.Reader) (uuid.UUID, err
 	return id, nil
 }
 
+// stopped returns what tells long work for a request that it is to give up.
+func (r *Registry) stopped(ctx context.Context) func() error {
+	return func() error {
+		if r.isClosing() {
+			return ErrClosed
+		}
+		return ctx.Err()
+	}
+}
+
 // importer holds an export's events to the state machine that live ones are held to.
 type importer struct {
 	session uuid.UUID
@@ -52,6 +64,9 @@ type importer struct {
 	seq     uint64 // of the last event
 	machine reader.Machine
 	gates   map[uuid.UUID]*gate // the open ones
+
+	takeName    func() error // once the upload is whole, so that a slow one holds up no rival
+	releaseName func()
 }
 
 func (im *importer) refuse(reason string) error {
@@ -71,7 +86,10 @@ func (im *importer) records(events iter.Seq2[reader.Exported, error], stopped fu
 			}
 		}
 		ending, err := im.ending()
-		if err = cmp.Or(stopped(), err); err != nil {
+		if err = cmp.Or(stopped(), err); err == nil {
+			err = im.takeName()
+		}
+		if err != nil {
 			yield(journal.Record{}, err)
 			return
 		}

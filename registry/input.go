@@ -1,7 +1,6 @@
 package registry
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -9,45 +8,7 @@ import (
 
 	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/journal/event"
-	"github.com/turnlog/turnlog/reader"
 )
-
-// Create makes a live session with the named agent, or the default for "". With blocks, its first turn starts.
-func (r *Registry) Create(ctx context.Context, agentName string, blocks []event.Block, origin Origin) (Receipt, error) {
-	return r.once(origin, "create", func(c claim) (Receipt, error) {
-		receipt := Receipt{SessionID: uuid.New()}
-		if len(blocks) > 0 {
-			receipt.CommandID = uuid.New()
-		}
-		return receipt, r.with(ctx, receipt.SessionID, func(s *session) error {
-			return s.create(ctx, cmp.Or(agentName, r.opts.Agents[0].Name), blocks, c, receipt)
-		})
-	})
-}
-
-func (s *session) create(ctx context.Context, agentName string, blocks []event.Block, c claim, receipt Receipt) error {
-	if s.agent = s.registry.agent(agentName); s.agent == nil {
-		return ErrUnknownAgent
-	}
-	if err := s.admit(blocks); err != nil {
-		return err
-	}
-	s.state = &reader.State{}
-	b := s.batch()
-	b.add(event.Event{Type: event.SessionStarted})
-	b.add(event.Event{Type: event.LoopStarted, LoopID: uuid.New(), AgentName: agentName})
-	var first *turn
-	if len(blocks) > 0 {
-		first = s.openTurn(b, receipt.CommandID, blocks)
-	}
-	c.record(b, receipt)
-	if err := s.commit(ctx, b); err != nil {
-		return err
-	}
-	s.goLive()
-	s.launch(first)
-	return nil
-}
 
 // Submit stores input, and returns its command id. It starts a turn now, or waits for one of its own.
 func (r *Registry) Submit(ctx context.Context, id uuid.UUID, blocks []event.Block, origin Origin) (uuid.UUID, error) {
@@ -65,22 +26,29 @@ func (s *session) submit(ctx context.Context, blocks []event.Block, c claim, rec
 	if err := s.admit(blocks); err != nil {
 		return err
 	}
-	b := s.batch()
-	var started *turn
-	switch {
-	case !s.state.Unfinished():
-		started = s.openTurn(b, receipt.CommandID, blocks)
-	case s.state.QueueFull():
+	if s.state.QueueFull() {
 		return ErrQueueFull
-	default:
-		b.add(b.inputEvent(event.InputQueued, receipt.CommandID, blocks))
 	}
+	b := s.batch()
+	started := s.addInput(b, receipt.CommandID, blocks)
 	c.record(b, receipt)
 	if err := s.commit(ctx, b); err != nil {
 		return err
 	}
 	s.launch(started)
 	return nil
+}
+
+// addInput adds a turn's start to b, or else the input's place in the queue. Then it returns nil.
+func (s *session) addInput(b *batch, command uuid.UUID, blocks []event.Block) *turn {
+	if b.after.Archived {
+		b.add(event.Event{Type: event.SessionUpdated, Archived: new(false)})
+	}
+	if b.after.Unfinished() || s.registry.draining.Load() {
+		b.add(b.inputEvent(event.InputQueued, command, blocks))
+		return nil
+	}
+	return s.openTurn(b, command, blocks)
 }
 
 // CheckBlocks refuses the kinds of block that no user may send, whatever the session's agent. Its error is a [BlockError].

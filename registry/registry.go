@@ -61,6 +61,8 @@ type Registry struct {
 
 	keyLocks  keyLocks
 	answering sync.Map // {session, gate} while an answer is being stored
+	naming    sync.Map // the key of a name -> a channel that is closed when its session is stored or given up
+	draining  atomic.Bool
 	counts    struct{ live, done, failed, interrupted atomic.Int64 }
 	closing   chan struct{}
 	workers   sync.WaitGroup // turns, and releases of deleted sessions

@@ -48,8 +48,7 @@ func (s *session) restore(ctx context.Context) (err error) {
 		return ErrAgentGone
 	}
 	b := s.batch()
-	b.add(event.Event{Type: event.RestoreStarted})
-	b.add(event.Event{Type: event.RestoreDone})
+	b.addRestore()
 	next := s.turn
 	if next == nil {
 		if next, err = s.openNext(b); err != nil {
@@ -151,7 +150,7 @@ func (s *session) readTurn() (*turn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return t, cmp.Or(t.gates.load(gates), t.output.load(steps))
+	return t, cmp.Or(t.output.load(steps), t.gates.load(gates))
 }
 
 func (s *session) openTurnRecords(types ...event.Type) (records []journal.Record, err error) {

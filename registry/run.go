@@ -13,7 +13,7 @@ import (
 
 // openTurn adds a turn's start to b. Once b is stored, launch runs the turn.
 func (s *session) openTurn(b *batch, command uuid.UUID, blocks []event.Block) *turn {
-	t := s.newTurn(uuid.New(), b.after.Turns+1, blocks)
+	t := s.newTurn(newTurnID(b.nextSeq()), b.after.Turns+1, blocks)
 	t.loop = b.after.LoopID
 	started := b.inputEvent(event.TurnStarted, command, blocks)
 	started.TurnID, started.TurnIndex = t.id, t.index
@@ -39,7 +39,7 @@ func (s *session) openNext(b *batch) (*turn, error) {
 	if s.followUp != nil {
 		return s.openFollowUp(b, s.followUp), nil
 	}
-	if len(b.after.Queue) == 0 {
+	if len(b.after.Queue) == 0 || s.registry.draining.Load() {
 		return nil, nil
 	}
 	input, err := s.registry.reader.Input(s.id, b.after.Queue[0])

@@ -75,8 +75,9 @@ func (s *session) drop() {
 }
 
 func (s *session) goLive() {
-	s.live.Store(true)
-	s.registry.counts.live.Add(1)
+	if !s.live.Swap(true) {
+		s.registry.counts.live.Add(1)
+	}
 }
 
 func (s *session) log() *zerolog.Logger {

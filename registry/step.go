@@ -134,7 +134,7 @@ func (s *step) messages() []event.Message {
 func (s *step) successor() *step {
 	next := newStep()
 	for _, c := range s.unfinished() {
-		next.addCall(&call{savedCall: c.savedCall, changed: true})
+		next.addCall(&call{savedCall: c.savedCall, changed: true, clientGate: c.clientGate})
 	}
 	return next
 }

@@ -5,6 +5,8 @@
 //	/tool     calls the tool deploy behind a permission gate
 //	/ask      asks for a colour
 //	/fail     fails the turn
+//	/call NAME  calls the session's client tool of that name
+//	/session  tells the session's owner, metadata and settings, as JSON
 //
 // Anything else is streamed back.
 package demo
@@ -20,6 +22,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/internal/turns"
 	"github.com/turnlog/turnlog/journal/event"
 )
 
@@ -38,16 +41,20 @@ func (Agent) Accepts(event.Block) bool { return true }
 // Run follows the script.
 func (Agent) Run(ctx context.Context, turn agent.Turn) error {
 	text := event.TextOf(turn.Input())
-	command, count, _ := strings.Cut(strings.TrimSpace(text), " ")
+	command, argument, _ := strings.Cut(strings.TrimSpace(text), " ")
 	switch command {
 	case "/slow":
-		return stream(ctx, turn, count, slowPause)
+		return stream(ctx, turn, argument, slowPause)
 	case "/burst":
-		return stream(ctx, turn, count, 0)
+		return stream(ctx, turn, argument, 0)
 	case "/tool":
 		return deploy(ctx, turn)
 	case "/ask":
 		return ask(ctx, turn)
+	case "/call":
+		return callClient(ctx, turns.Of(turn), strings.TrimSpace(argument))
+	case "/session":
+		return describe(turns.Of(turn))
 	case "/fail":
 		return &agent.Failure{Message: "The demo agent failed, as asked."}
 	}
@@ -92,9 +99,9 @@ func stream(ctx context.Context, turn agent.Turn, count string, pause time.Durat
 func deploy(ctx context.Context, turn agent.Turn) error {
 	call := agent.ToolCall{Name: "deploy", Summary: "run deploy", Input: json.RawMessage(`{"target":"staging"}`)}
 	return useTool(turn, call, func(id string) (agent.Result, error) {
-		allowed, err := turn.Permit(ctx, id)
+		allowed, reason, err := turns.Of(turn).Decide(ctx, id)
 		if err != nil || !allowed {
-			return agent.Result{Text: "permission denied", IsError: true}, err
+			return agent.Result{Text: strings.TrimSuffix("permission denied: "+reason, ": "), IsError: true}, err
 		}
 		return agent.Result{Text: "deploy ok"}, turn.Start(id)
 	})

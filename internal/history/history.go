@@ -1,5 +1,5 @@
 // Package history reads a session's transcript from the journal turn by turn, the
-// newest first, and only as far back as the caller goes.
+// newest first, and only as far back as the caller goes. It skips what a rewind has set aside.
 package history
 
 import (
@@ -8,7 +8,9 @@ import (
 	"iter"
 	"math"
 	"slices"
+	"strconv"
 
+	"github.com/turnlog/turnlog/internal/jsonscan"
 	"github.com/turnlog/turnlog/internal/transcript"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
@@ -31,7 +33,11 @@ type copier func(start journal.Record) ([]byte, error)
 func (s Session) turns(copyStart copier) iter.Seq2[*transcript.Turn, error] {
 	return func(yield func(*transcript.Turn, error) bool) {
 		for before := uint64(math.MaxUint64); ; {
-			records, err := s.turnBefore(before, copyStart)
+			records, setAsideFrom, err := s.turnBefore(before, copyStart)
+			if err == nil && 0 < setAsideFrom && setAsideFrom < before {
+				before = setAsideFrom
+				continue
+			}
 			if records == nil && err == nil {
 				return
 			}
@@ -47,8 +53,9 @@ func (s Session) turns(copyStart copier) iter.Seq2[*transcript.Turn, error] {
 	}
 }
 
-// turnBefore copies the last turn that starts below before, oldest record first. It is nil if there is none.
-func (s Session) turnBefore(before uint64, copyStart copier) (records []journal.Record, err error) {
+// turnBefore copies the last turn that starts below before, oldest record first. It is nil if there is
+// none, or if a rewind has set that turn aside: then the conversation goes on below setAsideFrom.
+func (s Session) turnBefore(before uint64, copyStart copier) (records []journal.Record, setAsideFrom uint64, err error) {
 	var started bool
 	var copyErr error
 	_, err = s.Journal.ScanBack(s.Stream, before, func(record journal.Record) bool {
@@ -57,6 +64,9 @@ func (s Session) turnBefore(before uint64, copyStart copier) (records []journal.
 		case t == event.TurnStarted:
 			started = true
 			copied.Data, copyErr = copyStart(record)
+		case t == event.Rewound:
+			setAsideFrom, copyErr = strconv.ParseUint(string(jsonscan.Get(record.Data, "from_journal_seq")), 10, 64)
+			return false
 		case transcript.Decodes(t):
 			copied.Data = bytes.Clone(record.Data)
 		case record.Private:
@@ -66,10 +76,10 @@ func (s Session) turnBefore(before uint64, copyStart copier) (records []journal.
 		return !started
 	})
 	if err = cmp.Or(err, copyErr); err != nil || !started {
-		return nil, err
+		return nil, setAsideFrom, err
 	}
 	slices.Reverse(records)
-	return records, nil
+	return records, 0, nil
 }
 
 // turnOf takes the records of one turn, from its TurnStarted on.

@@ -27,7 +27,7 @@ func (s Session) Past() iter.Seq2[[]turns.Message, error] {
 			}
 			var messages []turns.Message
 			for _, m := range turn.Messages() {
-				messages = append(messages, turns.Message{Message: m})
+				messages = append(messages, turns.Message{Message: m, Turn: turn.Index})
 			}
 			if turn.Input != nil {
 				messages[0].Images = images

@@ -3,6 +3,7 @@
 package turns
 
 import (
+	"context"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -31,6 +32,14 @@ type Turn interface {
 	// Past is History with the images' bytes left in the journal.
 	Past() iter.Seq2[[]Message, error]
 
+	// Session describes the session. Its settings are those with which the turn started.
+	Session() (Session, error)
+	// Decide is Permit, with the reason that a person gave for a denial.
+	Decide(ctx context.Context, callID string) (allowed bool, reason string, err error)
+	// CallClient waits for the client to run a call of one of the session's own tools, which needs
+	// neither Permit nor Start. A denial or a timeout gives a result that is an error.
+	CallClient(ctx context.Context, callID string) (agent.Result, error)
+
 	// Deliver durably records that a [Deliverer] is about to pass the input on. Do so only if it returns nil.
 	Deliver() error
 	// FollowUp has run write a turn that no input asked for: at once if the session is idle, or
@@ -38,6 +47,15 @@ type Turn interface {
 	// It gives [ErrBusy] if a later turn is open or a follow-up already waits, and
 	// [agent.ErrTurnOver] if the session is no longer live. If the session goes first, run is never called.
 	FollowUp(run agent.Func) error
+}
+
+// Denied is the result of a call that a person has denied, for a reason or with none.
+func Denied(reason string) agent.Result {
+	text := "The tool was not run: permission was denied."
+	if reason != "" {
+		text += " The reason given was: " + reason
+	}
+	return agent.Result{Text: text, IsError: true}
 }
 
 // Deliverer is an agent that may take long to get a turn's input to whatever answers it.
@@ -50,6 +68,7 @@ type Deliverer interface {
 // Message is a stored message whose image blocks have no Source.Data.
 type Message struct {
 	event.Message
+	Turn   int           // the index of its turn; after a rewind, indexes have gaps
 	Images map[int]Image // by the index of their block; none for an image that is a URL
 }
 
@@ -65,7 +84,7 @@ type Image struct {
 const StartBytes = 48
 
 // Of returns t with all that it can do. One that is not the registry's own, such as an
-// embedder's wrapper, keeps nothing and has no follow-ups.
+// embedder's wrapper, keeps nothing and has neither settings nor follow-ups.
 func Of(t agent.Turn) Turn {
 	if full, ok := t.(Turn); ok {
 		return full
@@ -75,16 +94,30 @@ func Of(t agent.Turn) Turn {
 
 type plain struct{ agent.Turn }
 
+func (plain) Session() (Session, error) { return Session{}, nil }
+
+func (p plain) Decide(ctx context.Context, callID string) (bool, string, error) {
+	allowed, err := p.Permit(ctx, callID)
+	return allowed, "", err
+}
+
+func (plain) CallClient(context.Context, string) (agent.Result, error) {
+	return agent.Result{}, agent.ErrUnknownCall
+}
+
 func (plain) Keep(json.RawMessage) error { return nil }
 func (plain) Deliver() error             { return nil }
 func (plain) FollowUp(agent.Func) error  { return agent.ErrTurnOver }
 
 func (p plain) Past() iter.Seq2[[]Message, error] {
 	return func(yield func([]Message, error) bool) {
+		index := p.Index() + 1
 		for stored, err := range p.History() {
+			index--
 			messages := make([]Message, len(stored))
 			for i, m := range stored {
 				messages[i] = withoutImages(m)
+				messages[i].Turn = index
 			}
 			if !yield(messages, err) {
 				return

@@ -11,14 +11,16 @@ import (
 const (
 	PermissionGate = "harness.permission"
 	AskUserGate    = "harness.ask_user"
+	ClientToolGate = "turnlog.client_tool"
 )
 
 // The actions that answer a gate. They are case-sensitive.
 const (
 	ActionApprove       = "Approve"
 	ActionApproveAlways = "Approve always for this workspace"
-	ActionDeny          = "Deny"
+	ActionDeny          = "Deny"   // with the value "reason", if the model is to be told one
 	ActionAnswer        = "answer" // for an ask-user gate, with the value "answer"
+	ActionResult        = "result" // for a client tool's gate, with the values "output" and "is_error"
 )
 
 // Gate is a question that holds a tool call until a person answers it.

@@ -35,6 +35,8 @@ const (
 	RestoreDone         Type = "RestoreDone"
 	ContextTrimmed      Type = "ContextTrimmed"
 	ContextLost         Type = "ContextLost"
+	SessionUpdated      Type = "SessionUpdated"
+	Rewound             Type = "Rewound"
 )
 
 // The private records of a session. They use sequence numbers, but never reach a client.
@@ -46,6 +48,8 @@ const (
 	TurnHeld      Type = "TurnHeld"      // the open turn's input has yet to reach the agent
 	TurnDelivered Type = "TurnDelivered" // it may have now
 	TurnParked    Type = "TurnParked"    // a held turn waits for its session's restore
+
+	InstructionsSaved Type = "InstructionsSaved" // the text of the setting, which end users must not see
 )
 
 // typeByTag is part of the stored format: add to it, never renumber.
@@ -55,8 +59,10 @@ var typeByTag = [256]Type{
 	11: InputQueued, 12: InputCancelled, 13: GateOpened, 14: PermissionRequested,
 	15: PermissionDecided, 16: UserInputRequested, 17: GateResolved,
 	18: RestoreStarted, 19: RestoreDone, 20: ContextTrimmed, 21: ContextLost,
+	22: SessionUpdated, 23: Rewound,
 
 	firstPrivateTag: StepSaved, 129: MemoSaved, 130: KeyUsed, 131: TurnHeld, 132: TurnDelivered, 133: TurnParked,
+	134: InstructionsSaved,
 }
 
 const firstPrivateTag = 128

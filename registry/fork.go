@@ -1,0 +1,180 @@
+package registry
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"iter"
+	"maps"
+
+	"github.com/google/uuid"
+
+	"github.com/turnlog/turnlog/journal"
+	"github.com/turnlog/turnlog/journal/event"
+	"github.com/turnlog/turnlog/reader"
+)
+
+// Fork describes a session to make from another. It has its source's owner, and unless
+// they are changed here its agent, title, metadata and settings.
+type Fork struct {
+	TurnID uuid.UUID // the last turn to take; the last that has ended if nil
+	NewSession
+}
+
+// Fork makes a live session with a copy of another's conversation, all or nothing. The copy has neither
+// the source's gates nor what they approved for good. The source may be stored, and may go on meanwhile.
+func (r *Registry) Fork(ctx context.Context, source uuid.UUID, wanted Fork, origin Origin) (Receipt, error) {
+	return r.once(origin, "fork "+source.String(), func(c claim) (Receipt, error) {
+		receipt := wanted.receipt()
+		if err := r.fork(ctx, source, wanted, c, receipt); err != nil {
+			return Receipt{}, err
+		}
+		// The fork is stored. If it cannot go live, as in a shutdown, a restore does that later.
+		if err := r.Restore(context.WithoutCancel(ctx), receipt.SessionID); err != nil {
+			r.opts.Log.Warn().Err(err).Stringer("session_id", receipt.SessionID).Msg("a fork is stored, but not live")
+		}
+		return receipt, nil
+	})
+}
+
+func (r *Registry) fork(ctx context.Context, source uuid.UUID, wanted Fork, c claim, receipt Receipt) error {
+	head, state, err := r.reader.State(source)
+	if err != nil {
+		return err
+	}
+	if wanted.Owner != "" && wanted.Owner != state.Owner {
+		return FieldError{"owner", "a fork has its source's owner"}
+	}
+	wanted.Owner, wanted.Agent = state.Owner, cmp.Or(wanted.Agent, state.Agent)
+	f := &forker{registry: r, source: source, state: state, lastTurn: state.LastTurn}
+	if wanted.TurnID != uuid.Nil {
+		if f.lastTurn, err = r.findTurn(source, head.Tip, state, wanted.TurnID); err != nil {
+			return err
+		}
+		if f.lastTurn == state.OpenTurn {
+			return ErrTurnRunning
+		}
+	}
+
+	if len(wanted.Blocks) > 0 {
+		wanted.Archived = nil // Input clears it.
+	}
+	s := &session{registry: r, id: receipt.SessionID} // Nobody can find it before it is whole.
+	if f.batch, err = s.begin(wanted.NewSession, source); err != nil {
+		return err
+	}
+	describe, err := f.describer(s, wanted.Changes)
+	if err != nil {
+		return err
+	}
+	release, err := r.takeName(ctx, &f.batch.after.State)
+	if err != nil {
+		return err
+	}
+	defer release()
+	_, err = r.journal.Import(reader.Stream(s.id), f.records(r.stopped(ctx), func(b *batch) {
+		describe(b)
+		if len(wanted.Blocks) > 0 {
+			b.add(b.inputEvent(event.InputQueued, receipt.CommandID, wanted.Blocks))
+		}
+		c.record(b, receipt)
+	}))
+	return err
+}
+
+// forker copies a conversation. Its events keep their numbers and its turns their ids, which so still say where they are.
+type forker struct {
+	registry *Registry
+	source   uuid.UUID
+	state    *reader.State // of the source
+	lastTurn uint64        // no turn that starts after this is taken
+	batch    *batch        // of the fork: what has yet to be stored
+}
+
+// describer checks changes before anything is copied, and returns what adds the fork's description to a batch.
+func (f *forker) describer(s *session, changes Changes) (func(*batch), error) {
+	settings, err := f.registry.reader.Settings(f.source, f.state)
+	if err != nil {
+		return nil, err
+	}
+	// The source's description goes in as a change, so that another agent gets to refuse its settings.
+	all := Changes{Title: changes.Title, Archived: changes.Archived, Metadata: map[string]*string{}}
+	if err := recode(settings, &all.Settings); err != nil {
+		return nil, err
+	}
+	for key, value := range f.state.Metadata {
+		all.Metadata[key] = &value
+	}
+	if all.Title == nil && f.state.Title != "" {
+		all.Title = &f.state.Title
+	}
+	maps.Copy(all.Metadata, changes.Metadata)
+	maps.Copy(all.Settings, changes.Settings)
+
+	trial := *f.batch
+	trial.records = nil
+	return func(b *batch) { b.err = cmp.Or(b.err, s.addChanges(b, event.Settings{}, all)) }, s.addChanges(&trial, event.Settings{}, all)
+}
+
+// records yields the fork: its start, the source's turns, and what finish adds.
+func (f *forker) records(stopped func() error, finish func(*batch)) iter.Seq2[journal.Record, error] {
+	return func(yield func(journal.Record, error) bool) {
+		for from, more := uint64(1), true; ; {
+			b := f.batch
+			if err := cmp.Or(b.err, stopped()); err != nil {
+				yield(journal.Record{}, err)
+				return
+			}
+			for _, record := range b.records {
+				if b.tip = record.Seq; !yield(record, nil) {
+					return
+				}
+			}
+			if b.records = nil; !more {
+				return
+			}
+			if from, more = f.copyNext(from); !more {
+				finish(b)
+			}
+		}
+	}
+}
+
+// copyNext adds the source's next event from a number on to the batch, and returns the number after it.
+func (f *forker) copyNext(from uint64) (next uint64, more bool) {
+	var found journal.Record
+	b := f.batch
+	if from > f.lastTurn && b.after.OpenTurn == 0 {
+		return 0, false
+	}
+	_, err := f.registry.journal.Scan(reader.Stream(f.source), from, func(r journal.Record) bool {
+		switch event.TypeOf(r.Tag) {
+		case event.TurnStarted, event.StepDone, event.TurnDone, event.TurnFailed, event.TurnInterrupted:
+			if f.state.SetAsideFrom(r.Seq) == 0 {
+				found, found.Data = r, bytes.Clone(r.Data)
+			}
+		}
+		return found.Seq == 0
+	})
+	if errors.Is(err, journal.ErrNotFound) {
+		err = reader.SessionNotFoundError{SessionID: f.source}
+	}
+	if b.err = err; err != nil || found.Seq == 0 || found.Seq > f.lastTurn && b.after.OpenTurn == 0 {
+		return 0, false
+	}
+	var e event.Event
+	if b.err = json.Unmarshal(found.Data, &e); b.err != nil {
+		return 0, false
+	}
+	if e.Type == event.TurnStarted {
+		e.TurnIndex = b.after.Turns + 1
+	} else if e.TurnIndex != 0 {
+		e.TurnIndex = b.after.Turns
+	}
+	e.SessionID, e.EventID, e.LoopID = b.session, uuid.New(), b.after.LoopID
+	b.tip = found.Seq - 1
+	b.put(&e, "", b.encode(&e))
+	return found.Seq + 1, true
+}

@@ -1,0 +1,66 @@
+package registry
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/journal/event"
+)
+
+// actions are those that each kind of gate takes.
+var actions = map[string][]string{
+	event.PermissionGate: {event.ActionApprove, event.ActionApproveAlways, event.ActionDeny},
+	event.AskUserGate:    {event.ActionAnswer},
+	event.ClientToolGate: {event.ActionResult, event.ActionDeny},
+}
+
+// accept checks a response against the gate, and returns the fields of its GateResolved.
+func (g *gate) accept(response event.GateResponse) (event.Event, error) {
+	resolution := event.Event{Reason: event.ReasonAnswered, Action: response.Action}
+	if !slices.Contains(actions[g.Kind], response.Action) {
+		for _, others := range actions {
+			if slices.Contains(others, response.Action) {
+				return resolution, GateError{Kind: GateKindMismatch}
+			}
+		}
+		return resolution, GateError{Kind: GateActionInvalid}
+	}
+
+	sound := true
+	switch values := response.Values; response.Action {
+	case event.ActionDeny:
+		reason, _ := values["reason"].(string) // A denial is never refused for its values.
+		resolution.Detail = cut(strings.TrimSpace(reason), maxPromptBytes)
+	case event.ActionAnswer:
+		resolution.Answer, _ = values[answerField].(string)
+		resolution.Audit = &event.Audit{Kind: "ask_user", Data: map[string]any{"answer_preview": fmt.Sprintf("%.80s", resolution.Answer)}}
+		sound = g.allows(resolution.Answer)
+	case event.ActionResult:
+		resolution.Answer, resolution.IsError, sound = clientOutput(values)
+	}
+	if !sound {
+		return resolution, GateError{Kind: GateActionInvalid}
+	}
+	return resolution, nil
+}
+
+func (g *gate) allows(answer string) bool {
+	if schema := g.Prompt.Schema; schema != nil && len(schema.Fields) > 0 && len(schema.Fields[0].Options) > 0 {
+		return slices.ContainsFunc(schema.Fields[0].Options, func(o event.GateOption) bool { return o.Value == answer })
+	}
+	return strings.TrimSpace(answer) != ""
+}
+
+// clientOutput reads a client tool's result. An output that is not text becomes its JSON.
+func clientOutput(values map[string]any) (text string, isError, sound bool) {
+	output, given := values["output"]
+	text, isText := output.(string)
+	if !isText {
+		encoded, err := event.Marshal(output)
+		text, given = string(encoded), given && err == nil
+	}
+	isError, isBool := values["is_error"].(bool)
+	return cut(text, agent.MaxResultBytes), isError, given && (isBool || values["is_error"] == nil)
+}

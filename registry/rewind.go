@@ -1,0 +1,99 @@
+package registry
+
+import (
+	"context"
+	"encoding/binary"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/turnlog/turnlog/internal/jsonscan"
+	"github.com/turnlog/turnlog/journal"
+	"github.com/turnlog/turnlog/journal/event"
+	"github.com/turnlog/turnlog/reader"
+)
+
+// Rewind says where to go back to.
+type Rewind struct {
+	TurnID uuid.UUID     // the first turn to set aside
+	Blocks []event.Block // the new input; that turn's own if there are none
+}
+
+// Rewind sets a turn and all later ones aside and starts another, in one commit, and returns
+// that turn's command id. It restores a session that is stored. Tools are not undone.
+func (r *Registry) Rewind(ctx context.Context, id uuid.UUID, to Rewind, origin Origin) (uuid.UUID, error) {
+	receipt, err := r.once(origin, "rewind "+id.String(), func(c claim) (Receipt, error) {
+		receipt := Receipt{id, uuid.New()}
+		return receipt, r.with(ctx, id, func(s *session) error { return s.rewind(ctx, to, c, receipt) })
+	})
+	return receipt.CommandID, err
+}
+
+func (s *session) rewind(ctx context.Context, to Rewind, c claim, receipt Receipt) error {
+	switch err := s.load(); {
+	case err != nil:
+		return err
+	case s.agent == nil:
+		return ErrAgentGone
+	case s.state.Unfinished():
+		return ErrTurnRunning
+	}
+	seq, err := s.registry.findTurn(s.id, s.tip, s.state, to.TurnID)
+	if err != nil {
+		return err
+	}
+	if len(to.Blocks) == 0 {
+		started, err := s.registry.reader.Event(s.id, seq)
+		if err != nil {
+			return err
+		}
+		if to.Blocks = started.Blocks(); len(to.Blocks) == 0 {
+			return FieldError{"blocks", "are needed, since this turn had no input of its own"}
+		}
+	}
+	if err := s.admit(to.Blocks); err != nil {
+		return err
+	}
+
+	b := s.batch()
+	if !s.live.Load() {
+		b.addRestore()
+	}
+	b.add(event.Event{Type: event.Rewound, LoopID: s.state.LoopID, TurnID: to.TurnID, FromJournalSeq: seq})
+	next := s.addInput(b, receipt.CommandID, to.Blocks)
+	c.record(b, receipt)
+	if err := s.commit(ctx, b); err != nil {
+		return err
+	}
+	s.goLive()
+	s.launch(next)
+	return nil
+}
+
+// newTurnID is a random id that ends in the low bytes of its TurnStarted's number, so that the turn can be found without a search.
+func newTurnID(seq uint64) uuid.UUID {
+	id := uuid.New()
+	binary.BigEndian.PutUint32(id[12:], uint32(seq))
+	return id
+}
+
+// findTurn returns the number of the TurnStarted of a turn that is not set aside.
+// An id that does not say where its turn is, such as an older release's, is searched for from the end.
+func (r *Registry) findTurn(session uuid.UUID, tip uint64, state *reader.State, id uuid.UUID) (seq uint64, err error) {
+	quoted := `"` + id.String() + `"`
+	isOther := func(record journal.Record) bool {
+		if record.Tag == event.TurnStarted.Tag() && strings.EqualFold(string(jsonscan.Get(record.Data, "turn_id")), quoted) {
+			seq = record.Seq
+		}
+		return seq == 0
+	}
+	likely := tip - uint64(uint32(tip)-binary.BigEndian.Uint32(id[12:]))
+	_, err = r.journal.Scan(reader.Stream(session), likely, func(record journal.Record) bool { isOther(record); return false })
+	if seq == 0 && err == nil {
+		_, err = r.journal.ScanBack(reader.Stream(session), tip+1, isOther)
+	}
+	if err == nil && (seq == 0 || state.SetAsideFrom(seq) != 0) {
+		err = ErrTurnNotFound
+	}
+	return seq, err
+}
