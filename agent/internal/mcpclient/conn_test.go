@@ -31,17 +31,27 @@ func TestServersThatTakeOnlyOneOpening(t *testing.T) {
 	}
 }
 
+func sends(status int, kind, body string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", kind)
+		w.WriteHeader(status)
+		fmt.Fprint(w, body)
+	}
+}
+
 func TestAHugeResultFailsOnlyItsOwnCall(t *testing.T) {
+	// Over HTTP it is sent ready-made: the SDK is slow to encode it under the race detector.
+	answer := `{"jsonrpc":"2.0","id":6,"result":{"content":[{"type":"text","text":"` + strings.Repeat("x", 17_000_000) + `"}]}}`
 	for name, opts := range map[string]Options{
 		"stdio":     overStdio(t, "plain"),
-		"SSE":       overHTTP(t, mcp.StreamableHTTPOptions{}, nil),
-		"resumable": overHTTP(t, mcp.StreamableHTTPOptions{EventStore: mcp.NewMemoryEventStore(nil)}, nil),
-		"JSON":      overHTTP(t, mcp.StreamableHTTPOptions{JSONResponse: true, Stateless: true}, nil),
+		"SSE":       overHTTP(t, mcp.StreamableHTTPOptions{}, sends(200, "text/event-stream", "data: "+answer+"\n\n")),
+		"resumable": overHTTP(t, mcp.StreamableHTTPOptions{EventStore: mcp.NewMemoryEventStore(nil)}, sends(200, "text/event-stream", "id: 1\ndata:\n\nid: 2\ndata: "+answer+"\n\n")),
+		"JSON":      overHTTP(t, mcp.StreamableHTTPOptions{JSONResponse: true, Stateless: true}, sends(200, "application/json", answer)),
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := connect(t, opts)
 			other := c.hold()
-			huge := c.do(`{"bytes":17000000}`)
+			huge := c.do(`{"then":"fault","bytes":17000000}`)
 			equal(t, "failed", huge.IsError, true)
 			contains(t, "result", huge.Text, "over the limit of 16 MiB")
 			contains(t, "log", c.logged.String(), `"tool_server":"s","tool":"do","cause":"its answer is over 16 MiB"`)
@@ -64,13 +74,6 @@ func TestLargeResultsTakeTurns(t *testing.T) {
 }
 
 func TestAnHTTPFaultFailsOnlyItsOwnCall(t *testing.T) {
-	sends := func(status int, kind, body string) http.HandlerFunc {
-		return func(w http.ResponseWriter, _ *http.Request) {
-			w.Header().Set("Content-Type", kind)
-			w.WriteHeader(status)
-			fmt.Fprint(w, body)
-		}
-	}
 	endless := func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		for chunk, err := make([]byte, 1<<20), error(nil); err == nil; {
