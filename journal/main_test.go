@@ -21,6 +21,9 @@ func TestMain(m *testing.M) {
 	_ = goflag.Set("rapid.seed", "1") // The command line, which is parsed later, wins.
 	_ = goflag.Set("rapid.checks", "40")
 	_ = goflag.Set("rapid.nofailfile", "true")
+	// Some tests limit the size of this process's files, which would also fail the log that "go test" keeps for its cache.
+	goflag.Parse()
+	_ = goflag.Set("test.testlogfile", "")
 	goleak.VerifyTestMain(m)
 }
 
