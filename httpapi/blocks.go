@@ -113,7 +113,7 @@ func (f *fields) data(name string) (data []byte) {
 	var err error
 	value := f.value(name)
 	if plain, ok := unescaped(value); ok {
-		data, err = base64.StdEncoding.AppendDecode([]byte{}, plain)
+		data, err = base64.StdEncoding.AppendDecode(make([]byte, 0, base64.StdEncoding.DecodedLen(len(plain))), plain)
 	} else if value != nil {
 		err = json.Unmarshal(value, &data)
 	}

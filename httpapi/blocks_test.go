@@ -38,10 +38,10 @@ func TestBadBlocksNameTheField(t *testing.T) {
 		`{"type":"audio","data":1}`:                       "data must be a string of standard base64",
 		`{"type":"audio","data":"aGk=","mimeType":"a/b"}`: `media_type is missing; "mimeType"` + not,
 
-		`{"type":"document","content":"hi"}`:                            `text or data must be a string; "content"` + not,
-		`{"type":"document","text":null,"data":null}`:                   "text or data must be a string",
-		`{"type":"document","text":"hi","name":"n","media-type":"a/b"}`: `media_type is missing; "media-type"` + not,
-		`{"type":"document","text":"hi","nmae":"n","media_type":"a/b"}`: `name is missing; "nmae"` + not,
+		`{"type":"document","content":"hi"}`:                                `text or data must be a string; "content"` + not,
+		`{"type":"document","text":null,"data":null}`:                       "text or data must be a string",
+		`{"type":"document","text":"hi","name":"n","media-type":"a/b"}`:     `media_type is missing; "media-type"` + not,
+		`{"type":"document","text":"hi","filename":"n","media_type":"a/b"}`: `name is missing; "filename"` + not,
 	} {
 		for _, request := range []string{of.post("/input"), "POST /v1/sessions"} {
 			refusal := s.do(request, `{"blocks":[{"type":"text","text":"good"},`+block+`]}`).fails(400, "invalid_body")

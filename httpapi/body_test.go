@@ -72,7 +72,7 @@ func depthOf(v any) (depth int) {
 func FuzzBody(f *testing.F) {
 	for _, seed := range []string{
 		say(`a\"[`), "\ufeff{}", `{"action":"answer","values":{"answer":[[1e999]]}}`, `{"blocks":[{"type":"audio","Data":"aGk="}]}`,
-		`{"blocks":[{"type":"image","source":{"url":"u","data":null}},{"type":"document","text":"","nmae":"n"}]}`,
+		`{"blocks":[{"type":"image","source":{"url":"u","data":null}},{"type":"document","text":"","filename":"n"}]}`,
 		strings.Repeat("[", 64) + `"\\"` + strings.Repeat("]", 64), strings.Repeat(`{"a":`, 65) + "1" + strings.Repeat("}", 65),
 	} {
 		f.Add([]byte(seed))
