@@ -3,6 +3,7 @@ package httpapi
 import (
 	"io"
 	"net/http"
+	"runtime"
 	"slices"
 	"strconv"
 	"sync"
@@ -114,9 +115,24 @@ func (c *call) sendInPieces(contentType []string, write func(io.Writer) error) e
 type pieceWriter struct {
 	call      *call
 	clientErr error
+	unpaid    int // bytes since its last pause
 }
 
+// Long replies take turns to pause after each megabyte. A fast client would otherwise keep a core
+// for as long as its reply lasts, and the small requests of other sessions would wait for one.
+const (
+	bulkBytes = 1 << 20
+	bulkPause = 2 * time.Millisecond
+)
+
+var bulkTurns = make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))
+
 func (w *pieceWriter) Write(p []byte) (n int, err error) {
+	for w.unpaid += len(p); w.unpaid >= bulkBytes; w.unpaid -= bulkBytes {
+		bulkTurns <- struct{}{}
+		time.Sleep(bulkPause)
+		<-bulkTurns
+	}
 	if w.clientErr = w.call.request.Context().Err(); w.clientErr == nil {
 		n, w.clientErr = pacedWriter{w.call}.Write(p)
 	}
