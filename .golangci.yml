@@ -81,15 +81,15 @@ linters:
             - github.com/turnlog/turnlog/internal
           deny: *turnlog
         internal:
-          files: ["${base-path}/internal/**", "!${base-path}/internal/history/**", "!$test"]
+          files: ["${base-path}/internal/**", "!${base-path}/internal/history/**", "!${base-path}/internal/files/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/turnlog/turnlog/agent
             - github.com/turnlog/turnlog/journal/event
             - github.com/turnlog/turnlog/internal
           deny: *turnlog
-        history: # the one internal package that reads the journal
-          files: ["${base-path}/internal/history/**", "!$test"]
+        stored: # the internal packages that use the journal
+          files: ["${base-path}/internal/history/**", "${base-path}/internal/files/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/turnlog/turnlog/agent

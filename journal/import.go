@@ -13,12 +13,21 @@ import (
 // maxImportSeq leaves room below 2^53, up to which every client reads numbers exactly.
 const maxImportSeq = 1 << 52
 
+const (
+	// runsPerTx keeps an import's transaction, which an append may have to wait for, to about the time of a commit.
+	runsPerTx = 8
+	// pauseFactor is how many times its own time an import rests after a transaction that an append has waited for.
+	pauseFactor = 4
+)
+
 // Import creates a stream from records that bring their own rising Seq, all or
 // none, whatever their number. It keeps none of their bytes past a turn of the
 // loop, and holds no lock while it waits for the next. An error that records
 // yields is returned as it is. A stream that exists gives [ErrExists].
+//
+// Imports take turns to write, in small transactions, and make way for appends.
 func (j *Journal) Import(s Stream, records iter.Seq2[Record, error]) (Head, error) {
-	im := importer{j.store, j.filer, s}
+	im := importer{j.store, j.filer, &j.largeAppends, s}
 	if err := im.reserve(); err != nil {
 		return Head{}, err
 	}
@@ -38,6 +47,7 @@ func (j *Journal) Import(s Stream, records iter.Seq2[Record, error]) (Head, erro
 type importer struct {
 	*store
 	filer  *filer
+	large  *largeAppends
 	stream Stream
 }
 
@@ -87,11 +97,11 @@ func (im importer) putRows(records iter.Seq2[Record, error]) (_ Head, err error)
 		if h, err = h.after([]Record{r}); err != nil {
 			return Head{}, err
 		}
-		if len(run) >= im.tuning.txBytes {
+		if len(run) >= im.tuning.txBytes/runsPerTx {
 			if err := im.putRun(run); err != nil {
 				return Head{}, err
 			}
-			run = nil
+			run = run[:0]
 		}
 	}
 	if h.Tip == 0 {
@@ -104,7 +114,15 @@ func (im importer) putRun(run []byte) error {
 	if err := im.disk.room(); err != nil {
 		return err
 	}
-	return im.disk.write(func(tx *bbolt.Tx) error { return putRun(tx, run) }, nil)
+	im.large.mu.Lock()
+	defer im.large.mu.Unlock()
+	time.Sleep(time.Until(im.large.notBefore))
+	var start time.Time
+	return im.disk.write(func(tx *bbolt.Tx) error { start = time.Now(); return putRun(tx, run) }, func() {
+		if im.filer.heldUpSmall.Swap(false) {
+			im.large.notBefore = time.Now().Add(min(pauseFactor*time.Since(start), longestPause))
+		}
+	})
 }
 
 // finish gives the stream its head, which is the moment it starts to exist.

@@ -12,37 +12,72 @@ import (
 	"slices"
 
 	"github.com/google/uuid"
+
+	"github.com/turnlog/turnlog/journal/event"
 )
 
-// An export is JSON Lines: a header, a line for each public event, and an end mark.
+// An export is JSON Lines: a header, a line for each public event, and an end mark. Version 2
+// adds a line for the session's instructions, and lines for the bytes of its files.
 // docs/cli.md has the format. Every later Turnlog reads every earlier version of it.
 const (
-	exportVersion = 1
+	exportVersion = 2
 	checkKey      = "check"
 	checkBytes    = 8
 	exportPage    = 256
 )
 
-// Export writes a session's public events, up to the last one that is stored now, in
-// the form that [ReadExport] reads. It writes nothing if the session is not found.
+// Export writes a session's public events, up to the last one that is stored now, with its instructions
+// and its files, in the form that [ReadExport] reads. It writes nothing if the session is not found.
 func (r *Reader) Export(session uuid.UUID, w io.Writer) error {
+	head, state, err := r.State(session)
+	if err != nil {
+		return err
+	}
+	return r.export(session, head.LastPublic, state.settings.instructions, w)
+}
+
+// ExportForEndUser is [Reader.Export] without the instructions.
+func (r *Reader) ExportForEndUser(session uuid.UUID, w io.Writer) error {
 	head, _, err := r.State(session)
 	if err != nil {
 		return err
 	}
+	return r.export(session, head.LastPublic, 0, w)
+}
+
+// export writes the events up to last and, unless it is 0, the record instructions, which an event always follows.
+func (r *Reader) export(session uuid.UUID, last, instructions uint64, w io.Writer) error {
 	out := exportWriter{w: w}
 	if err := out.line(fmt.Appendf(nil, `{"turnlog_export":%d,"session_id":"%s"}`, exportVersion, session)); err != nil {
 		return err
 	}
-	for entry, err := range r.entriesUpTo(session, head.LastPublic) {
-		if err != nil {
-			return err
+	for entry, err := range r.entriesUpTo(session, last) {
+		if err == nil && 0 < instructions && instructions < entry.JournalSeq {
+			err, instructions = r.exportInstructions(session, instructions, &out), 0
 		}
-		if err := out.line(bytes.ToValidUTF8(entry.AppendJSON(nil), []byte("\ufffd"))); err != nil {
+		if err == nil {
+			err = out.line(bytes.ToValidUTF8(entry.AppendJSON(nil), []byte("\ufffd")))
+		}
+		if err == nil && entry.Type == event.FileAdded {
+			err = r.exportFile(session, entry.Event, &out)
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return out.line([]byte(`{"end":true}`))
+}
+
+func (r *Reader) exportInstructions(session uuid.UUID, seq uint64, out *exportWriter) error {
+	saved, err := r.journal.Get(Stream(session), seq)
+	if err != nil {
+		return named(session, err)
+	}
+	text, err := event.Marshal(string(saved.Data))
+	if err != nil {
+		return err
+	}
+	return out.line(fmt.Appendf(nil, `{"journal_seq":%d,"instructions":%s}`, seq, text))
 }
 
 // entriesUpTo copies a page at a time, so that a slow caller holds no transaction open.

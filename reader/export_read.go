@@ -33,12 +33,25 @@ type ExportError struct {
 
 func (e ExportError) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Reason) }
 
-// Exported is an event of an export.
+// Exported is an event of an export, or its session's instructions.
 type Exported struct {
 	Line       int
 	JournalSeq uint64
 	Event      event.Event
 	Data       []byte // Event as it is stored: JSON on one line
+
+	// Private marks the instructions. Data is their text, and Event has only its Type.
+	Private bool
+	// File is the content of a FileAdded's file. It can be read until the range goes on.
+	File io.Reader
+}
+
+// exportLine is any line after the header.
+type exportLine struct {
+	Entry
+	Instructions *string `json:"instructions"`
+	FileData     []byte  `json:"file_data"`
+	End          bool    `json:"end"`
 }
 
 // ReadExport reads the header of what [Reader.Export] wrote, and returns the events
@@ -64,8 +77,9 @@ func ReadExport(export io.Reader) (session uuid.UUID, events iter.Seq2[Exported,
 type exportReader struct {
 	in     *meter
 	values *json.Decoder
-	line   int    // where the last value starts
-	check  string // of the last value
+	line   int           // where the last value starts
+	check  string        // of the last value
+	file   *exportedFile // of the last FileAdded
 }
 
 func (r *exportReader) refuse(format string, args ...any) error {
@@ -96,28 +110,44 @@ func (r *exportReader) header() (uuid.UUID, error) {
 	return header.SessionID, r.verify(object)
 }
 
-func (r *exportReader) next() (e Exported, more bool, err error) {
+func (r *exportReader) nextLine() (line exportLine, err error) {
 	object, err := r.value()
 	if errors.Is(err, io.EOF) {
-		return e, false, r.refuse("the file is cut short after this line: its end mark is missing")
+		return line, r.refuse("the file is cut short after this line: its end mark is missing")
 	} else if err != nil {
-		return e, false, err
+		return line, err
 	}
 	if err := r.verify(object); err != nil {
-		return e, false, err
+		return line, err
 	}
-	var line struct {
-		Entry
-		End bool `json:"end"`
+	if json.Unmarshal(object, &line) != nil {
+		return line, r.refuse("this is not an event")
 	}
-	err = json.Unmarshal(object, &line)
-	if err == nil && line.End {
-		return e, false, r.end()
+	return line, nil
+}
+
+func (r *exportReader) next() (e Exported, more bool, err error) {
+	if r.file != nil {
+		if err := r.file.skip(); err != nil {
+			return e, false, err
+		}
 	}
-	if err != nil || json.Unmarshal(line.Event, &e.Event) != nil {
-		return e, false, r.refuse("this is not an event")
-	}
+	line, err := r.nextLine()
 	e.Line, e.JournalSeq = r.line, line.JournalSeq
+	switch {
+	case err != nil:
+		return e, false, err
+	case line.End:
+		return e, false, r.end()
+	case line.Instructions != nil:
+		e.Event.Type, e.Data, e.Private = event.InstructionsSaved, []byte(*line.Instructions), true
+		return e, true, nil
+	case json.Unmarshal(line.Event, &e.Event) != nil:
+		return e, false, r.refuse("this is not an event")
+	case e.Event.Type == event.FileAdded:
+		r.file = &exportedFile{from: r, left: e.Event.Size}
+		e.File = r.file
+	}
 	if e.Data, err = storedForm(&e.Event, line.Event); err != nil {
 		return e, false, r.refuse("the event is nested too deeply to be served")
 	}

@@ -24,8 +24,13 @@ import (
 )
 
 // firstExport was written by the first version of the format. It must load for ever, so never write it anew.
-func firstExport(t testing.TB) string {
-	data, err := os.ReadFile("testdata/export-v1.jsonl")
+func firstExport(t testing.TB) string { return fixture(t, "export-v1.jsonl") }
+
+// secondExport is the same for version 2. It has instructions and a file.
+func secondExport(t testing.TB) string { return fixture(t, "export-v2.jsonl") }
+
+func fixture(t testing.TB, name string) string {
+	data, err := os.ReadFile("testdata/" + name)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -87,11 +92,19 @@ func TestAnExportThatWasSavedAgainLoadsTheSame(t *testing.T) {
 			_, err = s.journal.Import(reader.Stream(id), func(yield func(journal.Record, error) bool) {
 				slices.Values(records)(func(r journal.Record) bool { return yield(r, nil) })
 			})
-			if s.must(err); s.export(id) != export {
+			if s.must(err); !slices.Equal(eventLines(s.export(id)), eventLines(export)) {
 				t.Errorf("exported again:\n%s\nwant:\n%s", s.export(id), export)
 			}
 		})
 	}
+}
+
+// eventLines is an export without its header and its checks, which differ between versions.
+func eventLines(export string) (lines []string) {
+	for line := range strings.Lines(export) {
+		lines = append(lines, line[:strings.LastIndex(line, `,"check":`)])
+	}
+	return lines[1:]
 }
 
 func wantRefusal(t *testing.T, what, export string, line int, reason string) {
@@ -123,13 +136,14 @@ func TestAnAlteredExportIsRefusedWithItsLine(t *testing.T) {
 	wantRefusal(t, "no header", splice(0, 1), 1, "first line")
 	wantRefusal(t, "Markdown", "# A title\n", 1, "not a Turnlog export")
 	wantRefusal(t, "empty", "\n", 1, "empty")
-	wantRefusal(t, "a later version", `{"turnlog_export":2,"session_id":{}}`, 1, "newer Turnlog")
+	wantRefusal(t, "a later version", `{"turnlog_export":3,"session_id":{}}`, 1, "newer Turnlog")
 }
 
 func TestAnExportCutAnywhereIsRefused(t *testing.T) {
-	export := strings.TrimSpace(firstExport(t))
-	for size := len(export) - 1; size > 0; size -= 1 + size%149 {
-		wantRefusal(t, "cut", export[:size], 1+strings.Count(export[:size-1], "\n"), "cut short")
+	for _, export := range []string{strings.TrimSpace(firstExport(t)), strings.TrimSpace(secondExport(t))} {
+		for size := len(export) - 1; size > 0; size -= 1 + size%149 {
+			wantRefusal(t, "cut", export[:size], 1+strings.Count(export[:size-1], "\n"), "cut short")
+		}
 	}
 }
 
@@ -152,7 +166,7 @@ func TestAnExportKeepsUnknownFieldsAndCrossesPages(t *testing.T) {
 }
 
 func FuzzReadExport(f *testing.F) {
-	export := firstExport(f)
+	export := secondExport(f)
 	_, original, _ := readExport(strings.NewReader(export))
 	f.Add(export)
 	f.Add(rewrite(export, "\t"))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/turnlog/turnlog/internal/files"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/reader"
@@ -24,7 +25,8 @@ type Fork struct {
 }
 
 // Fork makes a live session with a copy of another's conversation, all or nothing. The copy has neither
-// the source's gates nor what they approved for good. The source may be stored, and may go on meanwhile.
+// the source's gates nor what they approved for good. It shares all of the source's files.
+// The source may be stored, and may go on meanwhile.
 func (r *Registry) Fork(ctx context.Context, source uuid.UUID, wanted Fork, origin Origin) (Receipt, error) {
 	return r.once(origin, "fork "+source.String(), func(c claim) (Receipt, error) {
 		receipt := wanted.receipt()
@@ -62,7 +64,10 @@ func (r *Registry) fork(ctx context.Context, source uuid.UUID, wanted Fork, c cl
 		wanted.Archived = nil // Input clears it.
 	}
 	s := &session{registry: r, id: receipt.SessionID} // Nobody can find it before it is whole.
-	if f.batch, err = s.begin(wanted.NewSession, source); err != nil {
+	if f.batch, err = s.begin(NewSession{Agent: wanted.Agent, Owner: wanted.Owner, Name: wanted.Name}, source); err != nil {
+		return err
+	}
+	if err := s.admitWithFilesOf(source, wanted.Blocks); err != nil {
 		return err
 	}
 	describe, err := f.describer(s, wanted.Changes)
@@ -74,7 +79,15 @@ func (r *Registry) fork(ctx context.Context, source uuid.UUID, wanted Fork, c cl
 		return err
 	}
 	defer release()
+	change := r.files.Begin(s.id)
+	defer change.Settle()
+	if err := f.shareFiles(ctx, change); err != nil {
+		return err
+	}
 	_, err = r.journal.Import(reader.Stream(s.id), f.records(r.stopped(ctx), func(b *batch) {
+		for _, file := range f.files {
+			b.addFile(file)
+		}
 		describe(b)
 		if len(wanted.Blocks) > 0 {
 			b.add(b.inputEvent(event.InputQueued, receipt.CommandID, wanted.Blocks))
@@ -91,6 +104,17 @@ type forker struct {
 	state    *reader.State // of the source
 	lastTurn uint64        // no turn that starts after this is taken
 	batch    *batch        // of the fork: what has yet to be stored
+	files    []files.File  // of the source, that the fork has yet to get
+}
+
+func (f *forker) shareFiles(ctx context.Context, change *files.Change) (err error) {
+	if f.files, err = f.registry.filesOf(f.source); err == nil {
+		err = change.Share(ctx, f.files)
+	}
+	if errors.Is(err, files.ErrNotFound) { // It went with the source.
+		err = reader.SessionNotFoundError{SessionID: f.source}
+	}
+	return err
 }
 
 // describer checks changes before anything is copied, and returns what adds the fork's description to a batch.
@@ -155,6 +179,8 @@ func (f *forker) copyNext(from uint64) (next uint64, more bool) {
 			if f.state.SetAsideFrom(r.Seq) == 0 {
 				found, found.Data = r, bytes.Clone(r.Data)
 			}
+		case event.FileAdded:
+			found = journal.Record{Seq: r.Seq, Tag: r.Tag}
 		}
 		return found.Seq == 0
 	})
@@ -163,6 +189,11 @@ func (f *forker) copyNext(from uint64) (next uint64, more bool) {
 	}
 	if b.err = err; err != nil || found.Seq == 0 || found.Seq > f.lastTurn && b.after.OpenTurn == 0 {
 		return 0, false
+	}
+	if b.tip = found.Seq - 1; found.Tag == event.FileAdded.Tag() {
+		b.addFile(f.files[0])
+		f.files = f.files[1:]
+		return found.Seq + 1, true
 	}
 	var e event.Event
 	if b.err = json.Unmarshal(found.Data, &e); b.err != nil {
@@ -174,7 +205,6 @@ func (f *forker) copyNext(from uint64) (next uint64, more bool) {
 		e.TurnIndex = b.after.Turns
 	}
 	e.SessionID, e.EventID, e.LoopID = b.session, uuid.New(), b.after.LoopID
-	b.tip = found.Seq - 1
 	b.put(&e, "", b.encode(&e))
 	return found.Seq + 1, true
 }

@@ -29,10 +29,19 @@ func (t *turn) handle() turns.Turn { return handle{t, &t.output, &t.calls, &t.ga
 
 func (h handle) SessionID() uuid.UUID { return h.turn.session.id }
 func (h handle) Index() int           { return h.turn.index }
-func (h handle) Input() []event.Block { return h.turn.input }
 
 func (h handle) History() iter.Seq2[[]event.Message, error] {
-	return h.turn.session.registry.reader.Turns(h.SessionID())
+	r := h.turn.session.registry
+	return func(yield func([]event.Message, error) bool) {
+		for messages, err := range r.reader.Turns(h.SessionID()) {
+			if err == nil && len(messages) > 0 {
+				messages[0].Blocks, err = r.files.Load(h.SessionID(), messages[0].Blocks)
+			}
+			if !yield(messages, err) || err != nil {
+				return
+			}
+		}
+	}
 }
 
 func (h handle) Past() iter.Seq2[[]turns.Message, error] {

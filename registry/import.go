@@ -9,12 +9,13 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/turnlog/turnlog/internal/files"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/reader"
 )
 
-// Import stores the session in an export under its own id and numbers, all or nothing,
+// Import stores the session in an export, with its instructions and files, under its own id and numbers, all or nothing,
 // and leaves it not live. A turn that was open is ended in the same step: the private
 // records that it needs to go on are not exported. A bad file is a [reader.ExportError],
 // an id that is taken is [journal.ErrExists], and a name [ErrSessionExists].
@@ -29,7 +30,13 @@ func (r *Registry) Import(ctx context.Context, export io.Reader) (uuid.UUID, err
 	if err := r.journal.Room(); err != nil {
 		return uuid.Nil, err
 	}
-	im := &importer{session: id, line: 1, gates: map[uuid.UUID]*gate{}}
+	im := &importer{session: id, line: 1, gates: map[uuid.UUID]*gate{}, fileSizes: map[uuid.UUID]int64{}}
+	change := r.files.Begin(id)
+	defer change.Settle()
+	im.putFile = func(file uuid.UUID, content io.Reader) error {
+		_, err := change.Put(ctx, file, stoppable{content, r.stopped(ctx)})
+		return err
+	}
 	im.takeName = func() (err error) {
 		im.releaseName, err = r.takeName(ctx, &im.machine.State)
 		return err
@@ -59,11 +66,15 @@ func (r *Registry) stopped(ctx context.Context) func() error {
 
 // importer holds an export's events to the state machine that live ones are held to.
 type importer struct {
-	session uuid.UUID
-	line    int    // of the last event
-	seq     uint64 // of the last event
-	machine reader.Machine
-	gates   map[uuid.UUID]*gate // the open ones
+	session     uuid.UUID
+	line        int    // of the last event
+	seq         uint64 // of the last event
+	endsPrivate bool   // the last line was the instructions
+	machine     reader.Machine
+	gates       map[uuid.UUID]*gate // the open ones
+
+	fileSizes map[uuid.UUID]int64
+	putFile   func(id uuid.UUID, content io.Reader) error
 
 	takeName    func() error // once the upload is whole, so that a slow one holds up no rival
 	releaseName func()
@@ -102,8 +113,8 @@ func (im *importer) records(events iter.Seq2[reader.Exported, error], stopped fu
 }
 
 func (im *importer) take(e *reader.Exported) (journal.Record, error) {
-	im.line = e.Line
-	if broken := im.checkEnvelope(e.JournalSeq, &e.Event); broken != "" {
+	im.line, im.endsPrivate = e.Line, e.Private
+	if broken := cmp.Or(im.checkEnvelope(e), im.checkFiles(&e.Event)); broken != "" {
 		return journal.Record{}, im.refuse(broken)
 	}
 	record, err := im.machine.Take(e.JournalSeq, &e.Event)
@@ -116,15 +127,44 @@ func (im *importer) take(e *reader.Exported) (journal.Record, error) {
 		delete(im.gates, e.Event.GateID)
 	}
 	im.seq, record.Data = e.JournalSeq, e.Data
-	return record, nil
+	if e.File != nil {
+		im.fileSizes[e.Event.FileID], record.Key = e.Event.Size, files.Key(im.session, e.Event.FileID)
+		if err = im.putFile(e.Event.FileID, e.File); errors.Is(err, files.ErrOtherBytes) {
+			err = im.refuse(err.Error())
+		}
+	}
+	return record, err
+}
+
+// checkFiles holds an event to what is demanded of an upload, and of input that names one.
+func (im *importer) checkFiles(e *event.Event) string {
+	if e.Type == event.FileAdded && im.fileSizes[e.FileID] != 0 {
+		return "the session has this file already"
+	}
+	var total int64
+	for _, b := range e.Blocks() {
+		size := im.fileSizes[b.File()]
+		if total += size; files.NamesFile(b) && size == 0 {
+			return "a block names a file that the session does not have"
+		}
+	}
+	if total > files.MaxBytes {
+		return files.ErrTooLarge.Error()
+	}
+	return ""
 }
 
 // checkEnvelope checks what the registry fills in itself for a live event.
-func (im *importer) checkEnvelope(seq uint64, e *event.Event) string {
+func (im *importer) checkEnvelope(line *reader.Exported) string {
+	e := &line.Event
 	_, zoneOffset := e.CreatedAt.Zone()
 	switch {
-	case seq <= im.seq:
+	case line.JournalSeq <= im.seq:
 		return "journal_seq must rise, from 1 on"
+	case line.Private && len(line.Data) > maxInstructionsBytes:
+		return "instructions may have 64 KiB"
+	case line.Private:
+		return ""
 	case e.Type.Tag() == 0 || e.Type.Private() || e.V != 1:
 		return "this server does not know the event's type or version; it may need a newer Turnlog"
 	case e.SessionID != im.session:
@@ -144,6 +184,9 @@ func (im *importer) ending() ([]journal.Record, error) {
 	state := &im.machine.State
 	if state.LoopID == uuid.Nil {
 		return nil, im.refuse("the export ends before its session has started")
+	}
+	if im.endsPrivate {
+		return nil, im.refuse("instructions must be followed by their SessionUpdated")
 	}
 	if state.OpenTurn == 0 {
 		return nil, nil

@@ -2,15 +2,18 @@ package registry
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/google/uuid"
 
 	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/internal/files"
 	"github.com/turnlog/turnlog/journal/event"
 )
 
 // Submit stores input, and returns its command id. It starts a turn now, or waits for one of its own.
+// A block that names a file is given, in place, the media type and the name that it lacks.
 func (r *Registry) Submit(ctx context.Context, id uuid.UUID, blocks []event.Block, origin Origin) (uuid.UUID, error) {
 	receipt, err := r.once(origin, "input "+id.String(), func(c claim) (Receipt, error) {
 		receipt := Receipt{id, uuid.New()}
@@ -60,15 +63,43 @@ func CheckBlocks(blocks []event.Block) error {
 }
 
 // admit refuses new work that the agent cannot take or the store has no room for.
-func (s *session) admit(blocks []event.Block) error {
+func (s *session) admit(blocks []event.Block) error { return s.admitWithFilesOf(s.id, blocks) }
+
+func (s *session) admitWithFilesOf(holder uuid.UUID, blocks []event.Block) error {
 	if err := CheckBlocks(blocks); err != nil {
 		return err
 	}
 	accepter, choosy := s.agent.(agent.Accepter)
+	var fileBytes int64
 	for i, b := range blocks {
+		if files.NamesFile(b) {
+			file, err := s.registry.findFile(holder, b, i)
+			if err != nil {
+				return err
+			}
+			if fileBytes += file.Size; fileBytes > files.MaxBytes {
+				return BlockError{i, files.ErrTooLarge.Error()}
+			}
+			blocks[i] = files.Label(b, file)
+			if b, err = s.registry.files.Sample(blocks[i], file); err != nil {
+				return err
+			}
+		}
 		if b.Type != event.TextBlock && (!choosy || !accepter.Accepts(b)) {
 			return BlockError{i, "this session's agent cannot take this " + string(b.Type) + " block"}
 		}
 	}
 	return s.registry.journal.Room()
+}
+
+// findFile returns the file that the block with an index names.
+func (r *Registry) findFile(session uuid.UUID, b event.Block, index int) (files.File, error) {
+	if b.Text != "" || len(b.Data) > 0 || b.Source.URL != "" || len(b.Source.Data) > 0 {
+		return files.File{}, BlockError{index, "a block with a file_id has no text, data or url beside it"}
+	}
+	file, err := r.files.Find(session, b.File())
+	if errors.Is(err, files.ErrNotFound) {
+		err = BlockError{index, "file_id must name a file that was uploaded to this session"}
+	}
+	return file, err
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/internal/files"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/reader"
@@ -57,6 +58,7 @@ type Registry struct {
 	journal *journal.Journal
 	reader  *reader.Reader
 	hub     *sse.Hub
+	files   *files.Store
 	opts    Options
 
 	keyLocks  keyLocks
@@ -84,6 +86,11 @@ func Open(j *journal.Journal, hub *sse.Hub, opts Options) (*Registry, error) {
 	r := &Registry{
 		journal: j, reader: reader.New(j), hub: hub, opts: opts,
 		closing: make(chan struct{}), sessions: map[uuid.UUID]*session{},
+	}
+	if r.files = files.NewStore(j, r.closing, opts.Log); j.Err() == nil {
+		if err := r.files.Recover(); err != nil {
+			return nil, fmt.Errorf("recovering files: %w", err)
+		}
 	}
 	if err := r.recoverAll(); err != nil {
 		return nil, fmt.Errorf("recovering sessions: %w", err)

@@ -16,7 +16,7 @@ import (
 // releaseWait is how long Delete waits for a session's agent to let go.
 const releaseWait = 10 * time.Second
 
-// Delete removes a session for good, live or stored. Its turn is stopped and its streams end.
+// Delete removes a session for good, live or stored, with the files that no other has. Its turn is stopped and its streams end.
 func (r *Registry) Delete(ctx context.Context, id uuid.UUID) error {
 	var released <-chan struct{}
 	err := r.with(ctx, id, func(s *session) (err error) { released, err = s.delete(); return err })
@@ -32,13 +32,25 @@ func (r *Registry) Delete(ctx context.Context, id uuid.UUID) error {
 }
 
 func (s *session) delete() (released <-chan struct{}, err error) {
-	if err := s.registry.journal.Delete(reader.Stream(s.id)); errors.Is(err, journal.ErrNotFound) {
-		return nil, reader.SessionNotFoundError{SessionID: s.id}
+	list, err := s.registry.filesOf(s.id)
+	if errors.Is(err, journal.ErrDamaged) {
+		s.log().Warn().Err(err).Msg("a damaged session is deleted; any files that it got after the damage stay in the store")
 	} else if err != nil {
 		return nil, err
 	}
+	change := s.registry.files.Begin(s.id)
+	if err = change.Note(context.Background(), list...); err == nil {
+		err = s.registry.journal.Delete(reader.Stream(s.id))
+	}
+	if err != nil {
+		change.Settle()
+		if errors.Is(err, journal.ErrNotFound) {
+			err = reader.SessionNotFoundError{SessionID: s.id}
+		}
+		return nil, err
+	}
 	release, done := s.releaser(), make(chan struct{})
-	s.registry.workers.Go(func() { release(); close(done) })
+	s.registry.workers.Go(func() { change.Settle(); release(); close(done) })
 	s.drop()
 	return done, nil
 }

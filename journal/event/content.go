@@ -59,12 +59,27 @@ type Block struct {
 	Name      string          // document, tool_use
 	ID        string          // tool_use
 	Input     json.RawMessage // tool_use
+
+	FileID uuid.UUID `json:"file_id,omitzero"` // audio, document: an uploaded file in place of Data
 }
 
-// ImageSource is an image's address or its bytes.
+// ImageSource is an image's address, its bytes or an uploaded file.
 type ImageSource struct {
-	URL  string
-	Data []byte
+	URL    string
+	Data   []byte
+	FileID uuid.UUID `json:"file_id,omitzero"`
+}
+
+// File is the uploaded file that b names, or [uuid.Nil]. A stored block has only this
+// reference. An agent gets the block with the file's content, as if it had come inline.
+func (b Block) File() uuid.UUID {
+	switch b.Type {
+	case ImageBlock:
+		return b.Source.FileID
+	case AudioBlock, DocumentBlock:
+		return b.FileID
+	}
+	return uuid.Nil
 }
 
 // Text returns a text block.
@@ -92,6 +107,7 @@ func (b Block) MarshalJSON() ([]byte, error) {
 		Source    *ImageSource    `json:",omitzero"`
 		Text      *string         `json:",omitzero"`
 		Thinking  *string         `json:",omitzero"`
+		FileID    uuid.UUID       `json:"file_id,omitzero"`
 		Type      BlockType       `json:"type"`
 	}
 	wire.Type = b.Type
@@ -99,9 +115,9 @@ func (b Block) MarshalJSON() ([]byte, error) {
 	case ImageBlock:
 		wire.MediaType, wire.Source = &b.MediaType, &b.Source
 	case AudioBlock:
-		wire.MediaType, wire.Data = &b.MediaType, &b.Data
+		wire.MediaType, wire.Data, wire.FileID = &b.MediaType, &b.Data, b.FileID
 	case DocumentBlock:
-		wire.MediaType, wire.Data, wire.Name, wire.Text = &b.MediaType, &b.Data, &b.Name, &b.Text
+		wire.MediaType, wire.Data, wire.Name, wire.Text, wire.FileID = &b.MediaType, &b.Data, &b.Name, &b.Text, b.FileID
 	case ThinkingBlock:
 		wire.Thinking = &b.Thinking
 	case ToolUseBlock:

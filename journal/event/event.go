@@ -22,6 +22,7 @@ type Event struct {
 	Effect              string            `json:"effect,omitzero"`
 	Err                 *Failure          `json:"err,omitzero"`
 	EventID             uuid.UUID         `json:"event_id"`
+	FileID              uuid.UUID         `json:"file_id,omitzero"`
 	ForkedFrom          uuid.UUID         `json:"forked_from,omitzero"`
 	FromJournalSeq      uint64            `json:"from_journal_seq,omitzero"`
 	Gate                *Gate             `json:"gate,omitzero"`
@@ -30,6 +31,7 @@ type Event struct {
 	InstructionsChanged bool              `json:"instructions_changed,omitzero"`
 	IsError             bool              `json:"is_error,omitzero"`
 	LoopID              uuid.UUID         `json:"loop_id,omitzero"`
+	MediaType           string            `json:"media_type,omitzero"`
 	Message             *Message          `json:"message,omitzero"`
 	Messages            []Message         `json:"messages,omitzero"`
 	Metadata            map[string]string `json:"metadata,omitzero"`
@@ -41,6 +43,7 @@ type Event struct {
 	Resolver            string            `json:"resolver,omitzero"`
 	SessionID           uuid.UUID         `json:"session_id"`
 	Settings            *Settings         `json:"settings,omitzero"`
+	Size                int64             `json:"size,omitzero"`
 	Source              *Source           `json:"source,omitzero"`
 	StepID              uuid.UUID         `json:"step_id,omitzero"`
 	Title               *string           `json:"title,omitzero"`

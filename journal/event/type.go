@@ -7,6 +7,9 @@ const (
 	SessionStream = 's'
 	RelayStream   = 'r'
 	TokenStream   = 't'
+
+	FileStream     = 'f' // an uploaded file
+	FileNoteStream = 'n' // the files that a change under way may leave with no session
 )
 
 // Type names an event. Clients should skip types that they do not know.
@@ -37,6 +40,7 @@ const (
 	ContextLost         Type = "ContextLost"
 	SessionUpdated      Type = "SessionUpdated"
 	Rewound             Type = "Rewound"
+	FileAdded           Type = "FileAdded"
 )
 
 // The private records of a session. They use sequence numbers, but never reach a client.
@@ -59,7 +63,7 @@ var typeByTag = [256]Type{
 	11: InputQueued, 12: InputCancelled, 13: GateOpened, 14: PermissionRequested,
 	15: PermissionDecided, 16: UserInputRequested, 17: GateResolved,
 	18: RestoreStarted, 19: RestoreDone, 20: ContextTrimmed, 21: ContextLost,
-	22: SessionUpdated, 23: Rewound,
+	22: SessionUpdated, 23: Rewound, 24: FileAdded,
 
 	firstPrivateTag: StepSaved, 129: MemoSaved, 130: KeyUsed, 131: TurnHeld, 132: TurnDelivered, 133: TurnParked,
 	134: InstructionsSaved,
