@@ -124,9 +124,9 @@ func (r *run) perform(ctx context.Context, call agent.ToolCall, gated bool) (age
 	if call.Name == askUser.Name && (gated || !r.opts.NoAskUser) {
 		return r.askUser(ctx, call)
 	}
-	if gated || r.tools.byName[call.Name].policy == Ask {
-		if allowed, err := r.turn.Permit(ctx, call.ID); !allowed {
-			return failed("The tool was not run: permission was denied."), err
+	if gated {
+		if denial, allowed, err := r.permit(ctx, call); !allowed {
+			return denial, err
 		}
 	}
 	if err := r.tools.load(ctx); err != nil {
@@ -135,6 +135,11 @@ func (r *run) perform(ctx context.Context, call agent.ToolCall, gated bool) (age
 	tool, ok := r.tools.byName[call.Name]
 	if !ok {
 		return failed("There is no such tool."), nil
+	}
+	if !gated && tool.policy != Allow {
+		if denial, allowed, err := r.permit(ctx, call); !allowed {
+			return denial, err
+		}
 	}
 	conn, _, err := tool.server.connect(ctx)
 	if err != nil {
@@ -146,6 +151,11 @@ func (r *run) perform(ctx context.Context, call agent.ToolCall, gated bool) (age
 	result := conn.Call(ctx, tool.name, call.Input, r.opts.ToolTimeout)
 	result.Text = capped(result.Text, r.opts.MaxResultBytes)
 	return result, nil
+}
+
+func (r *run) permit(ctx context.Context, call agent.ToolCall) (denial agent.Result, allowed bool, err error) {
+	allowed, err = r.turn.Permit(ctx, call.ID)
+	return failed("The tool was not run: permission was denied."), allowed, err
 }
 
 var askUser = toolSpec{

@@ -113,6 +113,27 @@ func TestParkedGateOutlivesAChangeOfPolicy(t *testing.T) {
 	}
 }
 
+func TestEveryCallAfterARestartHasItsOwnGate(t *testing.T) {
+	for name, c := range map[string]struct{ first, action string }{
+		"a denial":    {echo("a"), event.ActionDeny},
+		"an approval": {"/call odd* {}\n", event.ActionApprove},
+		"an answer":   {`/call ask_user {"question":"Sure?"}` + "\n", event.ActionAnswer},
+	} {
+		t.Run(name, func(t *testing.T) {
+			tools := newTools(t, false)
+			r := newRig(t, fakemodel.Obey, tools.options())
+			r.submit(c.first + echo("b"))
+			gate := r.await(event.GateOpened)
+			r.restart()
+			response := event.GateResponse{Action: c.action, Values: map[string]any{"answer": "yes"}}
+			r.must(r.registry.Answer(t.Context(), r.session, gate.Gate.ID, response, registry.Origin{}))
+			r.answer(r.await(event.GateOpened), event.ActionDeny)
+			r.done()
+			omits(t, "runs", tools.ran(), "echo")
+		})
+	}
+}
+
 // cutOff parks a step in which one call is finished, one is running and one is gated.
 type cutOff struct{ *Agent }
 
