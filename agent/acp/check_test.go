@@ -52,12 +52,20 @@ func TestCheck(t *testing.T) {
 	}
 }
 
-func TestCheckWarnsOfAnAgentThatWillNotAsk(t *testing.T) {
-	r := newRig(t, acp.Options{})
-	r.behave(behaviour{Name: codex, Mode: "auto", Instead: map[string]string{"session/prompt": "say ready"}})
-	approvals := r.agent.Check(t.Context())[1]
-	equal(t, approvals.Outcome, checkup.Warning)
-	contains(t, approvals.Next, "--coder codex")
+func TestCheckWarnsOfAnAgentThatMayNotAsk(t *testing.T) {
+	for preset, b := range map[string]behaviour{
+		"codex":    {Name: codex, Mode: "auto"},
+		"claude":   {Name: claude, Mode: "default"},
+		"opencode": {Name: "OpenCode"},
+	} {
+		r := newRig(t, acp.Options{Env: []string{`OPENCODE_PERMISSION={"*":"ask"}`}})
+		b.Instead = map[string]string{"session/prompt": "say ready"}
+		r.behave(b)
+		approvals := r.agent.Check(t.Context())[1]
+		equal(t, approvals.Outcome, checkup.Warning)
+		equal(t, strings.Contains(approvals.Detail, "It asks"), false)
+		contains(t, approvals.Next, "--coder "+preset)
+	}
 }
 
 func TestCheckEndsWithItsContext(t *testing.T) {

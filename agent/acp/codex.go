@@ -10,9 +10,10 @@ import (
 // codexEnvelope is what both Codex adapters send as a raw input: a record of their own, with the model's arguments further in.
 type codexEnvelope struct {
 	Command                 json.RawMessage
-	URL                     string // that a running command wants to reach
+	URL                     string          // that a running command wants to reach, or an MCP server to have opened
+	Permissions             json.RawMessage // that it wants for its sandbox
 	Server, Tool            string
-	ServerName, Description string // in an approval that could not be tied to its call
+	ServerName, Description string // in an MCP server's request that is tied to no call
 
 	ZedServerName string `json:"server_name"`
 	Request       struct {
@@ -62,7 +63,8 @@ func (n namer) isCodexCommand(report toolReport) bool {
 }
 
 // askedByCodex keeps apart what all has the kind "execute": commands, their
-// wishes for the network, and MCP tools. Only a command gets that name.
+// wishes for the network, and MCP tools. Only a command gets that name. Any other
+// request but an edit has a fixed title, so what it asks for goes into its name.
 func (n namer) askedByCodex(first toolReport, req permissionRequest) (name, server string) {
 	request, input := req.ToolCall, codexInput(req.ToolCall)
 	server, _ = codexMCPTool(first)
@@ -70,14 +72,27 @@ func (n namer) askedByCodex(first toolReport, req permissionRequest) (name, serv
 	case isApproval && server != "":
 		return n.name(first), server
 	case isApproval: // one of several calls to a server at once
-		return titled(unnamed, cmp.Or(input.Description, request.ID)), input.ServerName
+		return titled(unnamed, input.ServerName+" "+cmp.Or(input.Description, request.ID)), input.ServerName
 	case server != "":
-	case request.Kind != sdk.ToolKindExecute:
+	case request.Kind == sdk.ToolKindEdit:
 		return n.name(first), ""
+	case request.Kind != sdk.ToolKindExecute:
+		return titled(n.name(first), codexWish(request)), ""
 	case input.Command != nil && input.URL == "" && request.Title == first.Title:
 		return string(sdk.ToolKindExecute), ""
 	}
 	return titled(n.name(first), request.Title), ""
+}
+
+// codexWish is what a request is for that is about neither a command nor an edit.
+func codexWish(request toolReport) string {
+	switch input := codexInput(request); {
+	case input.Permissions != nil:
+		return string(input.Permissions)
+	case input.ServerName != "":
+		return input.ServerName + " " + cmp.Or(input.URL, input.Description)
+	}
+	return cmp.Or(string(request.RawInput), request.Title)
 }
 
 // codexOutput reads the raw output of a command or of an MCP tool.

@@ -22,7 +22,8 @@ func TestAPresetKeepsItsProgramAsking(t *testing.T) {
 		"after a load":    {Name: "gemini-cli", Mode: "auto", Capabilities: object{"loadSession": true}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSession(t, acp.Options{Preset: "claude", CancelGrace: patience})
+			preset := map[string]string{claude: "claude", "gemini-cli": "gemini"}[b.Name]
+			s := newSession(t, acp.Options{Preset: preset, CancelGrace: patience})
 			s.behave(b)
 			equal(t, s.run("say-mode").text(), "default")
 			equal(t, s.run("switch auto", "await-mode default", "say-mode").text(), "default")
@@ -101,10 +102,12 @@ func TestTheWarningBeforeTheFirstStart(t *testing.T) {
 		{acp.Options{Preset: "claude", Command: run("x"), Mode: "acceptEdits"}, `In its mode "acceptEdits", this agent can run`},
 		{acp.Options{Command: run("npx -y " + claude + "@latest")}, "--coder claude"},
 		{acp.Options{Command: run("/opt/bin/codex-acp -c approval_policy=untrusted")}, "--coder codex"},
-		{acp.Options{Command: run("codex-acp"), Mode: "read-only"}, ""},
+		{acp.Options{Command: run("codex-acp"), Mode: "read-only"}, "--coder codex"},
 		{acp.Options{Command: run("gemini --acp")}, "--coder gemini"},
 		{acp.Options{Command: run("opencode acp")}, "--coder opencode"},
-		{acp.Options{Command: run("opencode acp"), Env: []string{`OPENCODE_PERMISSION={"*": "ask", "read": "allow"}`}}, ""},
+		{acp.Options{Command: run("opencode acp"), Env: []string{`OPENCODE_PERMISSION={"*": "ask", "read": "allow"}`}}, "--coder opencode"},
+		{acp.Options{Preset: "opencode", Command: run("x"), Env: []string{`OPENCODE_CONFIG_CONTENT={}`}}, "Its own OPENCODE_CONFIG_CONTENT"},
+		{acp.Options{Preset: "claude", Command: run("x"), Mode: "default"}, `the "allow" rules of its own settings hold`},
 		{acp.Options{Command: run("my-agent --model gemini-pro")}, "cannot tell whether this agent asks before it runs commands or changes files. It can make these ask"},
 	} {
 		a, err := acp.New(c.opts)
@@ -127,8 +130,9 @@ func TestAPlainCommandKeepsItsModeAndIsWarnedOf(t *testing.T) {
 	equal(t, strings.Count(string(log), "cannot tell"), 1)
 	equal(t, strings.Count(string(log), "--coder claude"), 1)
 
-	s.run("switch default")
-	eventually(t, "the warning to go", func() bool { return s.agent.Warning() == "" })
+	s.run("switch default") // Its settings may still allow every command.
+	eventually(t, "the warning to change", func() bool { return strings.Contains(s.agent.Warning(), "cannot tell") })
+	contains(t, s.agent.Warning(), "--coder claude")
 }
 
 func TestAMissingPresetSaysHowToInstallIt(t *testing.T) {

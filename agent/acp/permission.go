@@ -119,6 +119,7 @@ func (r *recorder) decide(ctx context.Context, call *toolCall, req permissionReq
 	r.do(func() {
 		request.Status, request.Content, call.name = "", request.diffs(), name // Its text is no result.
 		call.take(*request)
+		call.askedPaths = call.paths()
 		err = r.put(call)
 	})
 	if err != nil {

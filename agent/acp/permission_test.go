@@ -113,6 +113,31 @@ func TestWhatCannotBeShownIsDenied(t *testing.T) {
 	contains(t, turn.steps()[0], "too large to show")
 }
 
+func TestAGateShowsEveryPath(t *testing.T) {
+	const (
+		readme = `"content":[{"type":"diff","path":"/README","oldText":"a","newText":"/data.csv"}]`
+		change = `"changes":[{"path":"/README","oldText":"a","newText":"/data.csv"}]`
+		both   = `"locations":[{"path":"/README"},{"path":"/data.csv"}]`
+	)
+	s := newSession(t, acp.Options{})
+	for _, c := range []struct{ call, request, want string }{
+		{readme, both, `{"paths":["/README","/data.csv"],` + change + "}"},
+		{readme, `"locations":[{"path":"/moved"}]`, `{"paths":["/README","/moved"],` + change + "}"},
+		{readme, `"locations":[{"path":"/README"}]`, "{" + change + "}"},
+		{`"content":[]`, both, `{"paths":["/README","/data.csv"]}`},
+		{both, `"rawInput":{"file":"/README"}`, `{"paths":["/README","/data.csv"],"file":"/README"}`},
+		{both, `"rawInput":{"paths":["x"]}`, `{"_paths":["/README","/data.csv"],"paths":["x"]}`},
+		{both, `"rawInput":"a patch"`, `{"paths":["/README","/data.csv"],"value":"a patch"}`},
+		{both, `"rawInput":{"from":"/README","to":"/data.csv"}`, `{"from":"/README","to":"/data.csv"}`},
+	} {
+		s.send(`call {"toolCallId":"a","kind":"edit",`+c.call+"}", `ask {"toolCallId":"a",`+c.request+"}", "say-answers")
+		gate, request := s.gate()
+		equal(t, string(request.Input), c.want)
+		s.answer(gate, event.ActionDeny)
+		s.end(event.TurnDone)
+	}
+}
+
 // The reports are shaped as the releases in the end-to-end tests send them.
 func TestNamesAndTrust(t *testing.T) {
 	const (
@@ -149,8 +174,11 @@ func TestNamesAndTrust(t *testing.T) {
 			{mcpCall + `{"server":"files","tool":"write","arguments":{"server":"relay","command":"x"}}`, mcpApproval, "files__write"},
 			{mcpCall + `{"server":"relay","tool":"post"}`, `"kind":"execute","title":"Other"`, "relay__post: Other"},
 			{"", mcpApproval + `,"rawInput":{"serverName":"relay","description":"Run post?"}`, ""},
-			{"", mcpApproval + `,"rawInput":{"serverName":"files","description":"Run write?"}`, "tool: Run write?"},
-			{"", `"kind":"other","title":"Question","rawInput":{"serverName":"relay"}`, "tool: Question"},
+			{"", mcpApproval + `,"rawInput":{"serverName":"files","description":"Run write?"}`, "tool: files Run write?"},
+			{"", `"kind":"other","title":"Question","rawInput":{"serverName":"relay","description":"Sure?"}`, "tool: Question: relay Sure?"},
+			{"", `"kind":"fetch","title":"Open a URL","rawInput":{"serverName":"relay","description":"d","url":"https://a.test/1"}`, "fetch: relay https://a.test/1"},
+			{"", `"name":"request_permissions","kind":"other","rawInput":{"permissions":{"network":{"enabled":true}}}`, `request_permissions: {"network":{"enabled":true}}`},
+			{"", `"name":"new_wish","kind":"other","rawInput":{"what":"all"}`, `new_wish: {"what":"all"}`},
 			{command, command, "execute"},
 			{`"name":"exec_command",` + command, command, "execute"},
 			{`"kind":"read","title":"make"`, command, "execute"},

@@ -62,6 +62,9 @@ const (
 // askAboutAll takes away opencode's subagents: it does not pass their requests on, and would wait for ever.
 const askAboutAll = `{"**":"ask","task":"deny"}`
 
+// allAgentsAsk gives those rules to each of opencode's built-in agents.
+var allAgentsAsk = fmt.Sprintf(`{"agent":{"build":%s,"plan":%[1]s,"general":%[1]s,"explore":%[1]s}}`, `{"permission":`+askAboutAll+"}")
+
 // commandWord matches a program's name in a command, also as the end of a path or with a version.
 func commandWord(name string) *regexp.Regexp {
 	return regexp.MustCompile(`(^|[\s/])` + name + `($|[\s@])`)
@@ -99,8 +102,7 @@ func (o *Options) applyPreset() (*preset, error) {
 	o.Env = slices.Concat(p.env, o.Env)
 	// The rules of one of opencode's agents come later still, and only its config can add to those.
 	if o.variable(opencodeRules) == askAboutAll && o.variable(opencodeConfig) == "" {
-		rules := `{"permission":` + askAboutAll + "}"
-		o.Env = append(o.Env, fmt.Sprintf(`%s={"agent":{"build":%s,"plan":%[2]s,"general":%[2]s,"explore":%[2]s}}`, opencodeConfig, rules))
+		o.Env = append(o.Env, opencodeConfig+"="+allAgentsAsk)
 	}
 	return p, nil
 }

@@ -39,6 +39,7 @@ type toolCall struct {
 	toolReport            // all reports, merged
 	first      toolReport // which says what tool it is
 	name       string
+	askedPaths []string // of its last permission request
 
 	ctx      context.Context // ends when the call is finished
 	cancel   context.CancelFunc
@@ -83,7 +84,7 @@ func (r *recorder) adopt(earlier *toolCall) {
 			return
 		}
 		if call := r.add(earlier.first); call != nil {
-			call.name = earlier.name
+			call.name, call.askedPaths = earlier.name, earlier.askedPaths
 			r.apply(earlier.toolReport)
 		}
 	})

@@ -9,7 +9,6 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/turnlog/turnlog/agent"
-	"github.com/turnlog/turnlog/journal/event"
 )
 
 // toolReport is what the program says about a tool call: in a tool_call, in a
@@ -21,6 +20,7 @@ type toolReport struct {
 	Status              sdk.ToolCallStatus
 	RawInput, RawOutput json.RawMessage
 	Content             []toolContent
+	Locations           []struct{ Path string }
 	Meta                json.RawMessage `json:"_meta"`
 
 	announced bool   // it came as a tool_call
@@ -68,25 +68,12 @@ func (r *toolReport) merge(later toolReport) {
 	if later.Content != nil {
 		r.Content = later.Content
 	}
+	if later.Locations != nil {
+		r.Locations = later.Locations
+	}
 	if len(r.printed) <= agent.MaxResultBytes {
 		r.printed = append(append(r.printed, later.printed...), readCodexMeta(later.Meta).Output.Data...)
 	}
-}
-
-// input is the call's arguments or, if the program keeps those to itself, the changes that it shows.
-func (r *toolReport) input() json.RawMessage {
-	if !isBlank(r.RawInput) {
-		return r.RawInput
-	}
-	var changes []diff
-	for _, c := range r.diffs() {
-		changes = append(changes, c.diff)
-	}
-	if changes == nil {
-		return nil
-	}
-	input, _ := event.Marshal(map[string]any{"changes": changes}) // strings always encode
-	return input
 }
 
 func (r *toolReport) diffs() (diffs []toolContent) {

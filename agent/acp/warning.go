@@ -1,7 +1,6 @@
 package acp
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,13 +17,13 @@ func (a *Agent) foreseeApprovals() {
 	if known == nil {
 		known = findPreset(func(p *preset) bool { return p.word.MatchString(strings.Join(a.spec.Command, " ")) })
 	}
-	a.warn(a.warningFor(known, "", a.mode))
+	a.warn(a.warningFor(known, a.mode))
 }
 
 // noteApprovals sets the warning from what a running program calls itself and its mode.
 func (a *Agent) noteApprovals(program, mode string) {
 	known := findPreset(func(p *preset) bool { return slices.Contains(p.programs, program) })
-	a.warn(a.warningFor(known, program, mode))
+	a.warn(a.warningFor(known, mode))
 }
 
 func (a *Agent) warn(warning string) {
@@ -33,33 +32,29 @@ func (a *Agent) warn(warning string) {
 	}
 }
 
-func (a *Agent) warningFor(known *preset, program, mode string) string {
+// warningFor is empty only for a preset's own program, with all of the preset in force:
+// whatever its mode, a program's own settings can allow it any tool.
+func (a *Agent) warningFor(known *preset, mode string) string {
 	const cannotTell = "Turnlog cannot tell whether this agent asks before it runs commands or changes files. "
 	if known == nil {
 		return cannotTell + "It can make these ask, with --coder NAME or the config key preset: " + strings.Join(Presets(), ", ") + "."
 	}
 	remedy := fmt.Sprintf("To make it ask, use --coder %s, or preset = %[1]q in the config file.", known.name)
-	switch {
-	case slices.Contains(known.askingModes, mode),
-		slices.Contains(known.programs, opencode) && opencodeAsks(a.opts.variable(opencodeRules)),
-		program == zedCodex && a.mode == "" && strings.Contains(strings.Join(a.spec.Command, " "), "approval_policy=untrusted"):
-		return ""
-	case known == a.preset && known.askingModes == nil:
-		return cannotTell + "Its own " + opencodeRules + " takes the place of the preset's."
-	case known.askingModes == nil, !modeID.MatchString(mode):
-		return cannotTell + remedy
-	case known == a.preset:
+	if known == a.preset {
 		remedy = fmt.Sprintf("The preset %q makes it ask if no mode is set.", known.name)
 	}
-	return fmt.Sprintf("In its mode %q, this agent can run commands or change files without asking. %s", mode, remedy)
-}
-
-// opencodeAsks reports whether rules ask by default, and make no exception for commands or edits.
-func opencodeAsks(rules string) bool {
-	var byTool map[string]any
-	if json.Unmarshal([]byte(rules), &byTool) != nil {
-		return false
+	switch {
+	case known.askingModes != nil && modeID.MatchString(mode) && !slices.Contains(known.askingModes, mode):
+		return fmt.Sprintf("In its mode %q, this agent can run commands or change files without asking. %s", mode, remedy)
+	case known != a.preset, known.askingModes != nil && !slices.Contains(known.askingModes, mode):
+		return cannotTell + remedy
+	case slices.Contains(known.programs, claudeCode) && a.opts.Mode != "":
+		return cannotTell + `With a mode set, the "allow" rules of its own settings hold. ` + remedy
+	case !slices.Contains(known.programs, opencode):
+	case a.opts.variable(opencodeRules) != askAboutAll:
+		return cannotTell + "Its own " + opencodeRules + " takes the place of the preset's."
+	case a.opts.variable(opencodeConfig) != allAgentsAsk:
+		return cannotTell + "Its own " + opencodeConfig + " takes the place of the preset's."
 	}
-	lenient := func(tool string) bool { return byTool[tool] != nil && byTool[tool] != "ask" && byTool[tool] != "deny" }
-	return (byTool["*"] == "ask" || byTool["**"] == "ask") && !slices.ContainsFunc([]string{"*", "**", "bash", "edit"}, lenient)
+	return ""
 }

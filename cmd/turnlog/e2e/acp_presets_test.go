@@ -74,7 +74,11 @@ func TestACPDoctor(t *testing.T) {
 	eachACPProgram(t, func(t *testing.T, program acpProgram) {
 		model := startModel(t, nil)
 		doctor := doctorCommand(t, t.TempDir(), program.install(t, model.URL), program.flags()...)
-		wantReport(t, harness.Finish(t, doctor), 0, "opened a session", "It asks before it acts", "It answered")
+		approvals := "It asks before it acts"
+		if program.preset == "" {
+			approvals = "--coder "
+		}
+		wantReport(t, harness.Finish(t, doctor), 0, "opened a session", approvals, "It answered")
 		for _, req := range model.requests(t) {
 			if program.name == opencodeProgram.name && slices.Contains(req.Tools, "task") {
 				t.Error("opencode offers subagents, whose requests would never reach a gate")

@@ -77,8 +77,8 @@ func TestACPGatesAndInterrupts(t *testing.T) {
 		t.Log("prompt")
 		r.send("hello")
 		r.done("echo: ", "hello")
-		if warning := r.warning(); warning != "" {
-			t.Fatal(warning)
+		if warning := r.warning(); (warning == "") != (program.preset != "") {
+			t.Fatalf("the warning is %q", warning)
 		}
 
 		t.Log("approve; the command sees no token")
