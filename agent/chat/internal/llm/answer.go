@@ -149,9 +149,10 @@ func (a *Answer) close() error {
 		return &Error{Kind: Filtered, Words: a.reason}
 	}
 	kept := &Kept{From: a.from, ReasoningKey: a.reasoningKey, Fields: a.fields.result()}
+	a.dropRetold()
 	for _, p := range a.parts {
-		if p.Kind == callPart && !a.addCall(Call{ID: p.id, Name: p.name, Arguments: p.arguments.result()}) {
-			continue
+		if p.Kind == callPart {
+			a.Calls = append(a.Calls, Call{ID: p.id, Name: p.name, Arguments: p.arguments.result()})
 		}
 		if p.Kind == opaquePart && p.Fields == nil {
 			continue // It was begun and never finished.
@@ -166,17 +167,6 @@ func (a *Answer) close() error {
 		a.Kept = kept
 	}
 	return nil
-}
-
-// addCall reports whether call is new, and not an earlier one told again under another index.
-func (a *Answer) addCall(call Call) bool {
-	isNew := call.ID == "" || !slices.ContainsFunc(a.Calls, func(c Call) bool {
-		return c.ID == call.ID && c.Name == call.Name && bytes.Equal(c.Arguments, call.Arguments)
-	})
-	if isNew {
-		a.Calls = append(a.Calls, call)
-	}
-	return isNew
 }
 
 // tokenCounts is usage as OpenAI's two APIs report it: the input includes what was cached.

@@ -48,6 +48,11 @@ func item(event, more, item string) string {
 	return data(`{"type":"response.output_item.` + event + `",` + more + `"item":{"type":"function_call",` + item + `}}`)
 }
 
+func completed(calls ...string) string {
+	const head = `{"type":"function_call",`
+	return data(`{"type":"response.completed","response":{"output":[` + head + strings.Join(calls, "},"+head) + `}]}}`)
+}
+
 const x, y, first, second = `"id":"x",`, `"id":"y",`, `"index":0,`, `"index":1,`
 
 var callCases = map[string]struct{ api, stream, want string }{
@@ -59,6 +64,11 @@ var callCases = map[string]struct{ api, stream, want string }{
 	"one id for all calls":                  {"chat", piece(x, "f", `{"a":1}`) + piece(x, "f", `{"a":2}`), `f{"a":1} f{"a":2} `},
 	"one id and no index, told again":       {"chat", piece(x, "f", `{}`) + piece(x, "f", `{"a":1}`) + piece(x, "f", `{"a": 1}`), `f{"a": 1} `},
 	"told again under another index":        {"chat", piece(first+x, "f", `{"a":1}`) + piece(second+x, "f", `{"a":1}`), `f{"a":1} `},
+	"told again in another spelling":        {"chat", piece(first+x, "f", `{"a":"é","b":2}`) + piece(second+x, "f", `{"b": 2, "a": "\u00e9"}`), `f{"a":"é","b":2} `},
+	"filled in under another index":         {"chat", piece(first+x, "f", `{}`) + piece(second+x, "f", `{"a":1}`), `f{"a":1} `},
+	"emptied under another index":           {"chat", piece(first+x, "f", `{"a":1}`) + piece(second+x, "f", ``), `f{"a":1} `},
+	"filled in without an id":               {"chat", piece(first, "f", `{}`) + piece(first, "f", `{"a":1}`) + piece(first, "f", `{"a": 1}`), `f{"a":1} `},
+	"the same call twice, without ids":      {"chat", piece(first, "f", `{"a":1}`) + piece(second, "f", `{"a":1}`), `f{"a":1} f{"a":1} `},
 	"the same call twice, with two ids":     {"chat", piece(first+x, "f", `{"a":1}`) + piece(first+y, "f", `{"a":1}`), `f{"a":1} f{"a":1} `},
 	"a nested object like a prefix":         {"chat", piece(x, "f", `{"a":`) + piece(x, "", `{"a":1}`) + piece(x, "", `}`), `f{"a":{"a":1}} `},
 	"an inner object is not the call":       {"chat", piece(x, "f", `{"a":`) + piece(x, "", `{"b":1}`), `f{"a":{"b":1} `},
@@ -76,6 +86,24 @@ var callCases = map[string]struct{ api, stream, want string }{
 	"items only in the response": {
 		"responses", data(`{"type":"response.completed","response":{"output":[{"type":"function_call","call_id":"x","name":"f","arguments":"{}"}]}}`), `f{} `,
 	},
+	"filled in by another item": {
+		"responses", item("done", `"output_index":0,`, `"call_id":"x","name":"f","arguments":"{}"`) +
+			item("done", `"output_index":1,`, `"call_id":"x","name":"f","arguments":"{\"a\":1}"`), `f{"a":1} `,
+	},
+	"arguments only at their end": {
+		"responses", item("added", "", `"id":"1","call_id":"x","name":"f"`) +
+			data(`{"type":"response.function_call_arguments.done","item_id":"1","arguments":"{\"a\":1}"}`), `f{"a":1} `,
+	},
+	"items untold, finished and open": {
+		"responses", item("done", "", `"call_id":"y","name":"g","arguments":"{}"`) + item("added", "", `"call_id":"z","name":"h"`) +
+			completed(`"call_id":"x","name":"f","arguments":"{}"`, `"call_id":"y","name":"g"`, `"call_id":"z","name":"h","arguments":"{\"a\":1}"`), `f{} g{} h{"a":1} `,
+	},
+	"new ids in the response": {
+		"responses", item("done", "", `"id":"1","call_id":"x","name":"f","arguments":"{}"`) + completed(`"id":"2","call_id":"y","name":"f","arguments":"{}"`), `f{} `,
+	},
+	"filled in by another block": {"anthropic", data(
+		`{"type":"content_block_start","index":0,"content_block":{"type":"tool_use","id":"x","name":"f","input":{}}}`,
+		`{"type":"content_block_start","index":1,"content_block":{"type":"tool_use","id":"x","name":"f","input":{"a":1}}}`, `{"type":"message_stop"}`), `f{"a":1} `},
 	"input at the start and again in deltas": {"anthropic", data(
 		`{"type":"content_block_start","index":0,"content_block":{"type":"tool_use","id":"x","name":"f","input":{"a":1}}}`,
 		`{"type":"content_block_delta","index":0,"delta":{"type":"input_json_delta","partial_json":"{\"a\""}}`,

@@ -14,6 +14,7 @@ type responseEvent struct {
 	SummaryIndex int    `json:"summary_index"`
 	ItemID       string `json:"item_id"`
 	Delta        json.RawMessage
+	Arguments    json.RawMessage
 	Item         fields
 	Error        json.RawMessage
 	Response     struct {
@@ -61,6 +62,8 @@ func (r *responseReader) read(data []byte) error {
 		r.text(string(delta))
 	case "function_call_arguments.delta":
 		r.addArguments(r.find(callPart, e.OutputIndex, e.ItemID, ""), delta)
+	case "function_call_arguments.done":
+		r.finishArguments(r.find(callPart, e.OutputIndex, e.ItemID, ""), textOrJSON(e.Arguments))
 	case "reasoning_text.delta", "reasoning_summary_text.delta", "reasoning.delta":
 		r.thinking(string(delta))
 	case "reasoning_summary_part.added":
@@ -135,18 +138,61 @@ func (r *responseReader) finish(p *part, item fields) error {
 	case callPart:
 		r.keep(p, item.others("type", "status", "call_id", "name", "arguments"))
 		r.identify(p, item.text("call_id"), item.text("name"))
-		if whole := textOrJSON(item["arguments"]); isObject(whole) {
-			if !isObject(p.arguments.latest) {
-				p.arguments = arguments{}
-			}
-			r.addArguments(p, whole)
-		} else if p.arguments.size() == 0 {
-			r.addArguments(p, whole)
-		}
+		r.finishArguments(p, textOrJSON(item["arguments"]))
 	default:
 		r.keep(p, item.others())
 	}
 	return nil
+}
+
+func (r *responseReader) finishArguments(p *part, whole []byte) {
+	if isObject(whole) && !isObject(p.arguments.latest) {
+		p.arguments = arguments{}
+	}
+	if isObject(whole) || p.arguments.size() == 0 {
+		r.addArguments(p, whole)
+	}
+}
+
+// finishOutput takes, from the response's last list of its items, those that the stream did not finish.
+func (r *responseReader) finishOutput(items []fields) error {
+	hadText := r.HasText
+	next := 0 // where an item goes that the stream never began
+	for i, p := range r.pair(items) {
+		kind := kindOf(items[i])
+		if p == nil && kind == textPart && hadText {
+			continue // Its text came with another item's.
+		}
+		if p == nil {
+			p = &part{keptPart: keptPart{Kind: kind}}
+			r.parts = slices.Insert(r.parts, next, p)
+		}
+		if next = slices.Index(r.parts, p) + 1; r.closed[p] {
+			continue
+		}
+		if err := r.finish(p, items[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// pair returns each item's part, or nil. Some servers give new ids in the end, so those that are left pair up in order.
+func (r *responseReader) pair(items []fields) []*part {
+	paired, left := make([]*part, len(items)), slices.Clone(r.parts)
+	for _, byID := range []bool{true, false} {
+		for i, item := range items {
+			kind, id, callID := kindOf(item), item.text("id"), item.text("call_id")
+			j := slices.IndexFunc(left, func(p *part) bool {
+				return p.Kind == kind && (!byID || id != "" && id == r.itemIDs[p] || callID != "" && callID == p.id)
+			})
+			if j >= 0 && paired[i] == nil {
+				paired[i] = left[j]
+				left = slices.Delete(left, j, j+1)
+			}
+		}
+	}
+	return paired
 }
 
 func (r *responseReader) finishResponse(e responseEvent) error {
@@ -158,13 +204,8 @@ func (r *responseReader) finishResponse(e responseEvent) error {
 	if !isNull(e.Response.Error) {
 		return streamRefusal(e.Response.Error)
 	}
-	// Items that the stream did not finish are here, if anywhere.
-	if len(r.closed) == 0 {
-		for _, item := range e.Response.Output[:min(len(e.Response.Output), maxParts)] {
-			if err := r.finish(r.find(kindOf(item), nil, item.text("id"), item.text("call_id")), item); err != nil {
-				return err
-			}
-		}
+	if err := r.finishOutput(e.Response.Output[:min(len(e.Response.Output), maxParts)]); err != nil {
+		return err
 	}
 	r.end(cmp.Or(e.Response.Incomplete.Reason, e.Response.Status, e.Type))
 	r.done = true
