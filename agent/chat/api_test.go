@@ -204,6 +204,18 @@ func TestSplitStepKeepsItsSignedBlocks(t *testing.T) {
 	equal(t, "signature", sent.Messages[1].Content[0].Signature, "c2ln")
 }
 
+func TestKeptDataThatFillsWholeSteps(t *testing.T) {
+	large := strings.Repeat("s", 2<<20)
+	p := newProvider(t, inOrder(events(delta(`"opaque":"`+large+`",`+annCall), "[DONE]"), saysOK[ChatCompletions]))
+	opts := newTools(t, true).options()
+	opts.URL, opts.ContextTokens = p.url, 10_000_000
+	r := newRig(t, nil, opts)
+	r.say("go")
+	equal(t, "the step was split", len(r.events(event.StepDone)) > 3, true)
+	equal(t, "answers", strings.Count(p.last().body, `"role":"assistant"`), 1)
+	contains(t, "request", p.last().body, `{"opaque":"`+large+`","role":"assistant","tool_calls":[`)
+}
+
 func TestGeminiTakesOverAtAGate(t *testing.T) {
 	p := newProvider(t, inOrder(events(delta(annCall), "[DONE]")))
 	opts := newTools(t, false).options()

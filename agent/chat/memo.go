@@ -30,8 +30,9 @@ type memo struct {
 
 // omissions are single turns that a server will not take. The lists hold turn indexes.
 type omissions struct {
-	Images []int `json:"images,omitzero"` // turns whose images become notes
-	Turns  []int `json:"turns,omitzero"`  // turns that are left out
+	Images  []int `json:"images,omitzero"`  // turns whose images become notes
+	Results []int `json:"results,omitzero"` // turns whose tool results become notes
+	Turns   []int `json:"turns,omitzero"`   // turns that are left out
 }
 
 // lessons are what made a server take a request that it had refused. Where one leaves out the
@@ -74,7 +75,7 @@ func (p plan) without(more omissions) plan {
 		all := slices.Concat(a, b)
 		return all[max(0, len(all)-maxOmissions):]
 	}
-	p.Omit = omissions{Images: join(p.Omit.Images, more.Images), Turns: join(p.Omit.Turns, more.Turns)}
+	p.Omit = omissions{Images: join(p.Omit.Images, more.Images), Results: join(p.Omit.Results, more.Results), Turns: join(p.Omit.Turns, more.Turns)}
 	return p
 }
 

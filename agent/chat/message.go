@@ -42,6 +42,9 @@ func (a *Agent) convert(stored []turns.Message, index int, p plan) (messages []l
 			messages = append(messages, llm.Message{Role: m.Role, Parts: partsOf(m)})
 		case event.RoleTool:
 			text := cmp.Or(event.TextOf(m.Blocks), emptyNote)
+			if slices.Contains(p.Omit.Results, index) {
+				text = resultNote
+			}
 			messages = append(messages, llm.Message{Role: m.Role, CallID: m.ToolUseID, Text: text, IsError: m.IsError})
 		case event.RoleAssistant:
 			answer := a.answerOf(m.Message, p.ReasoningKey)

@@ -25,6 +25,7 @@ func (r *run) tellOmissions(got attempt, p plan) error {
 		{got.lacksTools, "There are more tools than the model can take, so the last were not offered. Deny those it does not need, or raise context_tokens."},
 		{got.seemsCut(), "The model server counted fewer tokens than it was sent, so it seems to have cut the conversation. Set context_tokens to its real window."},
 		{!slices.Equal(p.Omit.Images, r.memo.Omit.Images), "The model server refused an image, so the model gets a note in its place."},
+		{!slices.Equal(p.Omit.Results, r.memo.Omit.Results), "The model server refused an earlier turn's tool results, so the model gets notes in their place."},
 		{!slices.Equal(p.Omit.Turns, r.memo.Omit.Turns), "The model server refused an earlier turn that got no answer, so it is left out from now on."},
 		{len(badTools) > 0, "The model server refused the definition of " + strings.Join(badTools, ", ") + ", so the model goes without."},
 	} {

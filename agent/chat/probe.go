@@ -20,7 +20,7 @@ func (s *search) checkHope() {
 		return
 	}
 	switch takesOthers := s.takes(greeting, llm.Request{}); {
-	case takesOthers && !saysLength(s.cause):
+	case takesOthers && !saysLength(s.cause) && s.cause.Kind != llm.Filtered:
 		s.giveUp(&diagnosed{badInput, s.cause})
 	case !takesOthers && blamesRequest(s.cause):
 		for _, name := range s.model.Settings() {

@@ -20,7 +20,11 @@ var (
 	creditWords     = regexp.MustCompile(`(?i)insufficient.(quota|balance|credits)|credit balance`)
 	toolsWithStream = regexp.MustCompile(`tools with stream`)
 	tooLargeWords   = regexp.MustCompile(`(?i)request too large`)
+	busyWords       = regexp.MustCompile(`(?i)overloaded|loading|tool_use_failed`)
 )
+
+// smallRequestTokens is a size that no proxy refuses.
+const smallRequestTokens = 1000
 
 // says reports whether e has some words and a status under which servers refuse requests. Local servers use 500 for that.
 func says(e *llm.Error, words *regexp.Regexp) bool {
@@ -51,18 +55,24 @@ func blamesRequest(e *llm.Error) bool {
 }
 
 // refusalOf returns the error of an attempt that showed nothing, if another request might do better.
-// Beside plain refusals, those are the errors that may mean an outage as well: a 500, a 403 from
-// a moderator, an error without a status, and a connection that a proxy drops when images are large.
+// Beside plain refusals, those are the errors that may have another cause as well: a 500, a 403 from
+// a moderator, a content filter, an error without a status, and a proxy that gives up on a large request.
 func refusalOf(t attempt) *llm.Error {
 	e, ok := errors.AsType[*llm.Error](t.err)
 	if !ok || t.Shown || saysKey(e) || saysCredit(e) {
 		return nil
 	}
 	isDoubtful := e.Status == 0 || e.Status == http.StatusForbidden || e.Status == http.StatusInternalServerError
-	if blamesRequest(e) || e.Kind == llm.Refused && isDoubtful || e.Kind == llm.Unreachable && len(t.images) > 0 {
+	isLarge := len(t.images) > 0 || t.tokens > smallRequestTokens
+	if blamesRequest(e) || e.Kind == llm.Refused && isDoubtful || e.Kind == llm.Filtered || isLarge && mayBeAProxy(e) {
 		return e
 	}
 	return nil
+}
+
+func mayBeAProxy(e *llm.Error) bool {
+	isGateway := e.Status >= http.StatusBadGateway && e.Status <= http.StatusGatewayTimeout && e.RetryAfter == 0 && !busyWords.MatchString(e.Words)
+	return e.Kind == llm.Unreachable || e.Kind == llm.Cut && e.Status == 0 || e.Kind == llm.Refused && isGateway
 }
 
 // mayPass reports whether the same request could succeed a little later.

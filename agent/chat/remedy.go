@@ -99,8 +99,9 @@ func (s *search) tryEverything() {
 	}
 	s.fewerImages()
 	unanswered := s.refused.unanswered
-	s.try(s.base.without(omissions{Turns: unanswered[:min(1, len(unanswered))]}))
+	s.try(s.base.without(omissions{Turns: newest(unanswered)}))
 	s.try(s.base.without(omissions{Turns: unanswered}))
+	s.try(s.base.without(omissions{Results: newest(s.refused.unfinished)}))
 	s.shorter(s.base)
 
 	for _, m := range withoutOptions {
@@ -112,7 +113,7 @@ func (s *search) tryEverything() {
 	s.fewerTools()
 
 	// There may be several causes at once.
-	bare := s.base.without(omissions{Turns: unanswered, Images: s.turnsWithImages()})
+	bare := s.base.without(omissions{Turns: unanswered, Results: s.refused.unfinished, Images: s.turnsWithImages()})
 	s.try(bare)
 	s.shorter(bare.mended(withoutOptions...))
 	for n := len(s.refused.tools) / 2; n > 0 && saysLength(s.cause); n /= 2 {
@@ -120,13 +121,28 @@ func (s *search) tryEverything() {
 	}
 }
 
-// shorter halves the messages until nothing more can go.
+func newest(turns []int) []int { return turns[:min(1, len(turns))] }
+
+// shorter halves the messages until nothing more can go. The turn before this one loses its results before it goes,
+// and if it has calls and no answer, the rest is first tried without it.
 func (s *search) shorter(p plan) {
-	for p.tokens = s.refused.tokens / 2; p.tokens >= minTokens && s.outcome == nil; p.tokens /= 2 {
-		s.try(p.mended(s.base.Lessons.Mends...))
+	within := func(tokens int) {
+		short := p.mended(s.base.Lessons.Mends...)
+		short.tokens = tokens
+		s.try(short)
 	}
-	p.tokens = 1
-	s.try(p.mended(s.base.Lessons.Mends...))
+	tokens, recent := s.refused.tokens/2, s.refused.recentTokens
+	for ; tokens > max(recent, minTokens); tokens /= 2 {
+		within(tokens)
+	}
+	if recent > 0 {
+		within(recent)
+		s.try(p.without(omissions{Turns: newest(s.refused.unfinished)}).mended(s.base.Lessons.Mends...))
+	}
+	for ; tokens >= minTokens; tokens /= 2 {
+		within(tokens)
+	}
+	within(1)
 }
 
 // withoutKept leaves out what the provider had wanted back from the answers before first.
@@ -159,7 +175,7 @@ func (s *search) fewerImages() {
 // withoutOwnImages leaves out the images of the newest turn that has any, and then all.
 func (s *search) withoutOwnImages() {
 	turns := s.turnsWithImages()
-	s.try(s.base.without(omissions{Images: turns[:min(1, len(turns))]}))
+	s.try(s.base.without(omissions{Images: newest(turns)}))
 	s.try(s.base.without(omissions{Images: turns}))
 }
 

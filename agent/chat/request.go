@@ -14,20 +14,23 @@ import (
 const (
 	noAnswerNote  = "[This turn ended without an answer.]"
 	imageNote     = "[An image was here. The model server refused it.]"
+	resultNote    = "[The call had a result. The model server refused it.]"
 	lostImageNote = "[An image was here. It no longer fits the request.]"
 )
 
 // outline is what a request holds and lacks. Unlike the request, it is small.
 type outline struct {
-	steps     int // that this turn has stored
-	tokens    int // of the messages
-	words     int
-	firstTurn int
+	steps        int // that this turn has stored
+	tokens       int // of the messages
+	recentTokens int // the fewest that hold this turn and the one before it, if there is one
+	words        int
+	firstTurn    int
 
 	tools      []llm.Tool
 	images     []place // the newest first
-	unanswered []int   // indexes of turns, the newest first
+	unanswered []int   // indexes of turns with neither an answer nor a call, the newest first
 	oversized  []int   // the one of those that is over half of the tokens
+	unfinished []int   // turns with calls and no answer after them; a model that is not told of those may repeat them
 	keptNames  []string
 
 	// For want of room:
@@ -167,12 +170,20 @@ func (b *builder) finish() (messages []llm.Message) {
 	b.tokens, b.words = tokensOf(messages), wordsOf(messages)
 	for i, t := range b.turns {
 		b.firstTurn, b.images = t.index, append(b.images, t.images...)
-		if i == 0 || t.messages[len(t.messages)-1].Text != noAnswerNote {
-			continue
+		switch {
+		case i == 0 || t.messages[len(t.messages)-1].Text != noAnswerNote:
+		case slices.ContainsFunc(t.messages, func(m llm.Message) bool { return len(m.Calls) > 0 }):
+			b.unfinished = append(b.unfinished, t.index)
+		default:
+			if b.unanswered = append(b.unanswered, t.index); tokensOf(t.messages) > b.tokens/2 {
+				b.oversized = []int{t.index}
+			}
 		}
-		if b.unanswered = append(b.unanswered, t.index); tokensOf(t.messages) > b.tokens/2 {
-			b.oversized = []int{t.index}
-		}
+	}
+	if len(b.turns) > 1 {
+		previous := slices.Clone(b.turns[1].messages)
+		dropResults(previous, 0)
+		b.recentTokens = tokensOf(b.turns[0].messages) + tokensOf(previous)
 	}
 	return messages
 }

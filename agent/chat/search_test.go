@@ -35,6 +35,9 @@ func TestTooLongInAnyWordsAndAnyPlace(t *testing.T) {
 		"no words":            refuse(400, ""),
 		"422":                 refuse(422, `{"detail":"inputs must have less than 2000 tokens"}`),
 		"500":                 refuse(500, "Internal Server Error"),
+		"502":                 refuse(502, "Bad Gateway"),
+		"504":                 refuse(504, ""),
+		"a hang-up":           events(delta(`"role":"assistant"`)),
 		"403":                 refuse(403, "Blocked"),
 		"a proxy's page":      {status: 413, header: "Content-Type: text/html", body: "<html>"},
 		"in the stream":       events(delta(`"role":"assistant"`), `{"error":"too much"}`),
@@ -72,6 +75,62 @@ func TestAnInputThatCannotFitHidesNoHistory(t *testing.T) {
 			r.say("next")
 			contains(t, "request", p.last().body, "the first words")
 			contains(t, "notices", r.notices(), "got no answer")
+		})
+	}
+}
+
+func TestAFilteredInputFailsOneTurn(t *testing.T) {
+	for api, filtered := range map[API]response{
+		ChatCompletions: events(finish("content_filter"), "[DONE]"),
+		Responses:       events(`{"type":"response.incomplete","response":{"incomplete_details":{"reason":"content_filter"}}}`),
+		Anthropic:       events(`{"type":"message_delta","delta":{"stop_reason":"refusal"}}`, `{"type":"message_stop"}`),
+	} {
+		t.Run(string(api), func(t *testing.T) {
+			p := newProvider(t, func(body string) response {
+				if strings.Contains(body, "forbidden") {
+					return filtered
+				}
+				return saysOK[api]
+			})
+			r := newRig(t, nil, Options{URL: p.url, API: api})
+			r.say("the first words")
+			contains(t, "failure", r.fail("forbidden").Message, "content filter")
+			equal(t, "the next answer", r.say("hello"), "ok")
+			contains(t, "request", p.last().body, "the first words")
+		})
+	}
+}
+
+func TestTheModelKeepsSeeingACallThatRan(t *testing.T) {
+	tooLong := openAIError(400, "Prompt exceeds max length", "")
+	for name, c := range map[string]struct {
+		resultBytes int
+		answer      func(size int) func(string) response // size is that of a request before the call
+	}{
+		"a little too long": {300, func(size int) func(string) response { return refusingIf(tooLong, over(size+200)) }},
+		"a long result": {30_000, func(size int) func(string) response {
+			return refusingIf(openAIError(400, "context_length_exceeded", ""), over(size))
+		}},
+		"little room": {3000, func(size int) func(string) response {
+			return refusingIf(openAIError(400, "context_length_exceeded", ""), over(size-2400))
+		}},
+		"a refused result": {300, func(int) func(string) response { return refusingIf(bare400, has("日日")) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newProvider(t, always(saysOK[ChatCompletions]))
+			opts := newTools(t, true).options()
+			opts.URL = p.url
+			r := newRig(t, nil, opts)
+			for n := range 6 {
+				r.say(padded(n))
+			}
+			size := len(p.last().body)
+			p.become(inOrder(repeating(c.resultBytes), refuse(401, "")))
+			r.fail("pay ann " + strings.Repeat("y", 500))
+			p.become(c.answer(size))
+			r.say("go on")
+			contains(t, "request", p.last().body, "pay ann")
+			contains(t, "request", p.last().body, "tool_call_id")
 		})
 	}
 }
