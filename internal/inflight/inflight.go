@@ -26,18 +26,33 @@ type Requests struct {
 type request struct {
 	server *http.Server // nil if the handler was called without one
 	writer http.ResponseWriter
-	end    context.CancelFunc
+	cancel context.CancelFunc // nil if a read deadline does the same
+}
+
+// end ends the request's context. On HTTP/1, net/http does that when a read of the
+// connection fails, which spares each idle stream a kilobyte for a context of its own.
+func (req *request) end() {
+	if req.cancel != nil {
+		req.cancel()
+	} else {
+		_ = http.NewResponseController(req.writer).SetReadDeadline(time.Now()) // It fails only on a closed connection.
+	}
 }
 
 // Serve calls next, with the request in the set.
 func (rs *Requests) Serve(next http.Handler, w http.ResponseWriter, r *http.Request) {
-	ctx, end := context.WithCancel(r.Context())
-	defer end()
-	server, _ := ctx.Value(http.ServerContextKey).(*http.Server)
-	req := &request{server, w, end}
+	server, _ := r.Context().Value(http.ServerContextKey).(*http.Server)
+	req := &request{server: server, writer: w}
+	// Without a ReadTimeout, clearing the deadline changes nothing, and shows whether a middleware hides it.
+	if server == nil || r.ProtoMajor != 1 || server.ReadTimeout > 0 || http.NewResponseController(w).SetReadDeadline(time.Time{}) != nil {
+		var ctx context.Context
+		ctx, req.cancel = context.WithCancel(r.Context())
+		defer req.cancel()
+		r = r.WithContext(ctx)
+	}
 	rs.add(req)
 	defer rs.remove(req)
-	next.ServeHTTP(w, r.WithContext(ctx))
+	next.ServeHTTP(w, r)
 }
 
 func (rs *Requests) add(req *request) {
