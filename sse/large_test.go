@@ -2,6 +2,7 @@ package sse_test
 
 import (
 	"bytes"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -116,14 +117,14 @@ func TestLargeContentIsNotCopiedOrDecodedForEachSubscriber(t *testing.T) {
 }
 
 // stallAll makes each client stop at a byte of its own, and returns once all have. resume lets them finish.
-func stallAll(t *testing.T, subs []*sse.Subscription, clients []*client, stallAt func(i int) int) (resume func()) {
+func stallAll(t *testing.T, subs []*sse.Subscription, clients []*client, translate feed.Translator, stallAt func(i int) int) (resume func()) {
 	var stalled, finished sync.WaitGroup
 	resumed := make(chan struct{})
 	for i, c := range clients {
 		stalled.Add(1)
 		c.stallAt, c.stall = stallAt(i), func() { stalled.Done(); <-resumed }
 	}
-	finished.Go(func() { drainAll(t, subs, clients, nil) })
+	finished.Go(func() { drainAll(t, subs, clients, translate) })
 	stalled.Wait()
 	return func() { close(resumed); finished.Wait() }
 }
@@ -136,10 +137,33 @@ func TestClientsThatStopInAReplayOfImagesShareOneCopy(t *testing.T) {
 	}
 	subs, clients := s.crowd(subscribers, sse.Cursor{Replay: true})
 	before, _ := memory()
-	resume := stallAll(t, subs, clients, func(i int) int { return i * images * imageBytes / subscribers })
+	resume := stallAll(t, subs, clients, nil, func(i int) int { return i * images * imageBytes / subscribers })
 	defer resume()
 	if after, _ := memory(); after-before > 2*images*imageBytes+subscribers<<10 {
 		t.Errorf("they hold %d bytes", after-before)
+	}
+}
+
+func TestStalledClientsOfAnAdapterShareItsTranslation(t *testing.T) {
+	const subscribers, pieceBytes = 100, 128 << 10
+	s := newSession(t, sse.Options{})
+	s.store(event.Event{Type: event.TurnStarted, Message: image(1)})
+	subs, clients := s.crowd(subscribers, sse.Cursor{Replay: true})
+	before, _ := memory()
+	resume := stallAll(t, subs, clients, func(buf []byte, v feed.Value) ([]byte, error) {
+		if v.Kind == feed.Stored && v.Event.Type == event.TurnStarted {
+			buf = hex.AppendEncode(buf, v.Event.Blocks()[0].Source.Data)
+		}
+		return buf, nil
+	}, func(int) int { return imageBytes / 2 })
+	if after, _ := memory(); after-before > 4*imageBytes+subscribers*(pieceBytes+8<<10) {
+		t.Errorf("they hold %d bytes", after-before)
+	}
+	resume()
+	for i, c := range clients {
+		if want := 2 * len(image(1).Blocks[0].Source.Data); c.size != want {
+			t.Fatalf("client %d got %d bytes, want %d", i, c.size, want)
+		}
 	}
 }
 
@@ -155,7 +179,7 @@ func TestStalledClientsNeitherFillTheCacheNorStarveOthers(t *testing.T) {
 		subs[i], clients[i] = s.subscribe(sse.Cursor{Replay: true, From: uint64(i + 2)}), newClient()
 	}
 	before, _ := memory()
-	resume := stallAll(t, subs, clients, func(int) int { return imageBytes / 2 })
+	resume := stallAll(t, subs, clients, nil, func(int) int { return imageBytes / 2 })
 	if after, _ := memory(); after-before > cacheBytes+images*(pieceBytes+8<<10) {
 		t.Errorf("they hold %d bytes", after-before)
 	}

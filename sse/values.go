@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"iter"
 	"slices"
 	"strings"
 	"sync"
+	"unique"
 
 	"github.com/turnlog/turnlog/internal/feed"
 	"github.com/turnlog/turnlog/journal"
@@ -51,12 +53,35 @@ func (f *follower) translatedBy(translate feed.Translator) filler {
 		passed := notes{stream: f.topic.stream}
 		wait, scanErr := f.advance(&passed)
 		for i := 0; i < len(passed.list) && err == nil; i++ {
+			n, start := &passed.list[i], len(b.buf)
 			var v feed.Value
-			if v, err = f.valueOf(&passed.list[i]); err == nil {
-				b.buf, err = translate(b.buf, v)
+			if v, err = f.valueOf(n); err != nil {
+				break
 			}
+			if !n.record.isLarge() {
+				b.buf, err = translate(b.buf, v)
+				continue
+			}
+			f.hub.bulk.do(func() { // A large record is the last of its batch.
+				if b.buf, err = translate(b.buf, v); err == nil && scanErr == nil && len(b.buf)-start > largeBytes {
+					b.buf, b.large = bytes.Clone(b.buf[:start]), sharedPieces(b.buf[start:])
+				}
+			})
 		}
 		return wait, cmp.Or(err, scanErr)
+	}
+}
+
+// sharedPieces yields frames from one copy for all who send the same bytes, however long a client stalls.
+func sharedPieces(frames []byte) iter.Seq2[[]byte, error] {
+	shared := unique.Make(string(frames))
+	return func(yield func([]byte, error) bool) {
+		for sent := 0; sent < len(shared.Value()); sent += pieceBytes {
+			rest := shared.Value()[sent:]
+			if !yield([]byte(rest[:min(len(rest), pieceBytes)]), nil) {
+				return
+			}
+		}
 	}
 }
 

@@ -30,5 +30,6 @@ type Value struct {
 // An error ends the stream once buf is sent, and [io.EOF] ends it without a fault.
 //
 // It runs outside every lock and transaction, so it may read the journal. What it keeps of v
-// is outside the hub's memory budget.
+// is outside the hub's memory budget. Followers whose translations of a large event are equal share
+// one copy while it is sent, so those frames should hold nothing that differs by follower.
 type Translator func(buf []byte, v Value) ([]byte, error)
