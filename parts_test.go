@@ -24,7 +24,7 @@ func TestThePartsCanBeJoinedByHand(t *testing.T) {
 	must(t, err)
 	defer sessions.Close(context.Background())
 
-	handler, err := httpapi.New(sessions, reader.New(store), httpapi.Options{Journal: store, Hub: hub})
+	handler, err := httpapi.New(sessions, reader.New(store), httpapi.Options{Journal: store, Hub: hub}) //nolint:staticcheck // The released way must keep working.
 	must(t, err)
 	listener, err := httpapi.Listen("127.0.0.1:0", handler, httpapi.ListenOptions{})
 	must(t, err)

@@ -49,8 +49,7 @@ func parseInput(body []byte, rest any) (blocks []event.Block, err error) {
 	return blocks, registry.CheckBlocks(blocks)
 }
 
-// parseBlock refuses a block that lacks its content. The protocol drops unknown keys, and so
-// does this, unless one holds a string while an optional field is absent: that is a misspelling.
+// parseBlock refuses a block that lacks its content. Otherwise it drops unknown keys, as the protocol does.
 func parseBlock(object []byte) (b event.Block, problem string) {
 	f := fields{object: object}
 	switch b.Type = event.BlockType(f.text("type")); b.Type {
@@ -63,16 +62,12 @@ func parseBlock(object []byte) (b event.Block, problem string) {
 		f.require(bytes.HasPrefix(source.object, []byte("{")), "source must be an object")
 		source.require(b.Source.URL != "" || len(b.Source.Data) > 0, "source must have data or a url")
 		f.problem = cmp.Or(f.problem, source.problem)
-		f.notMisspelt("media_type", cmp.Or(b.MediaType, b.Source.URL)) // An address brings its own.
 	case event.AudioBlock:
 		b.MediaType, b.Data = f.mediaType(), f.data("data")
 		f.require(len(b.Data) > 0, "data must be a base64 string that is not empty")
-		f.notMisspelt("media_type", b.MediaType)
 	case event.DocumentBlock:
 		b.MediaType, b.Name, b.Text, b.Data = f.mediaType(), f.text("name"), f.text("text"), f.data("data")
 		f.require(f.has("text") || f.has("data"), "text or data must be a string")
-		f.notMisspelt("media_type", b.MediaType)
-		f.notMisspelt("name", b.Name)
 	}
 	return b, f.problem
 }
@@ -131,7 +126,7 @@ func unescaped(value []byte) (inside []byte, ok bool) {
 	return value[1 : len(value)-1], true
 }
 
-// require and notMisspelt come after all fields have been read.
+// require comes after all fields have been read.
 func (f *fields) require(holds bool, rule string) {
 	if holds || f.problem != "" {
 		return
@@ -139,10 +134,6 @@ func (f *fields) require(holds bool, rule string) {
 	if f.problem = rule; f.unknownKey() != "" {
 		f.problem = fmt.Sprintf("%s; %s is not a field of this block", rule, f.unknownKey())
 	}
-}
-
-func (f *fields) notMisspelt(name, value string) {
-	f.require(value != "" || f.unknownKey() == "", name+" is missing")
 }
 
 // fieldName is a key that can be repeated in a message and a log: a name, and not the user's text.

@@ -30,18 +30,14 @@ func TestBadBlocksNameTheField(t *testing.T) {
 		`{"type":"image","source":{"url":null,"data":null}}`:       "source must have data or a url",
 		`{"type":"image","source":{"data":"?"}}`:                   "source.data must be a string of standard base64",
 		`{"type":"image","source":{"url":1}}`:                      "source.url must be a string",
-		`{"type":"image","mime":"a/b","source":{"data":"aGk="}}`:   `media_type is missing; "mime"` + not,
 		`{"type":"image","media_type":1,"source":{"data":"aGk="}}`: "media_type must be a string",
 
-		`{"type":"audio","dat":"aGk="}`:                   `data must be a base64 string that is not empty; "dat"` + not,
-		`{"type":"audio","data":null}`:                    "data must be a base64 string that is not empty",
-		`{"type":"audio","data":1}`:                       "data must be a string of standard base64",
-		`{"type":"audio","data":"aGk=","mimeType":"a/b"}`: `media_type is missing; "mimeType"` + not,
+		`{"type":"audio","dat":"aGk="}`: `data must be a base64 string that is not empty; "dat"` + not,
+		`{"type":"audio","data":null}`:  "data must be a base64 string that is not empty",
+		`{"type":"audio","data":1}`:     "data must be a string of standard base64",
 
-		`{"type":"document","content":"hi"}`:                                `text or data must be a string; "content"` + not,
-		`{"type":"document","text":null,"data":null}`:                       "text or data must be a string",
-		`{"type":"document","text":"hi","name":"n","media-type":"a/b"}`:     `media_type is missing; "media-type"` + not,
-		`{"type":"document","text":"hi","filename":"n","media_type":"a/b"}`: `name is missing; "filename"` + not,
+		`{"type":"document","content":"hi"}`:          `text or data must be a string; "content"` + not,
+		`{"type":"document","text":null,"data":null}`: "text or data must be a string",
 	} {
 		for _, request := range []string{of.post("/input"), "POST /v1/sessions"} {
 			refusal := s.do(request, `{"blocks":[{"type":"text","text":"good"},`+block+`]}`).fails(400, "invalid_body")
@@ -62,6 +58,10 @@ func TestWholeBlocksAreReadAsTheDecoderReadsThem(t *testing.T) {
 		`{"type":"audio","data":[104,105],"media_type":null}`,
 		`{"Data":null,"MediaType":"","Name":"","Text":"","type":"document"}`,
 		`{"type":"document","data":"","text":null,"name":null,"cache_control":{}}`,
+		`{"type":"image","mime":"a/b","source":{"data":"aGk="}}`,
+		`{"type":"audio","data":"aGk=","mimeType":"a/b"}`,
+		`{"type":"document","text":"hi","name":"n","media-type":"a/b"}`,
+		`{"type":"document","text":"hi","filename":"n","media_type":"a/b"}`,
 	} {
 		var want event.Block
 		must(t, json.Unmarshal([]byte(block), &want))

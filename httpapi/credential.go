@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/turnlog/turnlog/internal/credential"
 )
 
 // authenticate sets the call's caller, and ties the request's context to its credential until the call ends.
@@ -48,6 +50,18 @@ func (c credentialContext) Err() error {
 		c.cancel()
 	}
 	return c.Context.Err()
+}
+
+func (c credentialContext) Value(key any) any {
+	if key != (credential.Key{}) {
+		return c.Context.Value(key)
+	}
+	return func() error {
+		if hasEnded(c.lifetime) {
+			return errCredentialEnded
+		}
+		return nil
+	}
 }
 
 // hasEnded also asks the clock, as a deadline's timer can be late.

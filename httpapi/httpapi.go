@@ -103,6 +103,8 @@ func NewHandler(b Backend, opts Options) (*Handler, error) {
 // New is [NewHandler] for a rig and a reader that stand alone. Turnlog's own routes need more methods than
 // [Rig] and [Reader] have: those of a *registry.Registry and a [*reader.Reader], or of a type that embeds one.
 // If rig or sessions lacks them, New logs a warning and those routes answer 501 not_implemented.
+//
+// Deprecated: Use [NewHandler], whose routes do not depend on the types that it is given.
 func New(rig Rig, sessions Reader, opts Options) (*Handler, error) {
 	b := backend{rig: rig, reader: sessions}
 	b.registryExtras, _ = rig.(registryExtras)

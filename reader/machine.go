@@ -123,10 +123,10 @@ func (s *State) fold(record journal.Record) (err error) {
 	return r.change(s, record.Seq, record.Tag, e)
 }
 
-// decodeFields decodes an event but for its messages, which alone can be large.
+// decodeFields decodes an event but for what people and agents wrote in it, which can be large.
 func decodeFields(data []byte) (*event.Event, error) {
 	if len(data) > 2<<10 {
-		data = jsonscan.Without(data, "message", "messages")
+		data = jsonscan.Without(data, "message", "messages", "answer")
 	}
 	e := new(event.Event)
 	return e, json.Unmarshal(data, e)

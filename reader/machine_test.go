@@ -47,13 +47,19 @@ func TestTitleOfLongInputIsThatOfItsWholeText(t *testing.T) {
 	}
 }
 
-func TestFoldCopiesNoLargeInput(t *testing.T) {
+func TestFoldCopiesNoLargeEvent(t *testing.T) {
 	blocks := []event.Block{{Type: event.ImageBlock, Source: event.ImageSource{Data: make([]byte, 1<<20)}}, event.Text(strings.Repeat("word ", 1<<18))}
-	for _, kind := range []event.Type{event.TurnStarted, event.InputQueued, event.InputCancelled} {
-		records := inputRecord(t, kind, blocks...)
+	data, err := event.Marshal(event.Event{
+		Message: &event.Message{Blocks: blocks}, Messages: []event.Message{{Blocks: blocks}}, Answer: blocks[1].Text, Gate: &event.Gate{},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for tag := range rules {
+		kind, records := event.TypeOf(uint8(tag)), []journal.Record{{Seq: 2, Tag: uint8(tag), Data: data}}
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		_, err := new(State).Next(records)
+		_, err := (&State{OpenTurn: 1}).Next(records)
 		runtime.ReadMemStats(&after)
 		if took := after.TotalAlloc - before.TotalAlloc; err != nil || took > 256<<10 {
 			t.Errorf("folding a %s allocates %d bytes; %v", kind, took, err)

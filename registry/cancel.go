@@ -17,8 +17,9 @@ import (
 const (
 	// interruptWait is how long Interrupt waits for a slow agent.
 	interruptWait = 2 * time.Second
-	// maxRepeatedBytes is how much of its input's text an InputCancelled repeats.
-	maxRepeatedBytes = 16 << 10
+	// maxRepeatedBytes and maxRepeatedBlocks bound what an InputCancelled repeats of its input.
+	maxRepeatedBytes  = 16 << 10
+	maxRepeatedBlocks = 256
 )
 
 // Withdraw cancels input that is still waiting. Its session need not be live.
@@ -68,13 +69,13 @@ func outline(stored []byte) (blocks []event.Block) {
 		} else {
 			_ = json.Unmarshal(jsonscan.Without(data, "Text", "Source", "Data", "Name"), &b)
 			b.Name, _ = jsonscan.Start(jsonscan.Get(data, "Name"), maxNameBytes)
-			text, whole := jsonscan.Start(jsonscan.Get(data, "Text"), room)
+			text, whole := jsonscan.Start(jsonscan.Get(data, "Text"), max(room, partOverhead))
 			if b.Text = text; !whole {
 				b.Text += cutMark
 			}
-			room -= len(text) + partOverhead + len(b.Name) + len(b.MediaType)
+			room -= len(text)
 		}
-		if blocks = append(blocks, b); room <= 0 {
+		if blocks = append(blocks, b); len(blocks) == maxRepeatedBlocks {
 			break
 		}
 	}

@@ -102,7 +102,7 @@ func TestCancellingDoesNotStoreLargeInputAgain(t *testing.T) {
 	r.gate(id)
 	long := strings.Repeat("長い文章", 50_000)
 	small := []event.Block{event.Text("short"), imageBlock(50)}
-	for _, blocks := range [][]event.Block{small, {imageBlock(700_000), event.Text("caption")}, text(long)} {
+	for _, blocks := range [][]event.Block{small, {imageBlock(700_000), event.Text("caption")}, {event.Text(long), event.Text("second"), imageBlock(50)}} {
 		_, err := r.Submit(background, id, blocks, anyone)
 		r.must(err)
 	}
@@ -116,7 +116,10 @@ func TestCancellingDoesNotStoreLargeInputAgain(t *testing.T) {
 	if got, want := cancelled[1].Blocks(), []event.Block{{Type: event.ImageBlock, MediaType: "image/png"}, event.Text("caption")}; !reflect.DeepEqual(got, want) {
 		t.Errorf("a photo was repeated as %.100v", got)
 	}
-	start, _, marked := strings.Cut(event.TextOf(cancelled[2].Blocks()), "\n[cut")
+	if rest := cancelled[2].Blocks()[1:]; len(rest) != 2 || rest[0].Text != "second" || rest[1].MediaType != "image/png" {
+		t.Errorf("the blocks after long text were repeated as %+v", rest)
+	}
+	start, _, marked := strings.Cut(cancelled[2].Blocks()[0].Text, "\n[cut")
 	if !marked || len(start) < 16_000 || len(start) > 16<<10 || !strings.HasPrefix(long, start) {
 		t.Errorf("long text was repeated as %d bytes, marked %t", len(start), marked)
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/turnlog/turnlog/agent/demo"
+	"github.com/turnlog/turnlog/internal/credential"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/registry"
@@ -38,22 +39,27 @@ func TestSubscribingStartsNothing(t *testing.T) {
 	}
 }
 
-func TestRequestWhoseContextHasEndedWritesNothing(t *testing.T) {
+func TestOnlyAnEndedCredentialStopsAWrite(t *testing.T) {
 	r := newRig(t, demo.Agent{})
 	id := r.create("/tool")
 	gate, command := r.gate(id), r.submit(id, "waiting")
-	ended, cancel := context.WithCancel(background)
-	cancel()
+	revoked := errors.New("revoked")
+	ended := context.WithValue(background, credential.Key{}, func() error { return revoked })
 	_, created := r.Create(ended, "", nil, anyone)
 	_, submitted := r.Submit(ended, id, text("hi"), anyone)
 	_, interrupted := r.Interrupt(ended, id, true)
 	answered := r.Answer(ended, id, gate, event.GateResponse{Action: event.ActionApprove}, anyone)
 	for i, err := range []error{created, submitted, interrupted, answered, r.Withdraw(ended, id, command), r.Restore(ended, id), r.Delete(ended, id)} {
-		if !errors.Is(err, context.Canceled) {
+		if !errors.Is(err, revoked) {
 			t.Errorf("request %d: %v", i, err)
 		}
 	}
 	r.wantEvents(id, begin, permitted, "InputQueued")
+
+	clientLeft, cancel := context.WithCancel(background)
+	cancel()
+	r.must(r.Withdraw(clientLeft, id, command))
+	r.wantEvents(id, begin, permitted, "InputQueued InputCancelled")
 }
 
 func TestLiveWritesAreHeldToTheStateMachine(t *testing.T) {

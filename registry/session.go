@@ -11,6 +11,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/internal/credential"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/reader"
 )
@@ -48,7 +49,7 @@ func (s *session) use(ctx context.Context, fn func(*session) error) (ran bool, e
 	}
 	if s.registry.isClosing() {
 		err = ErrClosed
-	} else if err = ctx.Err(); err == nil { // A request's credential can end while it waits for the lock.
+	} else if err = credential.Check(ctx); err == nil { // It can end while a request waits for the lock.
 		err = fn(s)
 	}
 	if !s.live.Load() && s.turn == nil {

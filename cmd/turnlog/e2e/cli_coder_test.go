@@ -79,7 +79,7 @@ func (s *coderServer) open() {
 	agents := []registry.Agent{{Name: "coder", Kind: "acp", Agent: &s.coder}, {Name: "demo", Kind: "demo", Agent: demo.Agent{}}}
 	sessions, err := registry.Open(j, hub, registry.Options{Agents: agents})
 	harness.Must(s.t, err)
-	handler, err := httpapi.New(sessions, reader.New(j), httpapi.Options{Journal: j, Hub: hub, Console: console.Handler()})
+	handler, err := httpapi.NewHandler(httpapi.Backend{Registry: sessions, Reader: reader.New(j)}, httpapi.Options{Journal: j, Hub: hub, Console: console.Handler()})
 	harness.Must(s.t, err)
 	s.handler.Store(handler)
 	s.stop = func() {

@@ -39,7 +39,7 @@ func storeInProcess(t *testing.T, afterSync func(journal.Commit) error) demoUser
 	hub := sse.NewHub(j, sse.Options{})
 	sessions, err := registry.Open(j, hub, registry.Options{Agents: []registry.Agent{{Name: "demo", Agent: demo.Agent{}}}})
 	harness.Must(t, err)
-	handler, err := httpapi.New(sessions, reader.New(j), httpapi.Options{Journal: j, Hub: hub})
+	handler, err := httpapi.NewHandler(httpapi.Backend{Registry: sessions, Reader: reader.New(j)}, httpapi.Options{Journal: j, Hub: hub})
 	harness.Must(t, err)
 	server := httptest.NewServer(handler)
 	t.Cleanup(func() {
