@@ -169,10 +169,17 @@ func TestDamagedRowCostsOnlyItsStream(t *testing.T) {
 func TestDamagedCacheIsFoundAndRebuilt(t *testing.T) {
 	sp := newSpecimen(t)
 	records := sp.streams[victim]
-	head, err := Head{Stream: victim, Summary: digest{}}.after(records)
-	must(t, err)
+	head := Head{Stream: victim, Summary: digest{}}
+	for _, r := range records {
+		var err error
+		head, err = head.after([]Record{r})
+		must(t, err)
+	}
 	wrong := head
 	wrong.Summary = digest{sum: 1, open: true}
+	mislabelled := head
+	mislabelled.labels = labels(appendLabel(nil, timedLabel{Label: Label{Name: "other"}}))
+	stray := indexEntry{listName{folded, "stray"}, Place{ID: victim.ID}}
 	for name, content := range map[string][]byte{
 		"head garbled":            sp.with(t, headsBucket, victim.key(), []byte("garbage")),
 		"head garbled, with log":  edit(t, sp.killed, func(tx *bbolt.Tx) error { return tx.Bucket(headsBucket).Put(victim.key(), []byte("x")) }),
@@ -183,6 +190,9 @@ func TestDamagedCacheIsFoundAndRebuilt(t *testing.T) {
 		"not unfinished":          sp.without(t, unfinishedBucket, victim.key()),
 		"wrongly unfinished":      sp.with(t, unfinishedBucket, stream(2).key(), nil),
 		"key lost":                sp.without(t, keysBucket, recordKey{folded, records[1].Key}.at(records[1].Time.UnixNano())),
+		"label lost":              sp.without(t, labelsBucket, head.labelKeys()[0]),
+		"stray label":             sp.with(t, labelsBucket, stray.key(), nil),
+		"head with other labels":  edit(t, sp.closed, func(tx *bbolt.Tx) error { return putHead(tx, mislabelled, head.Summary.Snapshot()) }),
 		"stray key":               sp.with(t, keysBucket, recordKey{folded, "stray"}.at(1), victim.rowKey(2)),
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -254,7 +264,7 @@ func TestOpenNamesTheCauseAndTheNextStep(t *testing.T) {
 		{"text", bytes.Repeat([]byte("text\n"), 9000), ErrForeignFile, "not a Turnlog store", "another folder"},
 		{"short text", []byte("text"), ErrForeignFile, "not a Turnlog store", "another folder"},
 		{"another program's", foreign, ErrForeignFile, "not a Turnlog store", "another folder"},
-		{"newer", sp.with(t, metaBucket, formatName, numberKey(2)), ErrNewerFormat, "format 2", "upgrade"},
+		{"newer", sp.with(t, metaBucket, formatName, numberKey(3)), ErrNewerFormat, "format 3", "upgrade"},
 		{"header", header, ErrDamaged, "header", salvage},
 		{"page", zeroed(sp.killed, "filed-3-7 "), ErrDamaged, "page", salvage},
 		{"page, after a clean stop", zeroed(sp.closed, "filed-3-7 "), ErrDamaged, "page", salvage},

@@ -18,10 +18,11 @@ func isMarked(tx *bbolt.Tx, s Stream) bool { return tx.Bucket(purgeBucket).Get(s
 // cleared in the background, a few at a time, and after a crash at the next open.
 // The caller must not append to the stream again, as that would start it anew.
 func (j *Journal) Delete(s Stream) error {
-	if err := j.purger.markDeleted(s); err != nil {
+	had, err := j.purger.markDeleted(s)
+	if err != nil {
 		return advise(err)
 	}
-	j.store.watchers.notify(s)
+	j.store.watchers.notifyLabelled(s, had)
 	j.filer.due.raise()
 	return nil
 }
@@ -34,16 +35,23 @@ type purger struct {
 
 func (p *purger) setPaused(paused bool) { p.disk.betweenWrites(func() { p.paused = paused }) }
 
-func (p *purger) markDeleted(s Stream) error {
-	return p.disk.write(func(tx *bbolt.Tx) error {
-		if p.memory.tails[s] == nil && isGone(tx, s) {
+// markDeleted returns the labels that the stream had.
+func (p *purger) markDeleted(s Stream) (had labels, err error) {
+	err = p.disk.write(func(tx *bbolt.Tx) error {
+		t := p.memory.tails[s]
+		if t == nil && isGone(tx, s) {
 			return fmt.Errorf("%w: %s", ErrNotFound, s)
+		}
+		h, _, _ := storedHead(tx, s)
+		if had = h.labels; t != nil && t.damage == nil {
+			had = t.head.labels
 		}
 		if err := dropHead(tx, s); err != nil {
 			return err
 		}
 		return mark(tx, s)
 	}, func() { p.memory.hide(s, hiddenStream{logEnd: p.memory.logEnd}) })
+	return had, err
 }
 
 // purge removes a deleted stream's rows. It removes its mark too once the log

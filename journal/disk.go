@@ -24,6 +24,7 @@ type disk struct {
 	// writeMu is held from the start of a write transaction until memory agrees with it.
 	writeMu sync.Mutex
 	failure atomic.Pointer[error] // set, under writeMu, when writing stops for good
+	written bool                  // since the store was opened, so it has this build's format; guarded by writeMu
 }
 
 // view runs a read transaction. An open one can hold up the writer, so fn must
@@ -68,6 +69,11 @@ func (d *disk) update(fn func(*bbolt.Tx) error) error {
 		return err
 	}
 	defer func() { _ = tx.Rollback() }() // which does nothing once Commit has returned
+	if !d.written {                      // In the same commit, so that an older release never meets what this one wrote.
+		if err := guard(func() error { return raiseFormat(tx) }); err != nil {
+			return err
+		}
+	}
 	if err := guard(func() error { return fn(tx) }); err != nil {
 		return err
 	}
@@ -75,6 +81,7 @@ func (d *disk) update(fn func(*bbolt.Tx) error) error {
 	err = guard(tx.Commit)
 	switch {
 	case err == nil:
+		d.written = true
 		return nil
 	case isDiskFull(err) && !d.isVisible(committing):
 		return orFull(err)

@@ -141,7 +141,7 @@ func (f *filer) fileSome(batches []batch) (done int, large bool, err error) {
 			if err := f.fileHead(tx, b); err != nil {
 				return err
 			}
-			spent += streamCost
+			spent += streamCost * (1 + b.head.labels.count())
 		}
 		return nil
 	}, func() { f.memory.forgetFiled(batches[:done]) })

@@ -14,6 +14,8 @@ import (
 //     must be quick. An error refuses their append. The result must not depend on how records are grouped.
 //   - Unfinished puts the stream in [Journal.Unfinished].
 //   - Snapshot encodes the state. Equal states give equal bytes.
+//
+// It may also be a [Labeller].
 type FoldState = Summary
 
 // Summary is the earlier name of [FoldState]. It carries the declaration,
@@ -31,7 +33,7 @@ type Summary interface {
 // error, and the journal then makes them again from the records, once, in the background.
 type Fold func(snapshot []byte) (FoldState, error)
 
-// folds gives streams their heads. No fold is called outside this file.
+// folds gives streams their heads. No fold is called outside this file and label.go.
 type folds struct {
 	byKind map[Kind]Fold
 	stale  signal // raised when a stored snapshot was of no use
@@ -57,6 +59,14 @@ func (f *folds) restore(s Stream, snapshot []byte) (FoldState, error) {
 	return nil, nil
 }
 
+// restoreHead completes a stored head. Its Summary stays nil if the snapshot has to be made again.
+func (f *folds) restoreHead(tx *bbolt.Tx, h Head, snapshot []byte) (_ Head, err error) {
+	if h.Summary, err = f.restore(h.Stream, snapshot); err == nil && h.mayLackLabels() {
+		h.labels, err = h.labelsFromRows(tx)
+	}
+	return h, err
+}
+
 // emptyHead is the head of a stream with no records.
 func (f *folds) emptyHead(s Stream) (h Head, err error) {
 	if h.Stream = s; f.has(s.Kind) {
@@ -72,7 +82,7 @@ func (f *folds) filedHead(tx *bbolt.Tx, s Stream) (h Head, err error) {
 		if !f.has(s.Kind) {
 			return h, nil
 		}
-		if h.Summary, err = f.restore(s, snapshot); h.Summary != nil || err != nil {
+		if h, err = f.restoreHead(tx, h, snapshot); h.Summary != nil || err != nil {
 			return h, err
 		}
 		f.stale.raise()
@@ -104,7 +114,7 @@ func (f *folds) refold(tx *bbolt.Tx, s Stream, tip uint64) (Head, error) {
 	return h, cmp.Or(err, foldErr)
 }
 
-// after returns h with records, which are numbered and timed, added.
+// after returns h with records added, which are numbered and have one time.
 func (h Head) after(records []Record) (_ Head, err error) {
 	for _, r := range records {
 		if h.Tip == 0 || (!r.Private && !r.Quiet) {
@@ -124,6 +134,9 @@ func (h Head) after(records []Record) (_ Head, err error) {
 		return Head{}, fmt.Errorf("%w: folding %s: %w", ErrInvalid, h.Stream, err)
 	}
 	h.Summary, h.unfinished = state, state.Unfinished()
+	if h.labels, err = h.relabel(func(uint64) int64 { return h.written }); err != nil {
+		return Head{}, err
+	}
 	return h, nil
 }
 

@@ -1,17 +1,20 @@
 package journal
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
 	"go.etcd.io/bbolt"
 )
 
-// formatVersion is the layout in this file and row.go. Every later release must open it.
-const formatVersion = 1
+// formatVersion is the layout in this file, row.go and label.go. Every later release must open it, and
+// format 1, which is the same without labels. A store of that format is raised by its first write.
+const formatVersion = 2
 
 // The buckets. Numbers are big-endian, and a stream is its kind and its 16-byte id.
 var (
@@ -25,8 +28,10 @@ var (
 	recentBucket     = []byte("recent")     // kind, active, id -> nothing
 	unfinishedBucket = []byte("unfinished") // stream -> nothing
 	keysBucket       = []byte("keys")       // kind, length, Record.Key, time -> the key of its row
+	labelsBucket     = []byte("labels")     // kind, length, Label.Name, time, id, Label.Seq -> nothing
 
-	buckets = [][]byte{metaBucket, logBucket, rowsBucket, purgeBucket, headsBucket, recentBucket, unfinishedBucket, keysBucket}
+	format1Buckets = [][]byte{metaBucket, logBucket, rowsBucket, purgeBucket, headsBucket, recentBucket, unfinishedBucket, keysBucket}
+	buckets        = append(slices.Clip(format1Buckets), labelsBucket)
 )
 
 // The names in the meta bucket, which has them all. The format is a bare number; the others are sealed.
@@ -42,7 +47,13 @@ const (
 	streamSize = 1 + len(uuid.UUID{})
 	rowKeySize = streamSize + 8
 	crcSize    = 4
-	headPrefix = 4*8 + 1 // tip, last public, active, written, unfinished
+	headPrefix = 4*8 + 1 // tip, last public, active, written, flags
+)
+
+// The flags of a head.
+const (
+	headUnfinished = 1 << iota
+	headLabelled   // the length of its labels (4) and they come before the snapshot
 )
 
 var (
@@ -111,12 +122,15 @@ func flag(on bool, bit byte) byte {
 }
 
 func encodeHead(h Head, snapshot []byte) []byte {
-	buf := make([]byte, 0, headPrefix+len(snapshot)+crcSize)
+	buf := make([]byte, 0, headPrefix+4+len(h.labels)+len(snapshot)+crcSize)
 	for _, n := range [...]uint64{h.Tip, h.LastPublic, uint64(unixNano(h.Active)), uint64(h.written)} {
 		buf = bigEndian.AppendUint64(buf, n)
 	}
-	buf = append(append(buf, flag(h.unfinished, 1)), snapshot...)
-	return seal(buf, 0, h.Stream.key())
+	buf = append(buf, flag(h.unfinished, headUnfinished)|flag(h.labels != "", headLabelled))
+	if h.labels != "" {
+		buf = append(bigEndian.AppendUint32(buf, uint32(len(h.labels))), h.labels...)
+	}
+	return seal(append(buf, snapshot...), 0, h.Stream.key())
 }
 
 // decodeHead leaves the head's Summary to the caller, who has the fold.
@@ -125,14 +139,24 @@ func decodeHead(key, value []byte) (h Head, snapshot []byte, ok bool) {
 	if !ok || len(key) != streamSize || len(body) < headPrefix {
 		return Head{}, nil, false
 	}
-	return Head{
+	h = Head{
 		Stream:     streamOf(key),
 		Tip:        bigEndian.Uint64(body),
 		LastPublic: bigEndian.Uint64(body[8:]),
 		Active:     timeAt(body[16:]),
 		written:    int64(bigEndian.Uint64(body[24:])),
-		unfinished: body[32] == 1,
-	}, body[headPrefix:], true
+		unfinished: body[32]&headUnfinished != 0,
+	}
+	rest := body[headPrefix:]
+	if body[32]&headLabelled == 0 {
+		return h, rest, true
+	}
+	if len(rest) < 4 || int(bigEndian.Uint32(rest)) > len(rest)-4 {
+		return Head{}, nil, false
+	}
+	end := 4 + int(bigEndian.Uint32(rest))
+	h.labels = labels(rest[4:end])
+	return h, rest[end:], true
 }
 
 func metaNumber(tx *bbolt.Tx, name []byte) (uint64, error) {
@@ -164,8 +188,27 @@ func checkFormat(tx *bbolt.Tx) error {
 	return nil
 }
 
+func isFormat1(tx *bbolt.Tx) bool {
+	return bytes.Equal(tx.Bucket(metaBucket).Get(formatName), numberKey(1))
+}
+
+// raiseFormat brings a store to this build's format. No record or head has to change for that.
+func raiseFormat(tx *bbolt.Tx) error {
+	if !isFormat1(tx) {
+		return nil
+	}
+	if _, err := tx.CreateBucketIfNotExists(labelsBucket); err != nil {
+		return err
+	}
+	return tx.Bucket(metaBucket).Put(formatName, numberKey(formatVersion))
+}
+
 func checkBuckets(tx *bbolt.Tx) error {
-	for _, name := range buckets {
+	wanted := buckets
+	if isFormat1(tx) {
+		wanted = format1Buckets
+	}
+	for _, name := range wanted {
 		if tx.Bucket(name) == nil {
 			return damaged("the bucket %q is missing", name)
 		}

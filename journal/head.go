@@ -37,6 +37,11 @@ func putHead(tx *bbolt.Tx, h Head, snapshot []byte) error {
 	if err := packed(tx, recentBucket).Put(h.Stream.recentKey(h.Active), nil); err != nil {
 		return err
 	}
+	for _, labelKey := range h.labelKeys() {
+		if err := tx.Bucket(labelsBucket).Put(labelKey, nil); err != nil {
+			return err
+		}
+	}
 	return tx.Bucket(headsBucket).Put(key, encodeHead(h, snapshot))
 }
 
@@ -48,8 +53,9 @@ func dropHead(tx *bbolt.Tx, s Stream) error {
 		return nil
 	}
 	h, _, ok := decodeHead(key, value)
-	recentKey := s.recentKey(h.Active)
+	recentKey, labelKeys := s.recentKey(h.Active), h.labelKeys()
 	if !ok { // A damaged stream can be deleted too.
+		labelKeys = searchLabelKeys(tx, s)
 		c := recent.Cursor()
 		for k, _ := c.First(); k != nil; k, _ = c.Next() {
 			if k[0] == byte(s.Kind) && bytes.HasSuffix(k, s.ID[:]) {
@@ -58,6 +64,9 @@ func dropHead(tx *bbolt.Tx, s Stream) error {
 		}
 	}
 	if err := recent.Delete(recentKey); err != nil {
+		return err
+	}
+	if err := deleteAll(tx.Bucket(labelsBucket), labelKeys); err != nil {
 		return err
 	}
 	if err := tx.Bucket(unfinishedBucket).Delete(key); err != nil {

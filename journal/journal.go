@@ -71,6 +71,7 @@ type Head struct {
 
 	written    int64 // when the last record was stored, in Unix nanoseconds
 	unfinished bool
+	labels     labels
 }
 
 // Commit describes one group of appends.
@@ -119,6 +120,8 @@ type store struct {
 	closing chan struct{} // closed when background work is to stop
 	tuning  tuning
 	log     zerolog.Logger
+
+	walkStep int // how many places a walk reads at first; tests shrink it
 }
 
 func (st *store) isClosing() bool {

@@ -27,6 +27,7 @@ func (l loader) load() (stored numbers, problems []error) {
 		}
 	}
 	l.clock.last, l.clock.floor = max(l.clock.last, int64(stored.clock)), stored.floor
+	l.memory.written = l.clock.last
 	return stored, problems
 }
 
@@ -50,8 +51,18 @@ func (l loader) loadUnfinished(tx *bbolt.Tx) error {
 			return damaged("the index of unfinished streams has a malformed entry")
 		}
 		l.memory.markUnfinished(streamOf(key), true)
+		l.loadMissingLabels(tx, streamOf(key))
 		return nil
 	})
+}
+
+// loadMissingLabels indexes in memory a stream that was filed before there were labels. If its fold fails, its reads say so.
+func (l loader) loadMissingLabels(tx *bbolt.Tx, s Stream) {
+	if h, snapshot, ok := storedHead(tx, s); ok && h.mayLackLabels() && l.folds.has(s.Kind) {
+		if h, err := l.folds.restoreHead(tx, h, snapshot); err == nil {
+			l.memory.index.replace(Head{}, h)
+		}
+	}
 }
 
 // replayLog rebuilds the tails. A damaged row costs only its stream. Damage that could

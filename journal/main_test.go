@@ -44,6 +44,7 @@ const (
 type digest struct {
 	sum  uint32
 	open bool
+	last uint64 // the record that last opened it, while it is open
 }
 
 func (d digest) Next(records []Record) (FoldState, error) {
@@ -52,7 +53,9 @@ func (d digest) Next(records []Record) (FoldState, error) {
 		case tagRefused:
 			return nil, errors.New("refused")
 		case tagOpen, tagClose:
-			d.open = r.Tag == tagOpen
+			if d.open, d.last = r.Tag == tagOpen, 0; d.open {
+				d.last = r.Seq
+			}
 		}
 		d.sum = crc32.Update(d.sum+uint32(r.Seq), castagnoli, r.Data)
 	}
@@ -60,14 +63,26 @@ func (d digest) Next(records []Record) (FoldState, error) {
 }
 
 func (d digest) Unfinished() bool { return d.open }
-func (d digest) Snapshot() []byte { return bigEndian.AppendUint32([]byte{flag(d.open, 1)}, d.sum) }
+
+func (d digest) Snapshot() []byte {
+	return bigEndian.AppendUint64(bigEndian.AppendUint32([]byte{flag(d.open, 1)}, d.sum), d.last)
+}
+
+// Labels come and go with any record, quiet ones too. One name is the start of another.
+func (d digest) Labels() []Label {
+	all := [][]Label{nil, {{Name: "a"}}, {{Name: "a"}, {Name: "ab"}}}[d.sum%3]
+	if d.open {
+		all = append(all, Label{"open", d.last})
+	}
+	return all
+}
 
 func foldDigest(snapshot []byte) (FoldState, error) {
 	switch len(snapshot) {
 	case 0:
 		return digest{}, nil
-	case 5:
-		return digest{bigEndian.Uint32(snapshot[1:]), snapshot[0] == 1}, nil
+	case 13:
+		return digest{bigEndian.Uint32(snapshot[1:]), snapshot[0] == 1, bigEndian.Uint64(snapshot[5:])}, nil
 	}
 	return nil, errors.New("not a digest")
 }

@@ -15,10 +15,12 @@ type memory struct {
 	tails      map[Stream]*tail
 	recent     map[Kind]*list.List // tails that were active since filing, newest first
 	keys       map[recordKey]place // of unfiled records
+	index      unfiledIndex
 	unfinished map[Stream]struct{}
 	hidden     map[Stream]hiddenStream
 	backlog    int    // bytes of unfiled rows
 	logEnd     uint64 // the key of the last piece of the log
+	written    int64  // the time of the last append or import, in Unix nanoseconds
 }
 
 func newMemory() *memory {
@@ -26,6 +28,7 @@ func newMemory() *memory {
 		tails:      map[Stream]*tail{},
 		recent:     map[Kind]*list.List{},
 		keys:       map[recordKey]place{},
+		index:      newUnfiledIndex(),
 		unfinished: map[Stream]struct{}{},
 		hidden:     map[Stream]hiddenStream{},
 	}
@@ -84,6 +87,12 @@ func (m *memory) backlogBytes() int {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	return m.backlog
+}
+
+func (m *memory) lastWrite() int64 {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.written
 }
 
 // findKey returns the latest unfiled use of a key, or the zero place.
@@ -169,6 +178,7 @@ func (m *memory) followDisk(heads ...Head) {
 	defer m.mu.Unlock()
 	for _, h := range heads {
 		delete(m.hidden, h.Stream)
+		m.written = max(m.written, h.written)
 		m.markUnfinished(h.Stream, h.unfinished)
 	}
 }
@@ -180,11 +190,17 @@ func (m *memory) add(before, after Head, run []byte) {
 	s := after.Stream
 	t := m.tails[s]
 	if t == nil {
-		t = &tail{filed: before.Tip}
+		t = &tail{head: before, filed: before.Tip}
 		m.tails[s] = t
 		m.markUnfinished(s, before.unfinished) // The index may be that of an older fold.
+		if before.Tip == 0 {
+			m.index.ReplaceOrInsert(idEntry(s))
+		}
 	}
-	t.head = after
+	if len(t.entries) == 0 || t.head.labels != after.labels || !t.head.Active.Equal(after.Active) {
+		m.index.replace(t.head, after)
+	}
+	t.head, m.written = after, max(m.written, after.written)
 	m.backlog += len(run)
 	for len(run) > 0 {
 		var e entry
@@ -236,6 +252,8 @@ func (m *memory) release(t *tail, n int) {
 		return
 	}
 	delete(m.tails, s)
+	m.index.Delete(idEntry(s))
+	m.index.replace(t.head, Head{})
 	if t.recent != nil {
 		m.recent[s.Kind].Remove(t.recent)
 	}

@@ -69,6 +69,7 @@ func (m *machine) open(t *rapid.T) {
 	var err error
 	m.j, err = open(m.dir, testOptions, m.tuning)
 	must(t, err)
+	m.j.store.walkStep = 1
 }
 
 func (m *machine) append(t *rapid.T) {
@@ -214,6 +215,7 @@ func (m *machine) check(t *rapid.T) {
 	}
 	for _, kind := range []Kind{folded, plain} {
 		m.checkLists(t, kind)
+		m.checkWalks(t, kind)
 		for _, key := range anyKey {
 			m.checkFind(t, recordKey{kind, key})
 		}

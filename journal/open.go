@@ -64,11 +64,13 @@ func newJournal(db *bbolt.DB, folder *os.File, opts Options, tuning tuning) *Jou
 		memory:   newMemory(),
 		clock:    &clock{},
 		folds:    &folds{byKind: opts.Folds, stale: newSignal()},
-		watchers: &watchers{byStream: map[Stream]map[*func(Stream)]struct{}{}, log: opts.Log},
+		watchers: &watchers{byStream: watcherSet[Stream]{}, byLabel: watcherSet[listName]{}, log: opts.Log},
 		closing:  make(chan struct{}),
 		tuning:   tuning,
 		log:      opts.Log,
+		walkStep: 128,
 	}
+	st.watchers.labelsOf = reader{st}.labelsOf
 	if opts.ReadOnly {
 		st.disk.refuseWrites(ErrReadOnly)
 	}

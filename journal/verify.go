@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"go.etcd.io/bbolt"
@@ -77,7 +78,8 @@ func (rd reader) verifyStream(t *tail) error {
 		if agrees, err := rd.folds.agree(stored, snapshot, fresh); !agrees {
 			return cmp.Or(err, staleCache("the head of %s differs from a fresh fold", s))
 		}
-		if !has(tx, recentBucket, s.recentKey(stored.Active)) || has(tx, unfinishedBucket, s.key()) != stored.unfinished {
+		if !has(tx, recentBucket, s.recentKey(stored.Active)) || has(tx, unfinishedBucket, s.key()) != stored.unfinished ||
+			slices.ContainsFunc(stored.labelKeys(), func(key []byte) bool { return !has(tx, labelsBucket, key) }) {
 			return staleCache("an index is wrong about %s", s)
 		}
 		return nil
@@ -111,7 +113,8 @@ func (f *folds) agree(stored Head, snapshot []byte, fresh Head) (bool, error) {
 		return err == nil, err
 	}
 	freshSnapshot, err := fresh.snapshot()
-	return stored.unfinished == fresh.unfinished && bytes.Equal(snapshot, freshSnapshot), err
+	sameLabels := stored.labels == fresh.labels || stored.mayLackLabels()
+	return stored.unfinished == fresh.unfinished && sameLabels && bytes.Equal(snapshot, freshSnapshot), err
 }
 
 func has(tx *bbolt.Tx, bucket, key []byte) bool {
@@ -139,6 +142,10 @@ var indexes = []index{
 		h, _, ok := storedHead(tx, streamOf(key))
 		return streamOf(key), ok && h.unfinished
 	}},
+	{labelsBucket, func(tx *bbolt.Tx, key, _ []byte) (Stream, bool) {
+		h, _, ok := storedHead(tx, streamOfLabel(key))
+		return streamOfLabel(key), ok && slices.ContainsFunc(h.labelKeys(), func(own []byte) bool { return bytes.Equal(own, key) })
+	}},
 	{keysBucket, func(tx *bbolt.Tx, key, rowKey []byte) (Stream, bool) {
 		name, at := keyOf(rowKey, tx.Bucket(rowsBucket).Get(rowKey))
 		return streamOf(rowKey), bytes.Equal(key, name.at(at.nanos))
@@ -147,6 +154,9 @@ var indexes = []index{
 
 // verify checks that the index holds nothing but what follows from the streams.
 func (x index) verify(tx *bbolt.Tx, excused map[Stream]bool) error {
+	if bytes.Equal(x.bucket, labelsBucket) && isFormat1(tx) {
+		return nil
+	}
 	strays := 0
 	err := tx.Bucket(x.bucket).ForEach(func(key, value []byte) error {
 		var s Stream

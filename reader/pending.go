@@ -1,12 +1,14 @@
 package reader
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/google/uuid"
 
 	"github.com/turnlog/turnlog/internal/jsonscan"
+	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
 )
 
@@ -23,19 +25,57 @@ func (r *Reader) Gates() ([]OpenGate, error) {
 			return nil, err
 		}
 		for _, gate := range state.Gates {
-			switch opened, err := r.Event(head.Stream.ID, gate.Seq); {
-			case err == nil:
-				gates = append(gates, OpenGate{
-					SessionID: head.Stream.ID, Title: state.Title, Agent: state.Agent,
-					JournalSeq: gate.Seq, OpenedAt: opened.CreatedAt, Gate: *opened.Gate,
-				})
-			case !isLost(err):
+			if gates, err = r.appendGate(gates, head, gate.Seq); err != nil {
 				return nil, err
 			}
 		}
 	}
 	slices.SortStableFunc(gates, func(a, b OpenGate) int { return a.OpenedAt.Compare(b.OpenedAt) })
 	return gates, nil
+}
+
+// GatePage returns up to limit open gates, oldest first, and the cursor of the next page, which is empty
+// at the end. They are one owner's, unless that is empty. A gate that stays open comes exactly once.
+func (r *Reader) GatePage(owner, cursor string, limit int) (gates []OpenGate, next string, err error) {
+	l := journal.Listing{Kind: event.SessionStream, Label: gateList.label(), Order: journal.OldestFirst}
+	if owner != "" {
+		l.Label = ownedGateList.label(owner)
+	}
+	if err := resume(&l, cursor); err != nil {
+		return nil, "", err
+	}
+	gates, size := []OpenGate{}, 0
+	walkErr := r.journal.Walk(l, func(head journal.Head, at journal.Place) bool {
+		n := len(gates)
+		if n >= limit || size > maxPageBytes {
+			next = cursorAt(l.Order, at)
+			return false
+		}
+		if gates, err = r.appendGate(gates, head, at.Seq); len(gates) > n {
+			size += len(gates[n].Input) + len(gates[n].Gate.Prompt.Body)
+		}
+		return err == nil
+	})
+	return gates, next, cmp.Or(walkErr, err)
+}
+
+// appendGate reads the GateOpened with the number seq, unless its session is lost.
+func (r *Reader) appendGate(gates []OpenGate, head journal.Head, seq uint64) ([]OpenGate, error) {
+	state, err := StateOf(head)
+	if err != nil {
+		return nil, err
+	}
+	switch opened, err := r.Event(head.Stream.ID, seq); {
+	case isLost(err):
+		return gates, nil
+	case err != nil:
+		return nil, err
+	default:
+		return append(gates, OpenGate{
+			SessionID: head.Stream.ID, Title: state.Title, Agent: state.Agent, Owner: state.Owner,
+			JournalSeq: seq, OpenedAt: opened.CreatedAt, Gate: *opened.Gate, ToolUseID: opened.ToolUseID, Input: opened.Input,
+		}), nil
+	}
 }
 
 // Queue returns a session's waiting input, in the order in which it will run.

@@ -12,6 +12,8 @@ type (
 	Row = view.Row
 	// Overview is a [Row] with the facts that the protocol's list has no room for.
 	Overview = view.Overview
+	// Session is an [Overview] with what its caller said about the session.
+	Session = view.Session
 	// Entry is an enduring event and its number.
 	Entry = view.Entry
 	// OpenGate is a gate that waits for an answer.

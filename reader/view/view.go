@@ -58,6 +58,16 @@ type Overview struct {
 	LastJournalSeq uint64 `json:"last_journal_seq"`
 }
 
+// Session is an [Overview] with what its caller said about the session.
+type Session struct {
+	Overview
+	Owner    string            `json:"owner,omitzero"`
+	Name     string            `json:"name,omitzero"`
+	Archived bool              `json:"archived"`
+	Metadata map[string]string `json:"metadata,omitempty"`
+	Settings event.Settings    `json:"settings,omitzero"`
+}
+
 // Entry is an enduring event and its number.
 type Entry struct {
 	JournalSeq uint64          `json:"journal_seq"`
@@ -79,6 +89,10 @@ type OpenGate struct {
 	JournalSeq uint64     `json:"journal_seq"`
 	OpenedAt   time.Time  `json:"opened_at"`
 	Gate       event.Gate `json:"gate"`
+
+	Owner     string          `json:"owner,omitzero"`       // the session's
+	ToolUseID string          `json:"tool_use_id,omitzero"` // of the call that it holds
+	Input     json.RawMessage `json:"input,omitzero"`       // that call's
 }
 
 // WaitingInput is input that will run as a turn of its own.

@@ -102,9 +102,9 @@ func TestStartNamesDamageAndTheNextStep(t *testing.T) {
 	db, err := bbolt.Open(storeFile(newer), 0o600, nil)
 	harness.Must(t, err)
 	harness.Must(t, errors.Join(db.Update(func(tx *bbolt.Tx) error {
-		return tx.Bucket([]byte("meta")).Put([]byte("turnlog-format"), []byte{7: 2})
+		return tx.Bucket([]byte("meta")).Put([]byte("turnlog-format"), []byte{7: 3})
 	}), db.Close()))
-	storeWantResult(t, serve(newer), 1, "newer Turnlog", "format 2", "upgrade")
+	storeWantResult(t, serve(newer), 1, "newer Turnlog", "format 3", "upgrade")
 	storeWantResult(t, serve(storeWrite(t, t.TempDir(), nil)), 1, "is empty", "backup")
 	storeWantResult(t, serve(storeWrite(t, t.TempDir(), whole[:5*os.Getpagesize()])), 1, "truncated", "backup")
 	storeWantResult(t, serve(storeWrite(t, t.TempDir(), []byte("SQLite format 3\x00"))), 1, "not a Turnlog store", "another folder")
