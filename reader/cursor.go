@@ -5,6 +5,8 @@ import (
 	"errors"
 	"math"
 
+	"github.com/google/uuid"
+
 	"github.com/turnlog/turnlog/journal"
 )
 
@@ -14,6 +16,11 @@ var ErrCursor = errors.New("the cursor is not from this list")
 // cursorAt encodes the place at which the next page starts.
 func cursorAt(order journal.Order, at journal.Place) string {
 	return base64.RawURLEncoding.EncodeToString(append(appendNumbers(nil, uint64(order), uint64(at.Nanos), at.Seq), at.ID[:]...))
+}
+
+// CursorAfter is the cursor with which [Reader.Sessions] goes on after a page of [Reader.List] that ended with last.
+func CursorAfter(last Overview) string {
+	return cursorAt(journal.LatestFirst, journal.Place{Nanos: last.LastActiveAt.UnixNano() - 1, ID: uuid.Max})
 }
 
 // resume starts a listing at a cursor, if there is one.

@@ -34,20 +34,31 @@ func (r *Reader) Gates() ([]OpenGate, error) {
 	return gates, nil
 }
 
-// GatePage returns up to limit open gates, oldest first, and the cursor of the next page, which is empty
-// at the end. They are one owner's, unless that is empty. A gate that stays open comes exactly once.
-func (r *Reader) GatePage(owner, cursor string, limit int) (gates []OpenGate, next string, err error) {
+// GateQuery asks for a page of open gates.
+type GateQuery struct {
+	Owner   string    // if set, only this owner's
+	Session uuid.UUID // if set, only this session's
+	Cursor  string    // from the page before; one of another list gives [ErrCursor]
+	Limit   int       // 0 for all, whatever their size
+}
+
+// GatePage returns open gates, oldest first, and the cursor of the next page, which is
+// empty at the end. Over all pages, a gate that stays open comes exactly once.
+func (r *Reader) GatePage(q GateQuery) (gates []OpenGate, next string, err error) {
 	l := journal.Listing{Kind: event.SessionStream, Label: gateList.label(), Order: journal.OldestFirst}
-	if owner != "" {
-		l.Label = ownedGateList.label(owner)
+	if q.Owner != "" {
+		l.Label = ownedGateList.label(q.Owner)
 	}
-	if err := resume(&l, cursor); err != nil {
+	if err := resume(&l, q.Cursor); err != nil {
 		return nil, "", err
 	}
 	gates, size := []OpenGate{}, 0
 	walkErr := r.journal.Walk(l, func(head journal.Head, at journal.Place) bool {
+		if q.Session != uuid.Nil && q.Session != at.ID {
+			return true
+		}
 		n := len(gates)
-		if n >= limit || size > maxPageBytes {
+		if q.Limit > 0 && (n >= q.Limit || size > maxPageBytes) {
 			next = cursorAt(l.Order, at)
 			return false
 		}
