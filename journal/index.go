@@ -89,7 +89,7 @@ func searchLabelKeys(tx *bbolt.Tx, s Stream) (keys [][]byte) {
 }
 
 // unfiledIndex holds the index entries that the disk may lack. Under the
-// empty label it has the streams that are not on disk at all, by id.
+// empty label it has the streams that may have no head on disk, by id.
 type unfiledIndex struct{ *btree.BTreeG[indexEntry] }
 
 func newUnfiledIndex() unfiledIndex {

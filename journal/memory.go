@@ -265,6 +265,7 @@ func (m *memory) indexTails() {
 	for _, t := range slices.SortedFunc(maps.Values(m.tails), func(a, b *tail) int { return a.head.Active.Compare(b.head.Active) }) {
 		t.recent = nil
 		m.touch(t)
+		m.index.ReplaceOrInsert(idEntry(t.head.Stream)) // A kill in mid-round leaves rows with no head.
 		m.markUnfinished(t.head.Stream, t.head.unfinished)
 	}
 }

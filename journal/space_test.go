@@ -61,7 +61,8 @@ func TestDeleteGoesInStepsAndSurvivesAKill(t *testing.T) {
 func TestMarkOutlivesTheLoggedRecords(t *testing.T) {
 	j := openNew(t, testOptions, lazy)
 	put(t, j, stream(1), text("logged"))
-	must(t, j.purger.markDeleted(stream(1)))
+	_, err := j.purger.markDeleted(stream(1))
+	must(t, err)
 	for range 2 { // The second time, the mark was read from the disk.
 		must(t, j.purger.purge(stream(1)))
 		j = withoutWorkers(t, image(t, j))
