@@ -3,6 +3,7 @@
 // Each session gets a process of its own. It starts with the session's first turn,
 // stops when it has been idle for a while, and starts again with the next turn, at
 // which the program is asked to resume or load its own record of the conversation.
+// If it has none, or a rewind has outdated that, it is given the conversation as text.
 //
 // No process outlives its session or the server. For that, each runs under a second
 // copy of the embedding executable, which is taken over while its packages are being
@@ -40,6 +41,10 @@ type Options struct {
 	// Mode is the ACP session mode that the program is put into and kept in. If it is
 	// empty, that is the preset's asking mode, or with no preset the program's own choice.
 	Mode string
+	// Modes are those that a session's settings may choose in its place. With none, no session can.
+	Modes []string
+	// Models are those that a session's settings may choose. With none, they are the ones that the program offers.
+	Models []string
 
 	Command []string // the program and its arguments; no shell reads them; the preset's if empty
 	Dir     string   // where it works; the server's working folder if empty
@@ -69,6 +74,7 @@ type Agent struct {
 	open    context.Context // ends with Close
 	close   context.CancelFunc
 	takes   atomic.Pointer[sdk.PromptCapabilities] // as the program last said; nil before its first start
+	models  atomic.Pointer[[]string]               // likewise
 	warning atomic.Pointer[string]
 
 	mu       sync.Mutex
@@ -93,7 +99,7 @@ func New(opts Options) (*Agent, error) {
 		}
 		return nil, err
 	}
-	if _, err := mcpServers(opts.ToolServers); err != nil {
+	if _, err := mcpServers(opts.ToolServers, nil); err != nil {
 		return nil, err
 	}
 	opts.Pool = cmp.Or(opts.Pool, NewPool(0))
@@ -130,7 +136,20 @@ func (a *Agent) Run(ctx context.Context, turn agent.Turn) error {
 }
 
 func (a *Agent) run(ctx context.Context, turn agent.Turn) error {
-	c, err := a.childFor(ctx, turn)
+	p, err := a.profileOf(turn)
+	// One that is left with a past has not answered it, so its record may or may not have it.
+	if c := a.child(p.session); c != nil && (c.profile != p || c.past != "") {
+		c.stop()
+	}
+	if err != nil {
+		return err
+	}
+	done, err := a.opts.Pool.admit(ctx, p.owner)
+	if err != nil {
+		return err
+	}
+	defer done()
+	c, err := a.childFor(ctx, turn, p)
 	if err != nil {
 		return err
 	}
@@ -139,7 +158,7 @@ func (a *Agent) run(ctx context.Context, turn agent.Turn) error {
 }
 
 // childFor returns the session's process, ready for a prompt. A session never has two.
-func (a *Agent) childFor(ctx context.Context, turn agent.Turn) (*child, error) {
+func (a *Agent) childFor(ctx context.Context, turn agent.Turn, p profile) (*child, error) {
 	if c := a.child(turn.SessionID()); c != nil {
 		// One that does not return to its mode makes way for another, which says why if it fails too.
 		if a.opts.Pool.claim(c) && c.reenterMode(ctx) == nil {
@@ -147,7 +166,7 @@ func (a *Agent) childFor(ctx context.Context, turn agent.Turn) (*child, error) {
 		}
 		c.stop()
 	}
-	c, err := a.start(ctx, turn.SessionID(), a.spec, a.opts.Lender)
+	c, err := a.start(ctx, p, a.spec, a.opts.Lender)
 	if err != nil {
 		return nil, cannotStart(err)
 	}

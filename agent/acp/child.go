@@ -19,20 +19,28 @@ import (
 // child is one run of the program, for one session.
 type child struct {
 	agent   *Agent
+	profile profile
 	process *proc.Process
 	conn    *sdk.Connection
 	router  *router
 	mode    modeState
 	servers []agent.ToolServer
+	denials denials
 
 	alive context.Context         // ends, with the reason, when the process is to go
 	quit  context.CancelCauseFunc // ends alive
 	gone  chan struct{}           // closed once its processes, place and credentials are given up
 
 	// Set by handshake. What the program says before isOpen, such as a replay, is dropped.
-	hello   sdk.InitializeResponse
-	session sdk.SessionId
-	isOpen  atomic.Bool
+	hello             sdk.InitializeResponse
+	takesSystemPrompt bool
+	session           sdk.SessionId
+	atOpening         sessionReport
+	isOpen            atomic.Bool
+
+	// These belong to the turn that has the process.
+	memo memo
+	past string // the earlier turns, until the program has answered a prompt with them
 
 	lastRefusal atomic.Pointer[string] // in the program's words, so for [Agent.Check] alone
 }
@@ -41,11 +49,13 @@ type child struct {
 func (c *child) program() string { return cmp.Or(c.hello.AgentInfo, &sdk.Implementation{}).Name }
 
 // start waits for a place in the pool, runs the program, and frees the place when it is gone.
-func (a *Agent) start(ctx context.Context, session uuid.UUID, spec proc.Spec, lend agent.ToolLender) (*child, error) {
+func (a *Agent) start(ctx context.Context, p profile, spec proc.Spec, lend agent.ToolLender) (*child, error) {
 	if err := a.opts.Pool.reserve(ctx); err != nil {
 		return nil, err
 	}
-	c := &child{agent: a, servers: a.opts.ToolServers, gone: make(chan struct{})}
+	session := p.session
+	spec.Env = slices.Concat(spec.Env, p.env())
+	c := &child{agent: a, profile: p, servers: a.opts.ToolServers, gone: make(chan struct{})}
 	c.router, c.mode.changed = newRouter(c.followUp), make(chan struct{}, 1)
 	if err := a.spawn(session, spec, c); err != nil {
 		a.opts.Pool.free(nil)

@@ -64,7 +64,8 @@ func resource(document event.Block) sdk.EmbeddedResourceResource {
 }
 
 // mcpServers spells servers as ACP wants them: lists that are never null, and absolute paths.
-func mcpServers(servers []agent.ToolServer) ([]sdk.McpServer, error) {
+// Those that are programs get moreEnv, since not every agent passes its own environment on.
+func mcpServers(servers []agent.ToolServer, moreEnv []string) ([]sdk.McpServer, error) {
 	wire := make([]sdk.McpServer, len(servers))
 	for i, s := range servers {
 		if s.URL != "" {
@@ -80,7 +81,7 @@ func mcpServers(servers []agent.ToolServer) ([]sdk.McpServer, error) {
 			return nil, fmt.Errorf("MCP server %q: %w", s.Name, err)
 		}
 		env := []sdk.EnvVariable{}
-		for _, entry := range s.Env {
+		for _, entry := range slices.Concat(s.Env, moreEnv) {
 			name, value, _ := strings.Cut(entry, "=")
 			env = append(env, sdk.EnvVariable{Name: name, Value: value})
 		}

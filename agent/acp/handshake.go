@@ -1,6 +1,7 @@
 package acp
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,40 +18,21 @@ import (
 // before it is given up. Once may be chance; for ever would end the session.
 const maxRestoreFailures = 2
 
-const contextLost = "The agent could not get the earlier conversation back, and goes on without it."
-
-// memo is what the journal keeps for us. It is part of the stored format.
-type memo struct {
-	Session         sdk.SessionId `json:"acp_session"`
-	RestoreFailures int           `json:"restore_failures,omitzero"`
-}
-
-func loadMemo(turn agent.Turn) (memo, error) {
-	data, err := turn.Memo()
-	var m memo
-	if json.Unmarshal(data, &m) != nil { // none yet, or another kind of agent's
-		m = memo{}
-	}
-	return m, err
-}
-
-func (m memo) save(turn agent.Turn) error {
-	data, err := json.Marshal(m)
-	if err != nil {
-		return err
-	}
-	return turn.SetMemo(data)
-}
+const (
+	contextLost    = "The agent has no record of its own of the earlier conversation, so it is given that as text."
+	contextTrimmed = "The agent is given the earlier conversation as text, with parts of it left out."
+)
 
 // sessionParams serve for a new, a resumed and a loaded session.
 type sessionParams struct {
-	SessionID  sdk.SessionId   `json:"sessionId,omitzero"`
-	Cwd        string          `json:"cwd"`
-	MCPServers []sdk.McpServer `json:"mcpServers"`
-	Meta       object          `json:"_meta,omitzero"`
+	SessionID    sdk.SessionId   `json:"sessionId,omitzero"`
+	Cwd          string          `json:"cwd"`
+	MCPServers   []sdk.McpServer `json:"mcpServers"`
+	SystemPrompt object          `json:"systemPrompt,omitzero"`
+	Meta         object          `json:"_meta,omitzero"`
 }
 
-// handshake greets the program and has it open its session: the earlier one if it can, and in the agent's mode.
+// handshake greets the program and has it open its session: the earlier one if that is up to date and it can.
 func (c *child) handshake(ctx context.Context, turn agent.Turn) error {
 	defer time.AfterFunc(c.agent.opts.StartTimeout, func() { c.quit(errStartTimeout) }).Stop()
 	defer context.AfterFunc(ctx, func() { c.quit(errStopped) })()
@@ -58,17 +40,19 @@ func (c *child) handshake(ctx context.Context, turn agent.Turn) error {
 	if err := c.initialize(); err != nil {
 		return err
 	}
-	servers, err := mcpServers(c.servers)
+	servers, err := mcpServers(c.servers, c.profile.env())
 	if err != nil {
 		return cannotStart(err)
 	}
-	params := sessionParams{Cwd: c.agent.spec.Dir, MCPServers: servers, Meta: c.agent.sessionMeta(c.program())}
+	params := sessionParams{Cwd: c.agent.spec.Dir, MCPServers: servers, SystemPrompt: c.systemPrompt(), Meta: c.sessionMeta()}
 	earlier, err := loadMemo(turn)
 	if err != nil {
 		return err
 	}
-	if restored, err := c.restore(turn, earlier, params); restored || err != nil {
-		return err
+	if earlier.Rewound == c.profile.rewound {
+		if restored, err := c.restore(turn, earlier, params); restored || err != nil {
+			return err
+		}
 	}
 
 	response, err := request[json.RawMessage](c, sdk.AgentMethodSessionNew, params)
@@ -79,38 +63,65 @@ func (c *child) handshake(ctx context.Context, turn agent.Turn) error {
 	if json.Unmarshal(response, &created) != nil || created.SessionID == "" {
 		return errVersion
 	}
-	if err := c.opened(created.SessionID, response); err != nil {
+	if err := c.opened(memo{Session: created.SessionID, Rewound: c.profile.rewound}, response); err != nil {
 		return err
 	}
-	if earlier.Session != "" || hasAnswers(turn) {
-		if err := turn.Notice(event.ContextLost, contextLost); err != nil {
-			return err
-		}
-	}
-	return memo{Session: c.session}.save(turn)
+	return c.catchUp(turn, earlier)
 }
 
-// opened takes up the session that a response has opened, in whatever mode the program or its settings chose.
-func (c *child) opened(session sdk.SessionId, response json.RawMessage) error {
-	c.session, c.mode.atOpening = session, readModeReport(response)
-	c.mode.latest.Store(c.mode.atOpening.current())
+// catchUp readies the earlier turns for a new record, which the journal learns of only once it has them.
+func (c *child) catchUp(turn agent.Turn, earlier memo) error {
+	past, err := readPast(turn)
+	if err != nil {
+		return err
+	}
+	if past.lines == nil || earlier.Session == "" && !past.answered && !past.full { // as after a start that failed
+		return c.memo.save(turn)
+	}
+	c.past = past.String()
+	switch wasRewound := earlier.Session != "" && earlier.Rewound != c.profile.rewound; {
+	case !wasRewound:
+		return turn.Notice(event.ContextLost, contextLost)
+	case past.partial:
+		return turn.Notice(event.ContextTrimmed, contextTrimmed)
+	}
+	return nil
+}
+
+// opened takes up the session that a response has opened, and gives it its model and its mode.
+func (c *child) opened(record memo, response json.RawMessage) error {
+	c.session, c.memo, c.atOpening = record.Session, record, readSessionReport(response)
+	c.mode.latest.Store(c.atOpening.currentMode())
+	c.mode.wanted = cmp.Or(c.profile.mode, c.agent.mode)
+	if c.agent.mode == "" {
+		c.mode.wanted = overriding(c.profile.mode, c.mode.current(), &c.memo.OwnMode)
+	}
 	c.isOpen.Store(true)
+	if err := c.chooseModel(); err != nil { // first, since a change of model can change the mode
+		return err
+	}
 	if err := c.enterMode(c.agent.opts.StartTimeout); err != nil {
 		return err
 	}
-	c.agent.noteApprovals(c.program(), c.mode.current())
+	c.agent.noteApprovals(c.program(), cmp.Or(c.agent.mode, c.atOpening.currentMode()))
 	go c.watchMode()
 	return nil
 }
 
-func (c *child) initialize() (err error) {
-	c.hello, err = request[sdk.InitializeResponse](c, sdk.AgentMethodInitialize, sdk.InitializeRequest{ProtocolVersion: sdk.ProtocolVersionNumber})
+func (c *child) initialize() error {
+	response, err := request[json.RawMessage](c, sdk.AgentMethodInitialize, sdk.InitializeRequest{ProtocolVersion: sdk.ProtocolVersionNumber})
 	if err != nil {
 		return err
 	}
-	if c.hello.ProtocolVersion != sdk.ProtocolVersionNumber {
+	if json.Unmarshal(response, &c.hello) != nil || c.hello.ProtocolVersion != sdk.ProtocolVersionNumber {
 		return errVersion
 	}
+	var newer struct { // than the SDK
+		AgentCapabilities struct {
+			SessionCapabilities struct{ SystemPrompt *struct{} }
+		}
+	}
+	c.takesSystemPrompt = json.Unmarshal(response, &newer) == nil && newer.AgentCapabilities.SessionCapabilities.SystemPrompt != nil
 	can := c.hello.AgentCapabilities
 	c.agent.takes.Store(&can.PromptCapabilities)
 	if !can.McpCapabilities.Http && slices.ContainsFunc(c.servers, func(s agent.ToolServer) bool { return s.URL != "" }) {
@@ -137,8 +148,9 @@ func (c *child) restore(turn agent.Turn, earlier memo, params sessionParams) (re
 		response, err := request[json.RawMessage](c, method, params)
 		switch {
 		case err == nil:
-			if err = c.opened(earlier.Session, response); err == nil && earlier.RestoreFailures > 0 {
-				err = memo{Session: c.session}.save(turn)
+			err = c.opened(earlier, response)
+			if c.memo.RestoreFailures = 0; err == nil && c.memo != earlier {
+				err = c.memo.save(turn)
 			}
 			return true, err
 		case errors.Is(err, errLogin), errors.Is(err, errStopped):
@@ -150,14 +162,4 @@ func (c *child) restore(turn agent.Turn, earlier memo, params sessionParams) (re
 		c.agent.opts.Log.Warn().Err(err).Stringer("session_id", turn.SessionID()).Msg("an agent refused to reopen its session")
 	}
 	return false, nil
-}
-
-// hasAnswers reports whether an agent has spoken in the session, as in one that was imported.
-func hasAnswers(turn agent.Turn) bool {
-	for messages, err := range turn.History() {
-		if err != nil || slices.ContainsFunc(messages, func(m event.Message) bool { return m.Role == event.RoleAssistant }) {
-			return true
-		}
-	}
-	return false
 }

@@ -21,58 +21,26 @@ const planMode = "plan"
 // modeID is what a program's name for a mode must look like to be repeated in a message.
 var modeID = regexp.MustCompile(`^[\w.:-]{1,64}$`)
 
-// modeReport is what a program says of its mode, in an update or as it opens a session.
-// ACP has two ways to put that: session modes, and a config option of the category "mode".
-type modeReport struct {
-	CurrentModeID string
-	Modes         struct {
-		CurrentModeID  string
-		AvailableModes []struct{ ID string }
-	}
-	ConfigOptions []modeOption
+func (r sessionReport) currentMode() string {
+	return cmp.Or(r.option("mode").current(), r.Modes.CurrentModeID, r.CurrentModeID)
 }
 
-type modeOption struct {
-	ID, Category string
-	CurrentValue any // not a string in every category
-	Options      []struct{ Value string }
-}
-
-func readModeReport(data json.RawMessage) (report modeReport) {
-	_ = json.Unmarshal(data, &report) // What is malformed counts as not said.
-	return report
-}
-
-func (r modeReport) option() modeOption {
-	if i := slices.IndexFunc(r.ConfigOptions, func(o modeOption) bool { return o.Category == "mode" }); i >= 0 {
-		return r.ConfigOptions[i]
-	}
-	return modeOption{}
-}
-
-func (r modeReport) current() string {
-	value, _ := r.option().CurrentValue.(string)
-	return cmp.Or(value, r.Modes.CurrentModeID, r.CurrentModeID)
-}
-
-func (r modeReport) offered() (ids []string) {
+func (r sessionReport) offeredModes() (ids []string) {
 	for _, mode := range r.Modes.AvailableModes {
 		ids = append(ids, mode.ID)
 	}
 	if ids == nil {
-		for _, option := range r.option().Options {
-			ids = append(ids, option.Value)
-		}
+		ids = r.option("mode").values()
 	}
 	return slices.DeleteFunc(ids, func(id string) bool { return !modeID.MatchString(id) })
 }
 
 // modeState follows the mode of one process.
 type modeState struct {
-	atOpening modeReport
-	latest    atomic.Value  // a string
-	changed   chan struct{} // holds a signal once latest is set
-	setting   sync.Mutex    // held during a request to change it
+	wanted  string        // that it is kept in, if any
+	latest  atomic.Value  // a string
+	changed chan struct{} // holds a signal once latest is set
+	setting sync.Mutex    // held during a request to change it
 }
 
 func (m *modeState) current() string {
@@ -91,9 +59,9 @@ func (m *modeState) note(mode string) {
 	}
 }
 
-// enterMode puts the program into the agent's mode, if it has one, or else tells it to quit.
+// enterMode puts the program into the wanted mode, if there is one, or else tells it to quit.
 func (c *child) enterMode(timeout time.Duration) error {
-	want := c.agent.mode
+	want := c.mode.wanted
 	if want == "" {
 		return nil
 	}
@@ -102,15 +70,15 @@ func (c *child) enterMode(timeout time.Duration) error {
 	defer time.AfterFunc(timeout, func() { c.quit(c.modeFailure()) }).Stop()
 
 	method, params := sdk.AgentMethodSessionSetMode, object{"sessionId": c.session, "modeId": want}
-	if id := c.mode.atOpening.option().ID; id != "" { // whose response says what came of it
-		method, params = sdk.AgentMethodSessionSetConfigOption, object{"sessionId": c.session, "configId": id, "value": want}
+	if id := c.atOpening.option("mode").ID; id != "" {
+		method, params = c.setOption(id, want)
 	}
 	c.mode.latest.Store(want) // until it says otherwise
 	response, err := request[json.RawMessage](c, method, params)
 	if err != nil && c.alive.Err() != nil {
 		return err
 	}
-	if err != nil || cmp.Or(readModeReport(response).current(), c.mode.current()) != want {
+	if err != nil || cmp.Or(readSessionReport(response).currentMode(), c.mode.current()) != want {
 		c.quit(c.modeFailure())
 		return c.modeFailure()
 	}
@@ -119,7 +87,7 @@ func (c *child) enterMode(timeout time.Duration) error {
 
 // reenterMode readies an idle process for a prompt. It may be planning, or have changed its mode without a word.
 func (c *child) reenterMode(ctx context.Context) error {
-	if c.agent.mode == "" {
+	if c.mode.wanted == "" {
 		return nil
 	}
 	defer context.AfterFunc(ctx, func() { c.quit(errStopped) })()
@@ -136,20 +104,20 @@ func (c *child) watchMode() {
 		case <-c.mode.changed:
 		}
 		switch mode := c.mode.current(); {
-		case c.agent.mode == "":
+		case c.mode.wanted == "":
 			c.agent.noteApprovals(c.program(), mode)
-		case mode != c.agent.mode && mode != planMode:
+		case mode != c.mode.wanted && mode != planMode:
 			_ = c.enterMode(c.agent.opts.CancelGrace) // An open turn fails with the reason.
 		}
 	}
 }
 
 func (c *child) modeFailure() error {
-	message := fmt.Sprintf("The agent could not be put into the mode %q, so it was stopped.", c.agent.mode)
-	switch offered := c.mode.atOpening.offered(); {
+	message := fmt.Sprintf("The agent could not be put into the mode %q, so it was stopped.", c.mode.wanted)
+	switch offered := c.atOpening.offeredModes(); {
 	case len(offered) == 0:
 		return failure(message + " It offers no modes: check its command.")
-	case !slices.Contains(offered, c.agent.mode):
+	case !slices.Contains(offered, c.mode.wanted):
 		return failure(message + " Its modes are " + strings.Join(offered, ", ") + ".")
 	}
 	return failure(message + " Check that its own settings allow that mode.")

@@ -10,6 +10,7 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/internal/turns"
 )
 
 // inputWait is how long a gate waits for a call's arguments. opencode may send them just after its request.
@@ -57,7 +58,7 @@ func (r *recorder) permit(ctx context.Context, req permissionRequest) sdk.Reques
 	defer context.AfterFunc(call.ctx, cancel)()
 
 	refusal := denied
-	allowed, err := r.decide(ctx, call, req)
+	allowed, reason, err := r.decide(ctx, call, req)
 	if errors.Is(err, agent.ErrInputTooLarge) {
 		refusal, err = tooLarge, nil
 	}
@@ -66,6 +67,10 @@ func (r *recorder) permit(ctx context.Context, req permissionRequest) sdk.Reques
 		switch {
 		case err != nil:
 		case !allowed:
+			if reason != "" {
+				refusal.Text += ": " + reason
+				r.denials.add(shortened(titled(call.name, call.Title)), reason)
+			}
 			r.finish(call, refusal)
 			outcome = req.choose(sdk.PermissionOptionKindRejectOnce, sdk.PermissionOptionKindRejectAlways)
 		case call.ctx.Err() == nil && r.start(call) == nil:
@@ -100,13 +105,13 @@ func (r *recorder) endAsking(call *toolCall) {
 }
 
 // decide shows the call as the request describes it, and waits at a gate unless its server is trusted.
-func (r *recorder) decide(ctx context.Context, call *toolCall, req permissionRequest) (allowed bool, err error) {
+func (r *recorder) decide(ctx context.Context, call *toolCall, req permissionRequest) (allowed bool, reason string, err error) {
 	request := &req.ToolCall
 	r.do(func() { request.Title = cmp.Or(request.Title, call.Title) })
 	name, trusted := r.namer.permission(call.first, req)
 	if trusted {
 		r.do(func() { call.name = name })
-		return true, nil
+		return true, "", nil
 	}
 	if request.RawInput != nil && isBlank(request.RawInput) {
 		select {
@@ -123,7 +128,7 @@ func (r *recorder) decide(ctx context.Context, call *toolCall, req permissionReq
 		err = r.put(call)
 	})
 	if err != nil {
-		return false, err
+		return false, "", err
 	}
-	return r.turn.Permit(ctx, call.ID)
+	return turns.Of(r.turn).Decide(ctx, call.ID)
 }

@@ -6,10 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"regexp"
 )
 
 // maxMessageBytes is the longest line, with its end, that the SDK takes.
 const maxMessageBytes = 10 << 20
+
+var echo = regexp.MustCompile(`"sessionUpdate":\s*"user_message_chunk"`)
 
 // inbound stands between the program's output and the SDK, which has no backpressure
 // and hangs up once 1024 notifications wait. It hands each notification to a function before
@@ -20,12 +23,31 @@ type inbound struct {
 	notify func(method string, params json.RawMessage)
 	ended  func(why error)
 	passed bytes.Buffer
+
+	skipping bool // the rest of a line
 }
 
 func newInbound(output io.Reader, notify func(string, json.RawMessage), ended func(error)) *inbound {
 	lines := bufio.NewScanner(output)
 	lines.Buffer(nil, maxMessageBytes)
-	return &inbound{lines: lines, notify: notify, ended: ended}
+	in := &inbound{lines: lines, notify: notify, ended: ended}
+	lines.Split(in.split)
+	return in
+}
+
+// split is [bufio.ScanLines], except that it skips a program's echo of a prompt that is too long
+// to hold, as one with a large file is. Nothing is made of an echo anyway.
+func (in *inbound) split(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	advance, line, err = bufio.ScanLines(data, atEOF)
+	switch {
+	case in.skipping && advance > 0:
+		in.skipping = false
+		return advance, []byte{}, nil
+	case in.skipping, advance == 0 && len(data) >= maxMessageBytes && echo.Match(data[:1<<10]):
+		in.skipping = true
+		return len(data), nil, nil
+	}
+	return advance, line, err
 }
 
 func (in *inbound) Read(p []byte) (int, error) {

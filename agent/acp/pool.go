@@ -11,8 +11,10 @@ const defaultPoolSize = 8
 
 // Pool caps the processes of the agents that share it. Past the cap, turns wait in
 // order, and the processes that have been idle longest are stopped to make room.
+// The turns of one owner's sessions get at most half of the places.
 type Pool struct {
-	size int
+	size   int
+	shares shares
 
 	mu      sync.Mutex
 	running int             // places taken; a process keeps its place until it is gone
@@ -31,7 +33,7 @@ func NewPool(size int) *Pool {
 	if size <= 0 {
 		size = defaultPoolSize
 	}
-	return &Pool{size: size, leaving: map[*child]bool{}}
+	return &Pool{size: size, shares: shares{byOwner: map[string]*share{}}, leaving: map[*child]bool{}}
 }
 
 // Running counts the pool's processes.

@@ -121,15 +121,16 @@ func (o *Options) variable(name string) string {
 type object = map[string]any
 
 // sessionMeta is what a program is told, beyond ACP, as it opens a session.
-func (a *Agent) sessionMeta(program string) object {
-	if program != claudeCode {
+func (c *child) sessionMeta() object {
+	a := c.agent
+	if c.program() != claudeCode {
 		return nil
 	}
 	options := object{}
 	if a.preset != nil {
 		options["promptSuggestions"] = false // each costs a model request, and nobody would see it
 	}
-	if a.preset != nil && a.opts.Mode == "" {
+	if a.preset != nil && a.opts.Mode == "" && (c.profile.mode == "" || slices.Contains(a.preset.askingModes, c.profile.mode)) {
 		// The mode alone would leave the "allow" rules of the user and of the folder in force. "ask" outranks them.
 		options["allowDangerouslySkipPermissions"] = false
 		options["settings"] = object{

@@ -1,6 +1,9 @@
 package acp_test
 
-import "slices"
+import (
+	"os"
+	"slices"
+)
 
 var programModes = []string{"default", "auto", "plan", "read-only"}
 
@@ -21,7 +24,30 @@ func (p *program) enter(mode string) object {
 	case mode != "":
 		session["modes"] = object{"currentModeId": mode, "availableModes": choices}
 	}
+	switch p.Models {
+	case "option":
+		options, _ := session["configOptions"].([]object)
+		session["configOptions"] = append(options, object{"id": "brain", "category": "model", "currentValue": p.model.Load(), "options": []object{
+			{"group": "all", "options": []object{{"value": "small"}, {"value": "large"}}},
+		}})
+	case "field":
+		session["models"] = object{"currentModelId": p.model.Load(), "availableModels": []object{{"modelId": "small"}, {"modelId": "large"}}}
+	}
 	return session
+}
+
+// setModel takes any model but "broken", and keeps it in the session's record.
+func (p *program) setModel(model string, reply object) {
+	if p.Models == "" || model == "broken" {
+		delete(reply, "result")
+		reply["error"] = object{"code": -32602, "message": "no such model"}
+		return
+	}
+	if !p.Stuck {
+		p.model.Store(model)
+		_ = os.WriteFile(p.session+".model", []byte(model), 0o600)
+	}
+	reply["result"] = p.enter(p.Mode)
 }
 
 // announce takes a mode and says so.

@@ -41,6 +41,7 @@ type behaviour struct {
 	Replay       int               // updates sent on load
 	Mode         string            // that it opens a session in; it has no modes if empty
 	ModeOption   bool              // its modes are a config option
+	Models       string            // how it offers models: "option", "field" or not at all
 	Stuck        bool              // it agrees to change its mode, and then stays in it
 	Instead      map[string]string // by method, a script to run in place of an answer
 }
@@ -67,6 +68,7 @@ type program struct {
 
 	writing sync.Mutex
 	mode    atomic.Value // a string
+	model   atomic.Value // likewise
 }
 
 func runProgram() {
@@ -79,7 +81,9 @@ func runProgram() {
 			p.serve(req)
 		}
 	}()
-	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+	p.model.Store("small")
+	lines := bufio.NewScanner(os.Stdin)
+	for lines.Buffer(nil, 64<<20); lines.Scan(); {
 		var m message
 		switch _ = json.Unmarshal(lines.Bytes(), &m); m.Method {
 		case "":
@@ -126,8 +130,8 @@ func (p *program) say(text string) { p.chunk("agent_message_chunk", text) }
 
 func (p *program) serve(req message) {
 	var params struct {
-		SessionID, ModeID, Value string
-		Prompt                   []struct{ Text string }
+		SessionID, ConfigID, ModeID, ModelID, Value string
+		Prompt                                      []struct{ Text string }
 	}
 	_ = json.Unmarshal(req.Params, &params)
 	reply := object{"id": req.ID, "result": object{}}
@@ -146,17 +150,30 @@ func (p *program) serve(req message) {
 	case "session/new":
 		p.session, p.opened = "session-"+strconv.Itoa(os.Getpid()), req
 		reply["result"] = p.enter(p.Mode)
+	case "session/set_model":
+		p.setModel(params.ModelID, reply)
 	case "session/set_mode", "session/set_config_option":
+		if params.ConfigID == "brain" {
+			p.setModel(params.Value, reply)
+			break
+		}
 		p.setMode(req.Method, params.ModeID+params.Value, reply)
 	case "session/resume", "session/load":
 		p.session, p.opened = params.SessionID, req
+		if kept, err := os.ReadFile(p.session + ".model"); err == nil {
+			p.model.Store(string(kept))
+		}
 		reply["result"] = p.enter(p.Mode)
 		for i := 0; i < p.Replay && req.Method == "session/load"; i++ {
 			p.say("replayed ")
 		}
 	case "session/prompt":
 		reply["result"] = object{"stopReason": "end_turn", "usage": object{"inputTokens": 11, "outputTokens": 7, "thoughtTokens": 3, "totalTokens": 21}}
-		p.run(params.Prompt[0].Text, req, reply)
+		script := "say-prompt" // for a prompt that is all the server's own
+		if i := slices.IndexFunc(params.Prompt, func(b struct{ Text string }) bool { return !strings.HasPrefix(b.Text, "<") }); i >= 0 {
+			script = params.Prompt[i].Text
+		}
+		p.run(script, req, reply)
 	}
 }
 
@@ -233,6 +250,11 @@ func (p *program) act(command, arg string, req message, reply object) {
 		p.say(string(p.opened.Params))
 	case "say-prompt":
 		p.say(string(req.Params))
+	case "say-model":
+		p.say(fmt.Sprint(p.model.Load()))
+	case "echo-prompt":
+		p.update(json.RawMessage(`{"sessionUpdate":"user_message_chunk","content":` + string(req.Params) + "}"))
+		p.say(strconv.Itoa(len(req.Params) >> 20))
 	case "say-env":
 		p.say(strings.Join(os.Environ(), "\n"))
 	case "start-tool":

@@ -1,6 +1,7 @@
 package acp
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -18,6 +19,9 @@ const (
 
 	// followUpQuiet ends a follow-up, since ACP does not say when unprompted work is over.
 	followUpQuiet = time.Second
+
+	// maxPrompts bounds those of one turn. Further reasons for denials go with the next input.
+	maxPrompts = 16
 )
 
 // prompt runs one turn. If the program is in no state for another, it is told to quit.
@@ -29,11 +33,14 @@ func (c *child) prompt(ctx context.Context, turn agent.Turn) error {
 	if err := turns.Of(turn).Deliver(); err != nil {
 		return err
 	}
-	c.router.attach(c.newRecorder(ctx, turn), answering)
-	answered := c.cancelWhenDone(ctx)
-	response, err := request[sdk.PromptResponse](c, sdk.AgentMethodSessionPrompt, sdk.PromptRequest{SessionId: c.session, Prompt: blocks})
+	preface, err := c.preface(turn)
+	if err != nil {
+		return err
+	}
+	rec := c.newRecorder(ctx, turn)
+	c.router.attach(rec, answering)
+	err = c.converse(ctx, rec, append(preface, blocks...))
 	c.router.answered()
-	answered()
 
 	trail, cancel := context.WithTimeout(c.alive, maxTrail)
 	defer cancel()
@@ -42,15 +49,36 @@ func (c *child) prompt(ctx context.Context, turn agent.Turn) error {
 	if toolsRunning := c.router.detach(); toolsRunning && ctx.Err() != nil {
 		c.quit(errStopped)
 	}
-	if err != nil {
-		return err
+	return err
+}
+
+// converse sends a turn's prompt, and then further ones with the reasons for what was denied meanwhile.
+func (c *child) converse(ctx context.Context, rec *recorder, blocks []sdk.ContentBlock) error {
+	for sent := 1; ; sent++ {
+		answered := c.cancelWhenDone(ctx)
+		response, err := request[sdk.PromptResponse](c, sdk.AgentMethodSessionPrompt, sdk.PromptRequest{SessionId: c.session, Prompt: blocks})
+		answered()
+		if err != nil {
+			return err
+		}
+		rec.turn.Usage(usageOf(response.Usage))
+		if err := cmp.Or(stopFailure(response.StopReason), ctx.Err()); err != nil {
+			return err
+		}
+		if err := c.prefaceHeard(rec.turn); err != nil || sent == maxPrompts {
+			return err
+		}
+		reasons := c.denials.take()
+		if reasons == "" {
+			return nil
+		}
+		rec.beginAnswer()
+		blocks = []sdk.ContentBlock{sdk.TextBlock(reasons)}
 	}
-	turn.Usage(usageOf(response.Usage))
-	return stopFailure(response.StopReason)
 }
 
 func (c *child) newRecorder(ctx context.Context, turn agent.Turn) *recorder {
-	return newRecorder(ctx, turn, namer{program: c.program(), servers: c.servers})
+	return newRecorder(ctx, turn, namer{program: c.program(), servers: c.servers}, &c.denials)
 }
 
 // cancelWhenDone passes an interrupt on to the program, and stops the program if

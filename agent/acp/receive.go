@@ -53,7 +53,7 @@ func (c *child) handleUpdate(data json.RawMessage) {
 			c.router.report(report, len(data))
 		}
 	case "current_mode_update", "config_option_update":
-		c.mode.note(readModeReport(data).current())
+		c.mode.note(readSessionReport(data).currentMode())
 	}
 }
 

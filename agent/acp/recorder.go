@@ -22,11 +22,12 @@ var noResult = agent.Result{Text: "The agent reported no result for this call. I
 // The program runs its tools itself, so a call is held back until there is something
 // true to record: that it waits for permission, has been running a while, or has ended.
 type recorder struct {
-	turn   agent.Turn
-	namer  namer
-	ctx    context.Context // ends with the turn
-	cancel context.CancelFunc
-	asking sync.WaitGroup // permission requests
+	turn    agent.Turn
+	namer   namer
+	denials *denials
+	ctx     context.Context // ends with the turn
+	cancel  context.CancelFunc
+	asking  sync.WaitGroup // permission requests
 
 	mu        sync.Mutex
 	closed    bool
@@ -53,8 +54,8 @@ type toolCall struct {
 	finished bool // a denied call is finished, but kept until the program has caught up
 }
 
-func newRecorder(ctx context.Context, turn agent.Turn, names namer) *recorder {
-	r := &recorder{turn: turn, namer: names}
+func newRecorder(ctx context.Context, turn agent.Turn, names namer, reasons *denials) *recorder {
+	r := &recorder{turn: turn, namer: names, denials: reasons}
 	r.ctx, r.cancel = context.WithCancel(ctx)
 	return r
 }
@@ -74,6 +75,9 @@ func (r *recorder) say(text string, write func(string)) {
 		write(text)
 	})
 }
+
+// beginAnswer parts the next words from those so far, since they answer another prompt.
+func (r *recorder) beginAnswer() { r.do(func() { r.hasResult = true }) }
 
 func (r *recorder) report(report toolReport) { r.do(func() { r.apply(report) }) }
 

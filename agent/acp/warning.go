@@ -43,6 +43,7 @@ func (a *Agent) warningFor(known *preset, mode string) string {
 	if known == a.preset {
 		remedy = fmt.Sprintf("The preset %q makes it ask if no mode is set.", known.name)
 	}
+	lenient := slices.IndexFunc(a.opts.Modes, func(mode string) bool { return !slices.Contains(known.askingModes, mode) })
 	switch {
 	case known.askingModes != nil && modeID.MatchString(mode) && !slices.Contains(known.askingModes, mode):
 		return fmt.Sprintf("In its mode %q, this agent can run commands or change files without asking. %s", mode, remedy)
@@ -50,6 +51,9 @@ func (a *Agent) warningFor(known *preset, mode string) string {
 		return cannotTell + remedy
 	case slices.Contains(known.programs, claudeCode) && a.opts.Mode != "":
 		return cannotTell + `With a mode set, the "allow" rules of its own settings hold. ` + remedy
+	case known.askingModes != nil && lenient >= 0:
+		return fmt.Sprintf("A session can choose the mode %q, in which this agent can run commands or change files without asking. "+
+			"To prevent that, take it out of the config key modes.", a.opts.Modes[lenient])
 	case !slices.Contains(known.programs, opencode):
 	case a.opts.variable(opencodeRules) != askAboutAll:
 		return cannotTell + "Its own " + opencodeRules + " takes the place of the preset's."

@@ -1,6 +1,10 @@
 package config
 
-import "github.com/turnlog/turnlog/agent/acp"
+import (
+	"slices"
+
+	"github.com/turnlog/turnlog/agent/acp"
+)
 
 func (s *spec) readACP(t *table) {
 	if !t.has("preset") {
@@ -9,6 +13,8 @@ func (s *spec) readACP(t *table) {
 	s.acp = acp.Options{
 		Preset:       t.oneOf("preset", acp.Presets()...),
 		Mode:         t.text("mode"),
+		Modes:        readNames(t, "modes"),
+		Models:       readNames(t, "models"),
 		Command:      t.command("command"),
 		Dir:          t.folder("dir"),
 		Env:          readEnv(t),
@@ -22,4 +28,13 @@ func (s *spec) readACP(t *table) {
 		s.acp.ToolServers = append(s.acp.ToolServers, server)
 		mcp.refuseOthers()
 	}
+}
+
+func readNames(t *table, key string) []string {
+	value, isSet := get[any](t, key, "")
+	names, ok := stringsOf(value)
+	if isSet && (!ok || slices.Contains(names, "")) {
+		t.fail(key, `must be a list of names, such as ["one", "another"]`)
+	}
+	return names
 }

@@ -1,0 +1,37 @@
+package acp
+
+import (
+	"encoding/json"
+
+	sdk "github.com/coder/acp-go-sdk"
+
+	"github.com/turnlog/turnlog/agent"
+)
+
+// memo is what the journal keeps about the program's own record of a session. It is part of the stored format.
+type memo struct {
+	Session         sdk.SessionId `json:"acp_session"`
+	RestoreFailures int           `json:"restore_failures,omitzero"`
+	Rewound         uint64        `json:"rewound,omitzero"`      // the session's, when the record was begun
+	Instructions    string        `json:"instructions,omitzero"` // a digest of those that a prompt has put into it
+	// The program's own choices, while a setting overrides them.
+	OwnModel string `json:"own_model,omitzero"`
+	OwnMode  string `json:"own_mode,omitzero"`
+}
+
+func loadMemo(turn agent.Turn) (memo, error) {
+	data, err := turn.Memo()
+	var m memo
+	if json.Unmarshal(data, &m) != nil { // none yet, or another kind of agent's
+		m = memo{}
+	}
+	return m, err
+}
+
+func (m memo) save(turn agent.Turn) error {
+	data, err := json.Marshal(m)
+	if err != nil {
+		return err
+	}
+	return turn.SetMemo(data)
+}
