@@ -79,9 +79,9 @@ func (q *asker) ask(ctx context.Context) attempt {
 	return got
 }
 
-// noteWindow makes all sessions keep to the window that the server has told, unless that is 0.
+// noteWindow makes all sessions of this model keep to the window that the server has told, unless that is 0.
 func (q *asker) noteWindow(window int) {
-	if window > 0 && q.serverWindow.Swap(int64(window)) != int64(window) && window < q.opts.ContextTokens {
+	if window > 0 && q.serverWindow().Swap(int64(window)) != int64(window) && window < q.opts.ContextTokens {
 		q.log.Warn().Int("tokens", window).Msg("Ollama gives the model a small window, so less history is sent; raise OLLAMA_CONTEXT_LENGTH")
 	}
 }

@@ -6,6 +6,7 @@
 //   - what a provider wants back with an answer is stored with it, and goes to no other API or model;
 //   - requests take bounded memory, each and together, whatever the images in their history;
 //   - what a model server refuses in one turn does not fail the later ones;
+//   - a session's settings and tools, and what it learns from refusals, reach no other session;
 //   - neither the key nor a model server's words reach an event or the log, but for the log's error codes.
 //
 // A tool server that is a command runs under a second copy of the embedding executable,
@@ -15,8 +16,10 @@ package chat
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -32,6 +35,8 @@ type Options struct {
 	// URL is the API's base, such as http://127.0.0.1:11434/v1. It may have a query.
 	URL   string
 	Model string
+	// Models are others on the same server, which a session may choose. The other options hold for them too.
+	Models []string
 	// API is what the server speaks, [ChatCompletions] by default.
 	API API
 	// Key, if set, is sent as a bearer token, or to [Anthropic] as x-api-key.
@@ -107,9 +112,10 @@ type Agent struct {
 	transport *http.Transport
 	servers   []*server
 	model     *llm.Client
+	models    []string // that a session may choose; the first is the default
 
-	memory       *semaphore.Weighted // the bytes that requests hold until they are sent
-	serverWindow atomic.Int64        // the model's window, if the server has told it
+	memory        *semaphore.Weighted      // the bytes that requests hold until they are sent
+	serverWindows map[string]*atomic.Int64 // by model, its window if the server has told it
 
 	backoff      time.Duration // before the first retry
 	probeTimeout time.Duration // for a server in doubt to show that it lives
@@ -132,6 +138,15 @@ func New(opts Options) (*Agent, error) {
 		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute,
 	}}
 	a.memory = semaphore.NewWeighted(maxHeldBytes)
+	a.serverWindows = map[string]*atomic.Int64{}
+	for _, model := range slices.Concat([]string{opts.Model}, opts.Models) {
+		if model == "" {
+			return nil, errors.New("the model needs a name")
+		}
+		if a.serverWindows[model] == nil {
+			a.models, a.serverWindows[model] = append(a.models, model), new(atomic.Int64)
+		}
+	}
 	var err error
 	a.model, err = llm.New(llm.Options{
 		API: string(opts.API), URL: opts.URL, Model: opts.Model, Key: opts.Key, Headers: opts.Headers,
@@ -151,6 +166,8 @@ func New(opts Options) (*Agent, error) {
 	}
 	return a, nil
 }
+
+func (a *Agent) serverWindow() *atomic.Int64 { return a.serverWindows[a.opts.Model] }
 
 // Run asks the model and runs its tool calls, until it answers without one.
 func (a *Agent) Run(ctx context.Context, turn agent.Turn) error {

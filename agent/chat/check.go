@@ -21,11 +21,15 @@ const (
 	checkAnswerRunes = 40 // that a finding quotes
 )
 
-// Check asks the model for a word and starts each tool server. It is for "turnlog doctor".
+// Check asks each model for a word and starts each tool server. It is for "turnlog doctor".
 func (a *Agent) Check(ctx context.Context) []checkup.Finding {
 	var model []checkup.Finding
 	var asking sync.WaitGroup
-	asking.Go(func() { model = a.checkModel(ctx) })
+	asking.Go(func() { // One after another, as a local server may have room for only one.
+		for _, name := range a.models {
+			model = append(model, a.withSettings(event.Settings{Model: name}).checkModel(ctx)...)
+		}
+	})
 	servers := a.checkToolServers(ctx)
 	asking.Wait()
 	return append(model, servers...)
@@ -100,7 +104,7 @@ func (q *asker) warnings() (findings []checkup.Finding) {
 	} else if len(q.plan.Lessons.BadTools) > 0 {
 		add(checkup.Warning, diagnosis{noTools.cause + ", so it goes without ask_user", noTools.next})
 	}
-	if window := int(q.serverWindow.Load()); window > 0 && window < q.opts.ContextTokens {
+	if window := int(q.serverWindow().Load()); window > 0 && window < q.opts.ContextTokens {
 		add(checkup.Warning, diagnosis{
 			fmt.Sprintf("Ollama gives the model a window of %d tokens, not the %d of context_tokens, so less history is sent", window, q.opts.ContextTokens),
 			fmt.Sprintf("Start Ollama with OLLAMA_CONTEXT_LENGTH=%d, or set context_tokens = %d.", q.opts.ContextTokens, window),
@@ -119,5 +123,7 @@ func (*checkTurn) Index() int          { return 1 }
 
 func (*checkTurn) Past() iter.Seq2[[]turns.Message, error] {
 	question := event.Message{Role: event.RoleUser, Blocks: []event.Block{event.Text("Answer with the one word OK.")}}
-	return func(yield func([]turns.Message, error) bool) { yield([]turns.Message{{Message: question}}, nil) }
+	return func(yield func([]turns.Message, error) bool) {
+		yield([]turns.Message{{Message: question, Turn: 1}}, nil)
+	}
 }

@@ -29,7 +29,7 @@ const (
 // budget is the tokens that a request may take. Its text may have half of the request's bytes.
 func (a *Agent) budget() int {
 	window := a.opts.ContextTokens
-	if told := int(a.serverWindow.Load()); told > 0 {
+	if told := int(a.serverWindow().Load()); told > 0 {
 		window = min(window, told)
 	}
 	forAnswer := max(window/4, min(a.opts.MaxTokens, window/2))

@@ -9,6 +9,8 @@ import (
 
 	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/agent/chat/internal/llm"
+	"github.com/turnlog/turnlog/internal/turns"
+	"github.com/turnlog/turnlog/journal/event"
 )
 
 const (
@@ -20,7 +22,8 @@ const (
 
 // memo is what a session has learnt about its model server. It is stored.
 type memo struct {
-	Setup   uint32    `json:"setup,omitzero"` // the checksum of the options under which it was learnt
+	Setup   uint32    `json:"setup,omitzero"`   // the checksum of the options under which it was learnt
+	Rewound uint64    `json:"rewound,omitzero"` // the session's, when its lessons were learnt
 	Omit    omissions `json:"omit,omitzero"`
 	Lessons lessons   `json:"lessons,omitzero"`
 
@@ -84,24 +87,28 @@ func (p plan) withoutTool(name string) plan {
 	return p
 }
 
-// setup is a checksum of the options that decide what a server refuses.
-func (a *Agent) setup() uint32 {
+// setup is a checksum of the options and settings that decide what a server refuses.
+func (a *Agent) setup(settings event.Settings) uint32 {
 	o := a.opts
-	encoded, _ := json.Marshal([]any{o.API, o.URL, o.Model, o.ContextTokens, o.Temperature, o.MaxTokens, o.ReasoningEffort, o.Extra}) // New has checked them.
+	encoded, _ := json.Marshal([]any{ // New and the registry have checked them.
+		o.API, o.URL, o.Model, o.ContextTokens, o.Temperature, o.MaxTokens, o.ReasoningEffort, o.Extra, settings.Instructions, settings.Tools,
+	})
 	return crc32.ChecksumIEEE(encoded)
 }
 
-// readMemo returns what still holds of the session's memo.
-func (a *Agent) readMemo(turn agent.Turn) (m memo, err error) {
+// readMemo returns what still holds of the session's memo. Omissions outlast a rewind, which uses no index
+// again. Lessons do not: where they say to start may lie beyond all that is left of the conversation.
+func (a *Agent) readMemo(turn agent.Turn, session turns.Session) (m memo, err error) {
 	data, err := turn.Memo()
 	_ = json.Unmarshal(data, &m) // There may be none, or one by another kind of agent that had this name.
-	setup := a.setup()
+	setup := a.setup(session.Settings)
 	if m.Setup != 0 && m.Setup != setup {
 		m = memo{ReasoningKey: m.ReasoningKey}
 	}
-	if m.Setup = setup; m.Lessons.LastTurn < turn.Index() {
+	if m.Lessons.LastTurn < turn.Index() || m.Rewound != session.Rewound {
 		m.Lessons = lessons{LastTurn: turn.Index() + lessonTurns}
 	}
+	m.Setup, m.Rewound = setup, session.Rewound
 	return m, err
 }
 

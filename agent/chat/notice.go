@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/turnlog/turnlog/agent/chat/internal/llm"
 	"github.com/turnlog/turnlog/journal/event"
 )
 
@@ -13,6 +14,7 @@ func (r *run) tellOmissions(got attempt, p plan) error {
 	badTools := slices.DeleteFunc(slices.Clone(p.Lessons.BadTools), func(name string) bool {
 		return name == askUser.Name || slices.Contains(r.memo.Lessons.BadTools, name)
 	})
+	isNew := func(m llm.Mend) bool { return p.Lessons.Mends.Has(m) && !r.memo.Lessons.Mends.Has(m) }
 	for _, notice := range []struct {
 		due    bool
 		detail string
@@ -28,6 +30,8 @@ func (r *run) tellOmissions(got attempt, p plan) error {
 		{!slices.Equal(p.Omit.Results, r.memo.Omit.Results), "The model server refused an earlier turn's tool results, so the model gets notes in their place."},
 		{!slices.Equal(p.Omit.Turns, r.memo.Omit.Turns), "The model server refused an earlier turn that got no answer, so it is left out from now on."},
 		{len(badTools) > 0, "The model server refused the definition of " + strings.Join(badTools, ", ") + ", so the model goes without."},
+		{r.settings.Temperature != nil && isNew(llm.NoTemperature), "The model server refused the session's temperature, so requests go without it."},
+		{r.settings.ReasoningEffort != "" && (isNew(llm.NoEffort) || isNew(llm.EffortNone)), "The model server refused the session's reasoning_effort, so requests go without it."},
 	} {
 		if notice.due && !r.noticed[notice.detail] {
 			r.noticed[notice.detail] = true

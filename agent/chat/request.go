@@ -66,14 +66,16 @@ func (q *asker) build(p plan) (llm.Request, outline, error) {
 		b.tokensLeft = min(b.tokensLeft, p.tokens)
 	}
 
-	index := q.turn.Index() + 1
 	for stored, err := range q.turn.Past() {
 		if err != nil {
 			return llm.Request{}, outline{}, err
 		}
-		if index--; !slices.Contains(p.Omit.Turns, index) && !b.add(stored, index) {
+		if len(stored) == 0 || slices.Contains(p.Omit.Turns, stored[0].Turn) {
+			continue
+		}
+		if index := stored[0].Turn; !b.add(stored, index) {
 			b.lacksTurns = true
-			b.alignStart()
+			b.alignStart(index)
 			break
 		}
 	}
@@ -147,10 +149,11 @@ func (b *builder) chooseImages(t *pastTurn, isOpen bool) (lacks bool) {
 
 // alignStart leaves out up to a quarter more, so that a long conversation starts with the same
 // turn for a while. A start that moved with every turn would never be found in a server's cache.
-func (b *builder) alignStart() {
+// leftOut is the index of the newest turn that did not fit.
+func (b *builder) alignStart(leftOut int) {
 	stride := 1 << max(0, bits.Len(uint(len(b.turns)/4))-1)
 	for range stride - 1 {
-		if oldest := b.turns[len(b.turns)-1].index; oldest%stride != 0 && oldest > b.plan.Lessons.FirstTurn {
+		if oldest := b.turns[len(b.turns)-1].index; oldest/stride == leftOut/stride && oldest > b.plan.Lessons.FirstTurn {
 			b.turns = b.turns[:len(b.turns)-1]
 		}
 	}

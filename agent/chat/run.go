@@ -12,26 +12,33 @@ import (
 	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/agent/chat/internal/llm"
 	"github.com/turnlog/turnlog/internal/turns"
+	"github.com/turnlog/turnlog/journal/event"
 )
 
 const maxCallIDBytes = 256
 
 // run is one turn's work.
 type run struct {
-	*Agent
-	turn  turns.Turn
-	tools *toolbox
-	memo  memo // as it is stored
+	*Agent   // with the session's settings
+	turn     turns.Turn
+	settings event.Settings
+	tools    *toolbox
+	memo     memo // as it is stored
 
 	noticed map[string]bool // what the user has been told in this turn
 }
 
 func (a *Agent) newRun(turn agent.Turn) (*run, error) {
-	m, err := a.readMemo(turn)
+	session, err := turns.Of(turn).Session()
 	if err != nil {
 		return nil, err
 	}
-	return &run{Agent: a, turn: turns.Of(turn), tools: a.newToolbox(turn.SessionID()), memo: m, noticed: map[string]bool{}}, nil
+	r := &run{Agent: a.withSettings(session.Settings), turn: turns.Of(turn), settings: session.Settings, noticed: map[string]bool{}}
+	if r.memo, err = r.readMemo(turn, session); err != nil {
+		return nil, err
+	}
+	r.tools = a.newToolbox(turn.SessionID(), session.Settings.Tools)
+	return r, nil
 }
 
 func (r *run) loop(ctx context.Context) error {
@@ -39,6 +46,9 @@ func (r *run) loop(ctx context.Context) error {
 		return err
 	}
 	log := r.opts.Log.With().Stringer("session_id", r.turn.SessionID()).Logger()
+	if chosen := r.settings.Model; chosen != "" && chosen != r.opts.Model {
+		log.Warn().Str("model", chosen).Msg("the session's model is no longer one of the agent's, so the default answers")
+	}
 	q := r.newAsker(r.turn, r.tools.offered, plan{memo: r.memo}, log)
 	for {
 		got := q.ask(ctx)
@@ -121,6 +131,11 @@ func (r *run) finishStep(ctx context.Context, parked bool) error {
 // perform takes a call through its gate and runs it. A gate that it already has
 // is waited for first, whatever a restart has changed about the tools.
 func (r *run) perform(ctx context.Context, call agent.ToolCall, gated bool) (agent.Result, error) {
+	if r.tools.isClients(call.Name) {
+		result, err := r.turn.CallClient(ctx, call.ID)
+		result.Text = capped(result.Text, r.opts.MaxResultBytes)
+		return result, err
+	}
 	if call.Name == askUser.Name && (gated || !r.opts.NoAskUser) {
 		return r.askUser(ctx, call)
 	}
@@ -145,17 +160,32 @@ func (r *run) perform(ctx context.Context, call agent.ToolCall, gated bool) (age
 	if err != nil {
 		return failed("The tool was not run: its server is down."), ctx.Err()
 	}
+	meta, err := r.identity()
+	if err != nil {
+		return agent.Result{}, err
+	}
 	if err := r.turn.Start(call.ID); err != nil {
 		return agent.Result{}, err
 	}
-	result := conn.Call(ctx, tool.name, call.Input, r.opts.ToolTimeout)
+	result := conn.Call(ctx, tool.name, call.Input, meta, r.opts.ToolTimeout)
 	result.Text = capped(result.Text, r.opts.MaxResultBytes)
 	return result, nil
 }
 
 func (r *run) permit(ctx context.Context, call agent.ToolCall) (denial agent.Result, allowed bool, err error) {
-	allowed, err = r.turn.Permit(ctx, call.ID)
-	return failed("The tool was not run: permission was denied."), allowed, err
+	allowed, reason, err := r.turn.Decide(ctx, call.ID)
+	return turns.Denied(reason), allowed, err
+}
+
+// identity is a call's _meta. It is read for each call, as the metadata may change while a gate is open.
+func (r *run) identity() (map[string]any, error) {
+	session, err := r.turn.Session()
+	if session.Metadata == nil {
+		session.Metadata = map[string]string{}
+	}
+	return map[string]any{
+		"turnlog/session_id": r.turn.SessionID().String(), "turnlog/owner": session.Owner, "turnlog/metadata": session.Metadata,
+	}, err
 }
 
 var askUser = toolSpec{

@@ -1,24 +1,29 @@
 package chat
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/google/uuid"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/agent/internal/mcpclient"
+	"github.com/turnlog/turnlog/journal/event"
 )
 
 // toolbox is the tools of one turn.
 type toolbox struct {
-	servers []*server // the lent ones first, so that their names win
+	servers []*server  // the lent ones first, so that their names win
+	client  []toolSpec // those of the session's client
 	close   func()
 
 	byName  map[string]tool // by the model's name for it; nil until loaded
@@ -37,7 +42,7 @@ type tool struct {
 	policy Policy
 }
 
-func (a *Agent) newToolbox(session uuid.UUID) *toolbox {
+func (a *Agent) newToolbox(session uuid.UUID, client []event.ClientTool) *toolbox {
 	var specs []agent.ToolServer
 	var release func()
 	if a.opts.Lender != nil {
@@ -53,7 +58,38 @@ func (a *Agent) newToolbox(session uuid.UUID) *toolbox {
 	if !a.opts.NoAskUser {
 		box.offered = []toolSpec{askUser}
 	}
+	for _, t := range client {
+		if a.claim(t.Name, box.servers) == "" { // The server may be lent, or newer than the setting.
+			box.client = append(box.client, clientSpec(t))
+		}
+	}
 	return box
+}
+
+// claim returns the pattern of the agent's own tools that name matches, or "". A server
+// has all the names with its prefix, so that none has to be started to tell.
+func (a *Agent) claim(name string, servers []*server) string {
+	if name == askUser.Name && !a.opts.NoAskUser {
+		return name
+	}
+	for _, s := range servers {
+		if prefix := plainStart(s.Name + "__"); strings.HasPrefix(name, prefix) {
+			return prefix + "*"
+		}
+	}
+	return ""
+}
+
+func clientSpec(t event.ClientTool) toolSpec {
+	spec := toolSpec{Name: t.Name, Description: t.Description}
+	decoder := json.NewDecoder(bytes.NewReader(t.InputSchema))
+	decoder.UseNumber()
+	_ = decoder.Decode(&spec.Schema) // The request mends one that is missing.
+	return spec
+}
+
+func (b *toolbox) isClients(name string) bool {
+	return slices.ContainsFunc(b.client, func(t toolSpec) bool { return t.Name == name })
 }
 
 // load asks the servers for their tools, once.
@@ -75,6 +111,7 @@ func (b *toolbox) load(ctx context.Context) error {
 			b.add(s, t)
 		}
 	}
+	b.offered = append(b.offered, b.client...) // Last, so that they cannot crowd out the agent's own.
 	return nil
 }
 
@@ -102,9 +139,13 @@ var notInNames = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
 
 // plainName makes name one that model servers take. A checksum keeps changed names apart.
 func plainName(name string) string {
-	plain := notInNames.ReplaceAllString(name, "_")
-	if plain == name && name != "" && len(name) <= maxNameBytes {
+	if !notInNames.MatchString(name) && name != "" && len(name) <= maxNameBytes {
 		return name
 	}
-	return fmt.Sprintf("%.*s_%08x", maxNameBytes-len("_12345678"), plain, crc32.ChecksumIEEE([]byte(name)))
+	return fmt.Sprintf("%s_%08x", plainStart(name), crc32.ChecksumIEEE([]byte(name)))
+}
+
+// plainStart is what [plainName] keeps of a name that it changes.
+func plainStart(name string) string {
+	return fmt.Sprintf("%.*s", maxNameBytes-len("_12345678"), notInNames.ReplaceAllString(name, "_"))
 }

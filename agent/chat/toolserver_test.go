@@ -41,11 +41,22 @@ func addTool(s *mcp.Server, name string, run func(toolInput) string) {
 	})
 }
 
+// addWhoami adds a tool that tells what its call's _meta says.
+func addWhoami(s *mcp.Server) {
+	tool := &mcp.Tool{Name: "whoami", InputSchema: json.RawMessage(`{"type":"object"}`)}
+	s.AddTool(tool, func(_ context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		meta := req.Params.Meta
+		text, err := json.Marshal([]any{meta["turnlog/session_id"], meta["turnlog/owner"], meta["turnlog/metadata"]})
+		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: string(text)}}}, err
+	})
+}
+
 func serveStdio() {
 	s := mcp.NewServer(&mcp.Implementation{Name: "stdio"}, nil)
 	addTool(s, "pid", func(toolInput) string { return strconv.Itoa(os.Getpid()) })
 	addTool(s, "getenv", func(in toolInput) string { return "<" + os.Getenv(in.Text) + ">" })
 	addTool(s, "die", func(toolInput) string { os.Exit(1); return "" })
+	addWhoami(s)
 	_ = s.Run(context.Background(), &mcp.StdioTransport{})
 	os.Exit(0)
 }

@@ -24,13 +24,14 @@ var (
 )
 
 // Call runs a tool, and never tries again: whatever goes wrong, the tool may have run.
-func (c *Conn) Call(ctx context.Context, tool string, input json.RawMessage, timeout time.Duration) agent.Result {
+// It sends meta as the call's _meta, and may add to it.
+func (c *Conn) Call(ctx context.Context, tool string, input json.RawMessage, meta map[string]any, timeout time.Duration) agent.Result {
 	c.calls.Add(1)
 	defer c.calls.Add(-1)
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	result, err := abandonable(ctx, func() (*mcp.CallToolResult, error) {
-		return c.session.CallTool(ctx, &mcp.CallToolParams{Name: tool, Arguments: input})
+		return c.session.CallTool(ctx, &mcp.CallToolParams{Meta: meta, Name: tool, Arguments: input})
 	})
 	if err == nil {
 		return agent.Result{Text: resultText(result), IsError: result.IsError}

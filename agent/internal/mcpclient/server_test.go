@@ -172,7 +172,7 @@ func connect(t *testing.T, opts Options) *client {
 }
 
 func (c *client) do(input string) agent.Result {
-	return c.Call(c.t.Context(), "do", json.RawMessage(input), 5*time.Minute)
+	return c.Call(c.t.Context(), "do", json.RawMessage(input), nil, 5*time.Minute)
 }
 
 // hold starts a call, and returns once the server has it.

@@ -78,6 +78,13 @@ func New(opts Options) (*Client, error) {
 	return c, nil
 }
 
+// With returns a client of the same server that asks with other options.
+func (c *Client) With(model string, temperature *float64, maxTokens int, effort string) *Client {
+	other := *c
+	other.opts.Model, other.opts.Temperature, other.opts.MaxTokens, other.opts.Effort = model, temperature, maxTokens, effort
+	return &other
+}
+
 // below returns base with path at its end, where it may be already.
 func below(base *url.URL, path string) *url.URL {
 	if base = base.JoinPath(); !strings.HasSuffix(strings.TrimRight(base.Path, "/"), path) {

@@ -6,10 +6,13 @@ import (
 	"strings"
 )
 
-// Limits of a plain schema, which a reference to itself would otherwise make endless.
+// Limits on following references, which can make a small schema endless. An end user may have written it.
 const (
 	maxPlainDepth = 8
-	maxPlainNodes = 2000
+	maxPlainBytes = 64 << 10 // roughly
+	nodeBytes     = 32
+	maxBranches   = 32 // of one combinator
+	maxRefBytes   = 256
 )
 
 // The keywords of JSON Schema whose values hold more schemas.
@@ -18,6 +21,8 @@ var (
 	schemaValues = []string{"items", "prefixItems", "additionalProperties", "not", "if", "then", "else", "anyOf", "oneOf", "allOf"}
 	combinators  = []string{"allOf", "anyOf", "oneOf"}
 )
+
+var plainKeywords = slices.Concat(combinators, []string{"type", "description", "enum", "items", "properties", "required"})
 
 // SoundSchema returns a tool's schema without the faults that the big providers all refuse:
 // the top is a plain object, and every array has items. It leaves schema as it is.
@@ -28,8 +33,7 @@ func SoundSchema(schema map[string]any) map[string]any {
 		properties = object{}
 	}
 	for _, key := range combinators {
-		branches, _ := top[key].([]any)
-		for _, branch := range branches {
+		for _, branch := range branchesOf(top[key]) {
 			more, _ := resolve(branch, top)["properties"].(object)
 			for name, property := range more {
 				if properties[name] == nil {
@@ -84,31 +88,32 @@ func sound(value any) any {
 // PlainSchema returns a sound schema in the few keywords that every server takes. It is less
 // exact, which does no harm: the tool checks its own input.
 func PlainSchema(schema map[string]any, withDescriptions bool) map[string]any {
-	p := plainer{root: schema, withDescriptions: withDescriptions, nodesLeft: maxPlainNodes}
+	p := plainer{root: schema, withDescriptions: withDescriptions, bytesLeft: maxPlainBytes}
 	return p.plain(schema, 0)
 }
 
 type plainer struct {
 	root             object
 	withDescriptions bool
-	nodesLeft        int
+	bytesLeft        int
 }
 
 func (p *plainer) plain(value any, depth int) object {
-	p.nodesLeft--
+	p.bytesLeft -= nodeBytes
 	given := resolve(value, p.root)
 	for _, key := range combinators {
-		for _, branch := range listOf(given[key]) {
+		for _, branch := range branchesOf(given[key]) {
 			if first := resolve(branch, p.root); given["type"] == nil && first["type"] != "null" {
 				maps.Copy(given, first)
 			}
 		}
 	}
 	schema := object{"type": plainType(given)}
-	if text, _ := given["description"].(string); p.withDescriptions {
+	if text, _ := given["description"].(string); p.withDescriptions && p.bytesLeft > 0 {
 		setIf(schema, "description", text)
+		p.bytesLeft -= len(text)
 	}
-	if depth >= maxPlainDepth || p.nodesLeft <= 0 {
+	if depth >= maxPlainDepth || p.bytesLeft <= 0 {
 		given = nil
 	}
 	switch schema["type"] {
@@ -116,25 +121,38 @@ func (p *plainer) plain(value any, depth int) object {
 		schema["items"] = p.plain(given["items"], depth+1)
 	case "object":
 		properties, _ := given["properties"].(object)
-		plain, required := object{}, []any(nil)
+		plain, required, isRequired := object{}, []any(nil), map[string]bool{}
+		for _, name := range p.texts(given["required"]) {
+			isRequired[name] = true
+		}
 		for _, name := range slices.Sorted(maps.Keys(properties)) {
+			p.bytesLeft -= len(name)
 			plain[name] = p.plain(properties[name], depth+1)
-			if slices.Contains(listOf(given["required"]), any(name)) {
+			if isRequired[name] {
 				required = append(required, name)
 				schema["required"] = required
 			}
 		}
 		schema["properties"] = plain
 	case "string":
-		if choices := listOf(given["enum"]); len(choices) > 0 && !slices.ContainsFunc(choices, isNotText) {
+		if choices := p.texts(given["enum"]); len(choices) > 0 && !slices.Contains(choices, "") {
 			schema["enum"] = choices
 		}
 	}
 	return schema
 }
 
+// texts reads a list, with "" for an item that is not text, and counts its size.
+func (p *plainer) texts(list any) (texts []string) {
+	for _, item := range listOf(list) {
+		text, _ := item.(string)
+		texts, p.bytesLeft = append(texts, text), p.bytesLeft-len(text)-len(`"",`)
+	}
+	return texts
+}
+
 func plainType(schema object) string {
-	for _, t := range listOf(schema["type"]) {
+	for _, t := range branchesOf(schema["type"]) {
 		if name, _ := t.(string); slices.Contains([]string{"object", "array", "string", "number", "integer", "boolean"}, name) {
 			return name
 		}
@@ -145,20 +163,31 @@ func plainType(schema object) string {
 	return "string"
 }
 
-// resolve returns a copy of a schema, together with what its $ref points at within root.
+// resolve returns the plain keywords of a schema, and of what its $ref points at within root.
 func resolve(value any, root object) object {
 	given, _ := value.(object)
-	schema := object{}
+	var target object
 	ref, _ := given["$ref"].(string)
-	if path, isLocal := strings.CutPrefix(ref, "#"); isLocal {
-		target := root
+	if path, isLocal := strings.CutPrefix(ref, "#"); isLocal && len(ref) <= maxRefBytes {
+		target = root
 		for name := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' }) {
 			target, _ = target[name].(object)
 		}
-		maps.Copy(schema, target)
 	}
-	maps.Copy(schema, given)
+	schema := object{}
+	for _, from := range []object{target, given} {
+		for _, key := range plainKeywords {
+			if from[key] != nil {
+				schema[key] = from[key]
+			}
+		}
+	}
 	return schema
+}
+
+func branchesOf(value any) []any {
+	list := listOf(value)
+	return list[:min(len(list), maxBranches)]
 }
 
 // listOf returns a list as it is, and any other value as a list of one.
@@ -176,9 +205,4 @@ func listOf(value any) []any {
 		return list
 	}
 	return []any{value}
-}
-
-func isNotText(value any) bool {
-	text, _ := value.(string)
-	return text == ""
 }

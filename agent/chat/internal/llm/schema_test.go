@@ -2,6 +2,8 @@ package llm
 
 import (
 	"encoding/json"
+	"strconv"
+	"strings"
 	"testing"
 )
 
@@ -41,6 +43,20 @@ func TestSchemas(t *testing.T) {
 		}
 		if got := encoded(sound); got != c.sound {
 			t.Errorf("%s, sound:\n%s, want\n%s", name, got, c.sound)
+		}
+	}
+}
+
+func TestReferencesCannotBlowUpASchema(t *testing.T) {
+	large := strings.Repeat("x", 100_000)
+	for _, leaf := range []object{{"description": large}, {"enum": []any{large}}, {"properties": object{large: object{}}}} {
+		properties := object{}
+		for n := range 1000 {
+			properties[strconv.Itoa(n)] = object{"$ref": "#/$defs/leaf"}
+		}
+		plain := PlainSchema(SoundSchema(object{"properties": properties, "$defs": object{"leaf": leaf}}), true)
+		if size := len(encoded(plain)); size > 2*len(large) {
+			t.Errorf("%.20s gives %d bytes", encoded(leaf), size)
 		}
 	}
 }

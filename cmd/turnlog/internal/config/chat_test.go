@@ -16,6 +16,7 @@ func TestModelKeys(t *testing.T) {
 	t.Setenv("AZURE_KEY", "secret")
 	c, _, err := open("--config", write(t, chatAgent+`
 api = "Responses"
+models = ["small", "large"]
 temperature = 0
 max_tokens = 9
 max_request_bytes = 100_000
@@ -31,7 +32,7 @@ extra = { top_p = 0.5, provider.order = ["a"] }
 	got.Extra, got.Policies = nil, nil
 	want := chat.Options{
 		URL: "http://127.0.0.1:1/d?api-version=1", Model: "m", API: chat.Responses, Temperature: new(0.0), MaxTokens: 9,
-		MaxRequestBytes: 100_000, ReasoningEffort: "high", Headers: map[string]string{"api-key": "secret"},
+		Models: []string{"small", "large"}, MaxRequestBytes: 100_000, ReasoningEffort: "high", Headers: map[string]string{"api-key": "secret"},
 	}
 	if !reflect.DeepEqual(got, want) || string(extra) != `{"provider":{"order":["a"]},"top_p":0.5}` || !slices.Contains(c.specs[0].secrets, "secret") {
 		t.Errorf("got %+v with %s, want %+v", got, extra, want)
@@ -41,6 +42,8 @@ extra = { top_p = 0.5, provider.order = ["a"] }
 func TestModelKeyMistakes(t *testing.T) {
 	for line, want := range map[string]string{
 		`api = "gemini"`:       "api: must be one of chat, responses, anthropic",
+		`models = "m"`:         "models: must be a list of names",
+		`models = ["m", ""]`:   "models: must be a list of names",
 		`temperature = "0"`:    "temperature: must be a number",
 		`temperature = nan`:    "temperature: must be a number",
 		`temperature = -1`:     "temperature: must be a number",
