@@ -29,15 +29,16 @@ func TestLiveAndReplayedFoldsAgree(t *testing.T) {
 			t.Fatal(err)
 		}
 		r := newRigIn(t, dir, newHolding(), func(r *rig) { r.opts.AutoRestore = true })
-		id := r.create("")
-		var accepted []uuid.UUID
+		m := newModel(r)
+		id := m.id
 		input := func(t *rapid.T) {
-			script := rapid.SampledFrom([]string{"hello\nthere", " ", "/hold", "/tool", "/ask", "/fail", "/burst 20"})
-			accepted = append(accepted, r.submit(id, script.Draw(t, "input")))
+			script := rapid.SampledFrom([]string{"hello\nthere", " ", "/hold", "/tool", "/ask", "/call locate", "/fail", "/burst 20"})
+			m.accepted = append(m.accepted, r.submit(id, script.Draw(t, "input")))
 		}
 		// Commands race with the agent, so a refused answer or withdrawal is as good as an accepted one.
 		t.Repeat(map[string]func(*rapid.T){
 			"input": input, "more input": input,
+			"settings": m.changeSettings, "result": m.giveResult, "upload": m.upload, "rewind": m.rewind, "fork": m.fork,
 			"answer": func(t *rapid.T) {
 				action := rapid.SampledFrom([]string{event.ActionApprove, event.ActionApproveAlways, event.ActionDeny, event.ActionAnswer}).Draw(t, "action")
 				for _, gate := range r.state(id).Gates {
@@ -54,14 +55,14 @@ func TestLiveAndReplayedFoldsAgree(t *testing.T) {
 				r.must(err)
 			},
 			"stop": func(t *rapid.T) { stops[rapid.SampledFrom([]string{"crash", "shutdown"}).Draw(t, "how")](r) },
-			"":     func(*rapid.T) { r.wantFoldsToAgree(id) },
+			"":     func(*rapid.T) { r.wantFoldsToAgree(id); m.wantStored(m.acknowledged) },
 		})
 
-		_, err = r.Interrupt(background, id, true)
-		r.must(err)
-		r.finished(id)
+		m.stopWork()
 		r.wantSoundSteps(id)
-		r.wantEachInputSettledOnce(id, accepted)
+		r.wantEachInputSettledOnce(id, m.accepted)
+		m.wantConversation()
+		m.wantForksAlone()
 	})
 }
 

@@ -1,17 +1,14 @@
 package main
 
 import (
-	"bytes"
 	"context"
-	"encoding/binary"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"path/filepath"
-	"time"
+	"maps"
 
 	"github.com/google/uuid"
-	"go.etcd.io/bbolt"
 
 	"github.com/turnlog/turnlog/httpapi/client"
 	"github.com/turnlog/turnlog/journal"
@@ -19,8 +16,14 @@ import (
 	"github.com/turnlog/turnlog/reader"
 )
 
-// audit reads a session's whole journal and checks it against the ledger.
+// audit reads a session's conversation, its files and its whole journal, and checks them against the ledger.
 func (t *torture) audit(ctx context.Context, l *ledger) (*history, error) {
+	if _, err := t.conversation(ctx, l); err != nil {
+		return nil, err
+	}
+	if err := t.auditFiles(ctx, l); err != nil || l.isFork() {
+		return &history{}, err
+	}
 	var entries []reader.Entry
 	for page := (client.Page{}); !page.Done; {
 		from := page.Next
@@ -32,18 +35,27 @@ func (t *torture) audit(ctx context.Context, l *ledger) (*history, error) {
 	return l.check(entries)
 }
 
-type totals struct{ sessions, deleted, events, inputs, answers, interrupts, crashed, toolStarts int }
+type totals struct {
+	sessions, deleted, events, inputs, answers, interrupts, crashed, toolStarts int
+	forks, rewinds, updates, clientCalls, files                                 int
+}
 
 func (n totals) String() string {
-	return fmt.Sprintf("%d sessions and %d deleted, %d events, %d inputs, %d answers, %d interrupts, %d turns cut off, %d tool starts",
-		n.sessions, n.deleted, n.events, n.inputs, n.answers, n.interrupts, n.crashed, n.toolStarts)
+	return fmt.Sprintf("%d sessions and %d deleted, %d events, %d inputs, %d answers, %d interrupts, %d turns cut off, %d tool starts, "+
+		"%d forks, %d rewinds, %d changes of settings, %d client tool results, %d files",
+		n.sessions, n.deleted, n.events, n.inputs, n.answers, n.interrupts, n.crashed, n.toolStarts,
+		n.forks, n.rewinds, n.updates, n.clientCalls, n.files)
 }
 
 // finalAudit checks every session again, after all the kills that it has lived through, and stops the server.
 func (t *torture) finalAudit(ctx context.Context, ledgers []*ledger) (n totals, err error) {
 	var ran []uuid.UUID
+	files := map[uuid.UUID][sha256.Size]byte{} // which forks share
 	for _, l := range ledgers {
 		h, err := t.audit(ctx, l)
+		if err == nil && !l.deleted {
+			err = t.auditSettings(ctx, l)
+		}
 		switch {
 		case l.deleted && client.Code(err) == "session_not_found":
 			n.deleted++
@@ -54,17 +66,24 @@ func (t *torture) finalAudit(ctx context.Context, ledgers []*ledger) (n totals, 
 		default:
 			n.sessions, n.events, n.inputs = n.sessions+1, n.events+len(l.streamed), n.inputs+len(l.inputs)
 			n.answers, n.interrupts, n.crashed = n.answers+len(l.answers), n.interrupts+l.interrupts, n.crashed+h.crashed
-			ran = append(ran, h.ran...)
+			n.rewinds, n.updates, n.clientCalls = n.rewinds+len(l.rewinds), n.updates+len(l.models), n.clientCalls+h.clientCalls
+			maps.Copy(files, l.files)
+			if ran = append(ran, h.ran...); l.isFork() {
+				n.forks++
+			}
 		}
 	}
+	n.files = len(files)
 	if err := t.server.Stop(); err != nil {
 		return n, err
 	}
 	if err := t.server.Verify(t.server.Data); err != nil {
 		return n, err
 	}
-	err = auditStore(t.server.Data, ran, &n)
-	return n, err
+	if err := auditStore(t.server.Data, ran, &n); err != nil {
+		return n, err
+	}
+	return n, auditLeftovers(t.server.Data, n)
 }
 
 // auditStore checks what no route shows: the private records in which a tool's start is stored before it runs.
@@ -124,23 +143,4 @@ func noteStarts(stepSaved []byte, started map[uuid.UUID]bool) error {
 		}
 	}
 	return err
-}
-
-// isInMidFiling reports whether the log holds a record that is also filed. It reads the format of docs/storage.md.
-func isInMidFiling(data string) (found bool, err error) {
-	const keySize, prefixSize = 25, 33
-	db, err := bbolt.Open(filepath.Join(data, journal.FileName), 0, &bbolt.Options{ReadOnly: true, Timeout: time.Minute})
-	if err != nil {
-		return false, err
-	}
-	defer db.Close()
-	err = db.View(func(tx *bbolt.Tx) error {
-		var pieces [][]byte
-		err := tx.Bucket([]byte("log")).ForEach(func(_, piece []byte) error { pieces = append(pieces, piece); return nil })
-		for log := bytes.Join(pieces, nil); len(log) > 0 && !found; log = log[prefixSize+binary.BigEndian.Uint32(log[keySize:]):] {
-			found = tx.Bucket([]byte("rows")).Get(log[:keySize]) != nil
-		}
-		return err
-	})
-	return found, err
 }

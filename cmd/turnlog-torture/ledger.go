@@ -21,10 +21,28 @@ type ledger struct {
 	interrupts int
 	deleted    bool
 
+	rewinds  []uuid.UUID // the turns that they went back to
+	kept     []string    // the inputs that no rewind has set aside
+	models   []string    // one for each change of the settings
+	settings settings    // the latest
+	files    map[uuid.UUID][sha256.Size]byte
+	copied   []turn // what a fork took from its source; it gets no input of its own
+
 	streamed, paged sightings
 }
 
-func newLedger() *ledger { return &ledger{answers: map[uuid.UUID]string{}} }
+func newLedger() *ledger {
+	return &ledger{answers: map[uuid.UUID]string{}, files: map[uuid.UUID][sha256.Size]byte{}}
+}
+
+func (l *ledger) isFork() bool { return l.copied != nil }
+
+func (l *ledger) addInput(command uuid.UUID, text string) {
+	l.inputs, l.kept = append(l.inputs, input{command, text}), append(l.kept, text)
+}
+
+// outputFor is what a client tool gives at a gate.
+func outputFor(gate uuid.UUID) string { return "output of " + gate.String() }
 
 type input struct {
 	command uuid.UUID
@@ -56,7 +74,10 @@ func decode(entry reader.Entry) (e event.Event, err error) {
 // check compares the ledger with the journal of a session that has no work left.
 func (l *ledger) check(entries []reader.Entry) (*history, error) {
 	var stored sightings
-	h := &history{answers: map[uuid.UUID]string{}, gates: map[uuid.UUID]uuid.UUID{}, approved: map[uuid.UUID]bool{}, results: map[uuid.UUID]bool{}}
+	h := &history{
+		answers: map[uuid.UUID]string{}, outputs: map[uuid.UUID]string{}, gates: map[uuid.UUID]uuid.UUID{},
+		approved: map[uuid.UUID]bool{}, results: map[uuid.UUID]bool{},
+	}
 	for _, entry := range entries {
 		if entry.JournalSeq < stored.next() {
 			return nil, fmt.Errorf("the number %d is out of order", entry.JournalSeq)
@@ -84,6 +105,12 @@ func (l *ledger) check(entries []reader.Entry) (*history, error) {
 		return nil, fmt.Errorf("turn %s has no end", h.openTurn)
 	case !maps.Equal(h.answers, l.answers):
 		return nil, fmt.Errorf("it holds the answers %v, and %v were acknowledged", h.answers, l.answers)
+	case !slices.Equal(h.rewinds, l.rewinds):
+		return nil, fmt.Errorf("it holds rewinds to %v, and %v were acknowledged", h.rewinds, l.rewinds)
+	case !slices.Equal(h.models, l.models):
+		return nil, fmt.Errorf("it holds changes to the models %v, and %v were acknowledged", h.models, l.models)
+	case h.files != len(l.files):
+		return nil, fmt.Errorf("it holds %d files, and %d were acknowledged", h.files, len(l.files))
 	case h.interrupted < l.interrupts:
 		return nil, fmt.Errorf("it holds %d interrupts, and %d were acknowledged", h.interrupted, l.interrupts)
 	}
@@ -93,6 +120,10 @@ func (l *ledger) check(entries []reader.Entry) (*history, error) {
 // history is what a session's events say happened.
 type history struct {
 	inputs               []input
+	rewinds              []uuid.UUID
+	models               []string
+	files, clientCalls   int
+	outputs              map[uuid.UUID]string // of client tools, by execution, until they are results
 	openTurn             uuid.UUID
 	interrupted, crashed int
 	gates                map[uuid.UUID]uuid.UUID // the open ones' tool executions
@@ -121,6 +152,17 @@ func (h *history) add(e *event.Event) error {
 		if h.approved[execution] = e.Action == event.ActionApprove; e.Reason == event.ReasonAnswered {
 			h.answers[e.GateID] = e.Action
 		}
+		if e.Action == event.ActionResult {
+			h.outputs[execution], h.clientCalls = outputFor(e.GateID), h.clientCalls+1
+		}
+	case event.Rewound:
+		h.rewinds = append(h.rewinds, e.TurnID)
+	case event.SessionUpdated:
+		if e.Settings != nil {
+			h.models = append(h.models, e.Settings.Model)
+		}
+	case event.FileAdded:
+		h.files++
 	case event.StepDone:
 		return h.addResults(e.Messages)
 	}
@@ -130,6 +172,9 @@ func (h *history) add(e *event.Event) error {
 func (h *history) endTurn(e *event.Event) error {
 	if e.TurnID != h.openTurn || len(h.gates) > 0 {
 		return fmt.Errorf("turn %s ends, and is not open or has an open gate", e.TurnID)
+	}
+	if len(h.outputs) > 0 {
+		return fmt.Errorf("turn %s ends without the results that its client gave: %v", e.TurnID, h.outputs)
 	}
 	h.openTurn = uuid.Nil
 	switch e.Reason {
@@ -150,6 +195,9 @@ func (h *history) addResults(messages []event.Message) error {
 		case ran && !h.approved[id]:
 			return fmt.Errorf("the tool call %s ran without approval", id)
 		default:
+			if event.TextOf(m.Blocks) == h.outputs[id] {
+				delete(h.outputs, id)
+			}
 			if h.results[id] = true; ran {
 				h.ran = append(h.ran, id)
 			}

@@ -67,6 +67,8 @@ type torture struct {
 	filing chan struct{} // takes a signal when a round of filing is about to start
 	ending atomic.Bool   // users finish their sessions and stop
 
+	inFork, inUpload atomic.Int64 // requests that a kill has cut off
+
 	// The killer's own.
 	random               *rand.Rand
 	startTook            time.Duration
@@ -99,10 +101,10 @@ func (t *torture) run(ctx context.Context, kills int, seed uint64) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("torture: passed in %s: %d kills (%d in filing, %d in recovery); %s\n",
-		time.Since(began).Round(time.Second), kills, t.inFiling, t.inRecovery, totals)
-	if kills >= verifyEvery && (t.inFiling == 0 || t.inRecovery == 0) {
-		return errors.New("the kills missed filing or recovery, so the run proves too little")
+	fmt.Printf("torture: passed in %s: %d kills (%d in filing, %d in recovery), which cut off %d forks and %d uploads; %s\n",
+		time.Since(began).Round(time.Second), kills, t.inFiling, t.inRecovery, t.inFork.Load(), t.inUpload.Load(), totals)
+	if kills >= verifyEvery && (t.inFiling == 0 || t.inRecovery == 0 || t.inFork.Load() == 0 || t.inUpload.Load() == 0) {
+		return errors.New("the kills missed filing, recovery, forks or uploads, so the run proves too little")
 	}
 	return nil
 }

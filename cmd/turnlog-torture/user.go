@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,7 +25,7 @@ const (
 )
 
 var (
-	prompts = []string{"hello", "héllo, wörld", "/tool", "/tool", "/ask", "/slow 6", "/burst 200", "/fail"}
+	prompts = []string{"hello", "héllo, wörld", "/tool", "/tool", "/ask", "/call " + clientTool, "/slow 6", "/burst 200", "/fail"}
 	bulk    = strings.Repeat("ballast ", 12_000)
 )
 
@@ -33,21 +34,37 @@ var (
 type user struct {
 	*torture
 	random *rand.Rand
-	// A bulky user sends large input, and deletes each session after the next, which starts a round of filing.
+	// A bulky user sends large input and files, and deletes each session and fork after the next session, which starts a round of filing.
 	bulky   bool
 	ledgers []*ledger
 }
 
 func (u *user) run(ctx context.Context) error {
 	for !u.ending.Load() {
-		l := newLedger()
+		l, earlier := newLedger(), u.ledgers
 		if err := u.session(ctx, l); err != nil {
 			return fmt.Errorf("session %s: %w", l.session, err)
 		}
-		if u.ledgers = append(u.ledgers, l); u.bulky && len(u.ledgers) > 1 {
-			if err := u.delete(ctx, u.ledgers[len(u.ledgers)-2]); err != nil {
+		if u.ledgers = append(u.ledgers, l); u.bulky {
+			if err := u.deleteAll(ctx, earlier); err != nil {
 				return err
 			}
+		}
+	}
+	return nil
+}
+
+// deleteAll deletes the newest first, so that a fork is checked once more after its source has gone.
+func (u *user) deleteAll(ctx context.Context, ledgers []*ledger) error {
+	for _, l := range slices.Backward(ledgers) {
+		if l.deleted {
+			break
+		}
+		if _, err := u.audit(ctx, l); err != nil {
+			return fmt.Errorf("session %s: %w", l.session, err)
+		}
+		if err := u.delete(ctx, l); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -92,7 +109,11 @@ func (u *user) session(ctx context.Context, l *ledger) error {
 	if err := persist(ctx, func() (err error) { receipt, err = u.api.Create(ctx, "", blocks(text), key); return err }); err != nil {
 		return fmt.Errorf("creating: %w", err)
 	}
-	l.session, l.inputs = receipt.SessionID, []input{{receipt.CommandID, text}}
+	l.session = receipt.SessionID
+	l.addInput(receipt.CommandID, text)
+	if err := u.update(ctx, l); err != nil {
+		return err
+	}
 
 	group, groupCtx := errgroup.WithContext(ctx)
 	last := make(chan uint64, 1)
@@ -111,9 +132,11 @@ func (u *user) session(ctx context.Context, l *ledger) error {
 
 // work returns the number of the session's last event, once it has no work left.
 func (u *user) work(ctx context.Context, l *ledger) (uint64, error) {
-	steps, count := []func(context.Context, *ledger) error{u.send, u.send, u.look, u.look, u.look, u.interrupt}, 20
+	type step = func(context.Context, *ledger) error
+	usual := []step{u.send, u.send, u.look, u.look, u.look, u.interrupt}
+	steps, count := slices.Concat(usual, usual, usual, []step{u.update, u.upload, u.rewind, u.fork}), 24
 	if u.bulky {
-		steps, count = steps[:1], 3
+		steps, count = []step{u.send, u.send, u.upload, u.fork, u.fork}, 5
 	}
 	for range count {
 		if err := steps[u.random.IntN(len(steps))](ctx, l); err != nil {
@@ -124,11 +147,13 @@ func (u *user) work(ctx context.Context, l *ledger) (uint64, error) {
 	return u.settle(ctx, l)
 }
 
-func (u *user) send(ctx context.Context, l *ledger) error {
-	text, key := u.prompt(), newKey()
+func (u *user) send(ctx context.Context, l *ledger) error { return u.submit(ctx, l, u.prompt()) }
+
+func (u *user) submit(ctx context.Context, l *ledger, text string, more ...event.Block) error {
+	all, key := append(blocks(text), more...), newKey()
 	commands := make([]uuid.UUID, 1+u.random.IntN(2)) // A repeat must get the first reply.
 	for i := range commands {
-		err := u.control(ctx, l, func() (err error) { commands[i], err = u.api.Input(ctx, l.session, blocks(text), key); return err })
+		err := u.control(ctx, l, func() (err error) { commands[i], err = u.api.Input(ctx, l.session, all, key); return err })
 		if err != nil {
 			return fmt.Errorf("sending input: %w", err)
 		}
@@ -136,7 +161,7 @@ func (u *user) send(ctx context.Context, l *ledger) error {
 			return fmt.Errorf("one key gave the commands %v", commands)
 		}
 	}
-	l.inputs = append(l.inputs, input{commands[0], text})
+	l.addInput(commands[0], text)
 	return nil
 }
 
@@ -172,10 +197,13 @@ func (u *user) look(ctx context.Context, l *ledger) error {
 
 func (u *user) answer(ctx context.Context, l *ledger, gate *event.Gate) error {
 	response, key := event.GateResponse{Action: event.ActionApprove}, newKey()
-	if gate.Kind == event.AskUserGate {
+	switch {
+	case gate.Kind == event.AskUserGate:
 		response = event.GateResponse{Action: event.ActionAnswer, Values: map[string]any{"answer": "red"}}
-	} else if u.random.IntN(4) == 0 {
+	case u.random.IntN(4) == 0:
 		response.Action = event.ActionDeny
+	case gate.Kind == event.ClientToolGate:
+		response = event.GateResponse{Action: event.ActionResult, Values: map[string]any{"output": outputFor(gate.ID)}}
 	}
 	for {
 		switch err := u.control(ctx, l, func() error { return u.api.Answer(ctx, l.session, gate.ID, response, key) }); {
