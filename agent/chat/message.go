@@ -15,8 +15,11 @@ import (
 
 const emptyNote = "[empty]" // Servers demand content.
 
-// Accepts takes text, images, and documents that are text.
-func (*Agent) Accepts(block event.Block) bool {
+// Accepts takes text, images, and documents that are text and could fit a request.
+func (a *Agent) Accepts(block event.Block) bool {
+	if block.Type == event.DocumentBlock && len(block.Text)+len(block.Data) > a.opts.MaxRequestBytes {
+		return false
+	}
 	_, isText := textOf(block)
 	return isText || block.Type == event.ImageBlock
 }
