@@ -50,7 +50,7 @@ func TestUploadedDocuments(t *testing.T) {
 	}
 	r.say("read", document("text/plain", "牛乳"))
 	r.fork(1)
-	contains(t, "a fork's answer", r.say("/history"), "read\n[Document \"notes\"]\n牛乳")
+	contains(t, "a fork's answer", r.say("/history"), "read\n\n[Document \"notes\"]\n牛乳")
 
 	for name, block := range map[string]event.Block{
 		"a PDF": document("application/pdf", "%PDF-1.7"), "too much text": document("text/plain", strings.Repeat("x", 100_001)),

@@ -37,13 +37,14 @@ func TestOmissionsFindTheirTurnsAfterARewindAndInAFork(t *testing.T) {
 	}), Options{})
 	r.say("first", image("good"))
 	r.fail("forbidden")
-	r.say("third", image("bad"))
-	r.say("fourth")
+	r.say("third")
+	r.say("fourth", image("bad"))
 	r.say("fifth")
-	const want = "history: first | third\n\n" + imageNote + " | /history"
+	r.say("sixth")
+	const want = "history: first | third | fourth\n\n" + imageNote + " | /history"
 
 	before := len(r.model.Requests())
-	equal(t, "answer", r.rewind(4, "/history"), want)
+	equal(t, "answer", r.rewind(5, "/history"), want)
 	equal(t, "requests", len(r.model.Requests())-before, 1)
 	equal(t, "images", r.sentImages(), goodImage)
 

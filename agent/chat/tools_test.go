@@ -257,7 +257,7 @@ func TestCheckToolServers(t *testing.T) {
 		got += fmt.Sprintf("%s, %d: %s [%s]\n", f.Part, f.Outcome, f.Detail, f.Words)
 	}
 	equal(t, "findings", got, `tool server t, 1: It works, but has no tool named typo, which a policy names. []
-tool server p, 0: It offers die, getenv, pid. []
+tool server p, 0: It offers die, getenv, pid, whoami. []
 tool server bad, 2: It exited with a usage message. [Usage: bad DIR]
 `)
 }
