@@ -37,6 +37,12 @@ type Caller struct {
 	// Lifetime, if set, is how long the credential holds. When it ends, so do the caller's
 	// open requests and streams, and a write that has not begun is refused with 401.
 	Lifetime context.Context
+
+	// Owner, if set, binds the caller to one end user's sessions. To them, no other exists.
+	Owner string
+	// EndUser says that the caller is that user, and not a backend that acts for them. An end user
+	// is held to [Quotas] and to each agent's [registry.OwnerPolicy], and must have an Owner.
+	EndUser bool
 }
 
 // authenticates reports whether callers need a credential.
@@ -49,6 +55,7 @@ type callerKey struct{}
 
 // CallerOf tells [Options.Relay] whom the server's own authentication found in
 // a request, if anyone. While authentication is off, everyone is a nameless admin.
+// A request that is bound to an owner never gets that far.
 func CallerOf(r *http.Request) (Caller, bool) {
 	caller, ok := r.Context().Value(callerKey{}).(Caller)
 	return caller, ok
@@ -57,8 +64,15 @@ func CallerOf(r *http.Request) (Caller, bool) {
 // authorize holds the caller against a route's needs. It runs before validation,
 // so a caller who is limited to a session is refused any other {sid}, well-formed or not.
 func (c *call) authorize(rt *route) error {
-	if !c.caller.Scope.Includes(rt.scope) {
-		return forbidden("this needs the scope " + string(rt.scope))
+	if c.caller.Owner != "" && rt.owners == closedToOwners {
+		return errClosedToOwners
+	}
+	needed := rt.scope
+	if needed == Admin && rt.owners == ownSession && c.caller.EndUser { // They may delete what is theirs.
+		needed = Write
+	}
+	if !c.caller.Scope.Includes(needed) {
+		return forbidden("this needs the scope " + string(needed))
 	}
 	if c.caller.Session == uuid.Nil || rt.filters {
 		return nil

@@ -16,6 +16,8 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/rs/zerolog"
+
+	"github.com/turnlog/turnlog/registry"
 )
 
 // unmatched is the route of a request that was answered before or without finding one.
@@ -32,7 +34,10 @@ type call struct {
 	held     int64    // bytes of the handler's memory budget
 	cleanUps []func() // run when the call ends
 
-	caller  Caller
+	caller   Caller
+	metadata map[string]string     // that the caller's JWT gives to new sessions
+	policy   *registry.OwnerPolicy // for an end user, that of the session's agent
+
 	session uuid.UUID  // the path's {sid}
 	query   url.Values // nil if there is none
 }
@@ -95,7 +100,7 @@ func (c *call) fail(err error) {
 		return
 	}
 	c.Header().Del("Content-Disposition")
-	if f.Retryable {
+	if f.Retryable && c.Header().Get("Retry-After") == "" {
 		c.Header().Set("Retry-After", "1")
 	}
 	if f.status == http.StatusUnauthorized {
@@ -149,6 +154,9 @@ func (c *call) Flush() { _ = c.FlushError() }
 // hold raises the call's share of the memory budget to total bytes, until the call ends.
 func (c *call) hold(total int) error {
 	if more := int64(total) - c.held; more > 0 {
+		if err := c.holdShare(c.handler.quotas.memory, more, "your open requests hold too many bytes"); err != nil {
+			return err
+		}
 		if !c.handler.memory.take(more) {
 			return errOverloaded
 		}

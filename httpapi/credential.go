@@ -3,29 +3,40 @@ package httpapi
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
+	"github.com/turnlog/turnlog/httpapi/internal/jwts"
 	"github.com/turnlog/turnlog/internal/credential"
 )
 
+// identity is what a token, a JWT or a cookie stands for.
+type identity struct {
+	Caller
+	expires  time.Time         // zero if it never does
+	metadata map[string]string // a JWT's claim
+}
+
 // authenticate sets the call's caller, and ties the request's context to its credential until the call ends.
 func (c *call) authenticate() (err error) {
-	var expires time.Time
+	var found identity
 	switch h := c.handler; {
 	case h.tokens != nil:
-		c.caller, expires, err = h.tokenCaller(c.request)
+		found, err = h.identify(c.request)
 	case h.opts.Authenticator != nil:
-		c.caller, err = h.opts.Authenticator(c.request)
+		if found.Caller, err = h.opts.Authenticator(c.request); err == nil && found.EndUser && found.Owner == "" {
+			err = errors.New("the authenticator gave an end user with no owner")
+		}
 	default:
-		c.caller = Caller{Scope: Admin}
+		found.Scope = Admin
 	}
 	if err != nil {
-		c.caller = Caller{}
-		return fmt.Errorf("%w: %w", errUnauthorized, err)
+		return refuseCredential(err)
 	}
-	if !expires.IsZero() {
-		lifetime, cancel := context.WithDeadline(cmp.Or(c.caller.Lifetime, context.Background()), expires)
+	c.caller, c.metadata = found.Caller, found.metadata
+	if !found.expires.IsZero() {
+		lifetime, cancel := context.WithDeadline(cmp.Or(c.caller.Lifetime, context.Background()), found.expires)
 		c.caller.Lifetime, c.cleanUps = lifetime, append(c.cleanUps, cancel)
 	}
 	if lifetime := c.caller.Lifetime; lifetime != nil {
@@ -34,7 +45,17 @@ func (c *call) authenticate() (err error) {
 		c.request = c.request.WithContext(credentialContext{ctx, lifetime, cancel})
 		c.cleanUps = append(c.cleanUps, func() { stop(); cancel() })
 	}
-	return c.checkCredential()
+	return cmp.Or(c.checkCredential(), c.bindOwner())
+}
+
+func refuseCredential(cause error) error {
+	refusal := errUnauthorized
+	if why, ok := errors.AsType[jwts.Refusal](cause); ok {
+		refusal = refusal.saying(why.Error())
+	} else if errors.Is(cause, jwts.ErrNoKeys) { // A 401 would sign the user out.
+		refusal = errOverloaded.saying("the JWT cannot be checked while its key server does not answer")
+	}
+	return fmt.Errorf("%w: %w", refusal, cause)
 }
 
 // credentialContext is a request's context that ends with a credential. AfterFunc

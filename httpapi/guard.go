@@ -53,7 +53,7 @@ func (g *guard) check(reply http.Header, r *http.Request) (preflight bool, err e
 	reply.Set("Vary", "Origin")
 	reply.Set("Access-Control-Allow-Origin", origin)
 	reply.Set("Access-Control-Allow-Credentials", "true")
-	reply.Set("Access-Control-Expose-Headers", "X-Request-Id, Retry-After, Content-Disposition")
+	reply.Set("Access-Control-Expose-Headers", "X-Request-Id, Retry-After, Content-Disposition, Turnlog-Ignored")
 	if r.Method != http.MethodOptions || r.Header.Get("Access-Control-Request-Method") == "" {
 		return false, nil
 	}

@@ -5,6 +5,7 @@
 //   - a request is authenticated, then validated, and only then reaches the [Rig] or the [Reader];
 //   - a write whose credential ends before its session takes it up has no effect;
 //   - every failure is one JSON envelope, whose cause goes to the log and never into the body;
+//   - to a caller who is bound to an owner, another's session is like one that does not exist;
 //   - a web page of another origin cannot write, with or without authentication;
 //   - the bytes that requests hold in memory have a bound, however slow their clients are.
 package httpapi
@@ -20,6 +21,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/turnlog/turnlog/httpapi/internal/jwts"
 	"github.com/turnlog/turnlog/httpapi/internal/tokens"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/reader"
@@ -33,6 +35,10 @@ type Options struct {
 	Token string
 	// Authenticator turns authentication on, in place of Token.
 	Authenticator Authenticator
+	// JWT lets end users in by tokens that the application or its identity provider signs. It needs Token.
+	JWT JWTOptions
+	// Quotas limit each end user.
+	Quotas Quotas
 	// AllowedHosts are the names, beside loopback, that Host may have while authentication is off.
 	AllowedHosts []string
 	// AllowedOrigins, such as "https://app.example", may use the API from a browser.
@@ -40,6 +46,8 @@ type Options struct {
 
 	// MaxBodyBytes limits a JSON body. It is 1 MiB by default, and 10 MiB at most.
 	MaxBodyBytes int64
+	// MaxFileBytes limits an uploaded file. It is 32 MiB by default, and 256 MiB at most.
+	MaxFileBytes int64
 
 	// Journal brings backups and named tokens, and decides /readyz.
 	Journal *journal.Journal
@@ -65,6 +73,7 @@ type Options struct {
 const (
 	defaultBodyBytes = 1 << 20
 	largestBodyBytes = 10 << 20
+	largestFileBytes = 256 << 20
 )
 
 // Handler is the HTTP API. It has no goroutine of its own.
@@ -74,12 +83,14 @@ type Handler struct {
 
 	mux      *http.ServeMux
 	guard    *guard
-	tokens   *tokens.Store          // nil without Options.Token
+	tokens   *tokens.Store  // nil without Options.Token
+	jwts     *jwts.Verifier // nil without Options.JWT
+	quotas   quotas
 	document func() ([]byte, error) // /openapi.json, made when it is first asked for
 
-	memory                            budget // the bytes of large bodies and replies in flight
-	watches, downloads, imports       budget // the requests in flight
-	gateLists, inputLists, renderings buildSlots
+	memory                                       budget // the bytes of large bodies and replies in flight
+	watches, downloads, imports                  budget // the requests in flight
+	gateLists, inputLists, turnLists, renderings buildSlots
 }
 
 // NewHandler returns the handler of every route. An error is a mistake in its arguments.
@@ -122,14 +133,19 @@ func newHandler(b backend, opts Options) (*Handler, error) {
 	if opts.MaxBodyBytes < 0 || opts.MaxBodyBytes > largestBodyBytes {
 		return nil, fmt.Errorf("the limit on a body must be from 1 to %d bytes", largestBodyBytes)
 	}
+	if opts.MaxFileBytes < 0 || opts.MaxFileBytes > largestFileBytes {
+		return nil, fmt.Errorf("the limit on a file must be from 1 to %d bytes", largestFileBytes)
+	}
 	h := &Handler{backend: b, opts: opts, mux: http.NewServeMux()}
-	h.gateLists, h.inputLists, h.renderings = make(buildSlots, maxBuildSlots), make(buildSlots, maxBuildSlots), make(buildSlots, maxBuildSlots)
+	for _, slots := range []*buildSlots{&h.gateLists, &h.inputLists, &h.turnLists, &h.renderings} {
+		*slots = make(buildSlots, maxBuildSlots)
+	}
 	h.memory.left.Store(maxBytesInFlight)
 	h.watches.left.Store(maxChangeStreams)
 	h.downloads.left.Store(maxDownloads)
 	h.imports.left.Store(maxImports)
 
-	err := h.setUpTokens()
+	err := cmp.Or(h.setUpTokens(), h.setUpJWTs(), h.setUpQuotas())
 	if err != nil {
 		return nil, err
 	}

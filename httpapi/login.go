@@ -2,7 +2,7 @@ package httpapi
 
 import (
 	"errors"
-	"fmt"
+	"math"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/turnlog/turnlog/httpapi/internal/jwts"
 	"github.com/turnlog/turnlog/httpapi/internal/tokens"
 )
 
@@ -18,31 +19,52 @@ const (
 	loginLifetime = 30 * 24 * time.Hour
 	// maxLoginBytes is small because anyone can send this body.
 	maxLoginBytes = 4 << 10
+	// maxCookieBytes leaves room for the name in the 4,096 that a browser keeps.
+	maxCookieBytes = 4000
+	// jwtCookie begins a cookie that holds a JWT. No token's name has its last character, so no ticket begins so.
+	jwtCookie = "jwt~"
 )
 
 var errNoCredentials = errors.New("the request has no bearer token and no login cookie")
 
-// tokenCaller authenticates for [Options.Token]. A request with an Authorization header is judged by it alone.
-// Only a cookie expires.
-func (h *Handler) tokenCaller(r *http.Request) (caller Caller, expires time.Time, err error) {
+// identify authenticates for [Options.Token]. A request with an Authorization header is judged by it alone.
+func (h *Handler) identify(r *http.Request) (identity, error) {
 	if r.Header.Get("Authorization") != "" {
-		caller, err = callerOf(h.tokens.Check(bearer(r)))
-		return caller, expires, err
+		found, _, err := h.checkSecret(bearer(r))
+		return found, err
 	}
 	cookie, err := r.Cookie(cookieName(r))
 	if err != nil {
-		return caller, expires, errNoCredentials
+		return identity{}, errNoCredentials
 	}
-	token, expires, err := h.tokens.CheckTicket(cookie.Value, time.Now())
-	caller, err = callerOf(token, err)
-	return caller, expires, err
+	if signed, isJWT := strings.CutPrefix(cookie.Value, jwtCookie); isJWT && h.jwts != nil {
+		return h.checkJWT(signed)
+	}
+	token, until, err := h.tokens.CheckTicket(cookie.Value, time.Now())
+	if err != nil {
+		return identity{}, err
+	}
+	return identityOf(token, until), nil
 }
 
-func callerOf(token *tokens.Token, err error) (Caller, error) {
-	if err != nil {
-		return Caller{}, err
+// checkSecret judges a token or a JWT. For a JWT, it returns no token.
+func (h *Handler) checkSecret(secret string) (identity, *tokens.Token, error) {
+	token, err := h.tokens.Check(secret)
+	switch {
+	case err == nil:
+		return identityOf(token, token.ExpiresAt), token, nil
+	case h.jwts != nil && jwts.Resembles(secret):
+		found, err := h.checkJWT(secret)
+		return found, nil, err
 	}
-	return Caller{token.Name, Scope(token.Scope), token.Session, token.Lifetime()}, nil
+	return identity{}, nil, err
+}
+
+func identityOf(token *tokens.Token, expires time.Time) identity {
+	return identity{expires: expires, Caller: Caller{
+		Name: token.Name, Scope: Scope(token.Scope), Session: token.Session, Lifetime: token.Lifetime(),
+		Owner: token.Owner, EndUser: token.Owner != "",
+	}}
 }
 
 // bearer is empty for another scheme.
@@ -61,18 +83,22 @@ type login struct {
 	Name     string    `json:"name,omitzero"`
 	Scope    Scope     `json:"scope"`
 	Session  uuid.UUID `json:"session_id,omitzero"`
+	Owner    string    `json:"owner,omitzero" jsonschema:"The end user that the request is bound to."`
 }
 
 func (h *Handler) whoAmI(c *call) error {
-	return c.reply(http.StatusOK, login{h.opts.authenticates(), h.rig == nil, c.caller.Name, c.caller.Scope, c.caller.Session})
+	return c.reply(http.StatusOK, login{h.opts.authenticates(), h.rig == nil, c.caller.Name, c.caller.Scope, c.caller.Session, c.caller.Owner})
 }
 
 type loginRequest struct {
 	Token string `json:"token,omitzero"`
 }
 
-// signIn trades a token, from the body or else the Authorization header, for a cookie.
+// signIn trades a token or a JWT, from the body or else the Authorization header, for a cookie that does not outlast it.
 func (h *Handler) signIn(c *call) error {
+	if c.namesOwner() { // The cookie would be the backend's own, and not bound as was meant.
+		return forbidden("a cookie cannot be bound by Turnlog-Owner; sign in with a JWT or a token that has an owner")
+	}
 	var body loginRequest
 	if err := c.decodeBody(maxLoginBytes, &body); err != nil {
 		return err
@@ -81,11 +107,22 @@ func (h *Handler) signIn(c *call) error {
 	if secret == "" {
 		secret = bearer(c.request)
 	}
-	token, err := h.tokens.Check(secret)
-	if c.caller, err = callerOf(token, err); err != nil {
-		return fmt.Errorf("%w: %w", errUnauthorized, err)
+	found, token, err := h.checkSecret(secret)
+	if err != nil {
+		return refuseCredential(err)
 	}
-	setCookie(c, h.tokens.Ticket(token, time.Now().Add(loginLifetime)), int(loginLifetime.Seconds()))
+	value, until := jwtCookie+secret, time.Now().Add(loginLifetime)
+	if !found.expires.IsZero() && found.expires.Before(until) {
+		until = found.expires
+	}
+	if token != nil {
+		value = h.tokens.Ticket(token, until)
+	}
+	if len(value) > maxCookieBytes {
+		return invalidBody("the JWT is too long for a cookie; send it as a bearer token")
+	}
+	c.caller = found.Caller
+	setCookie(c, value, max(int(math.Ceil(time.Until(until).Seconds())), 1))
 	return h.whoAmI(c)
 }
 

@@ -56,6 +56,7 @@ type server struct {
 	t        *testing.T
 	dir      string
 	token    string // sent with each request, if set
+	owner    string // sent as Turnlog-Owner, if set
 	handler  *Handler
 	journal  *journal.Journal
 	registry *registry.Registry
@@ -82,7 +83,7 @@ func start(t *testing.T, with setup) *server {
 	}
 	if !with.readOnly {
 		agents := []registry.Agent{
-			{Name: "demo", Kind: "demo", Agent: demo.Agent{}},
+			{Name: "demo", Kind: "demo", Agent: demo.Agent{}, Owners: &registry.OwnerPolicy{}},
 			{Name: "patient", Kind: "test", Agent: agent.Func(waitForInterrupt)},
 		}
 		if with.sessions.Agents == nil {
@@ -154,6 +155,9 @@ func (s *server) open(request string, body io.Reader, headers ...string) *http.R
 	must(s.t, err)
 	if s.token != "" {
 		req.Header.Set("Authorization", "Bearer "+s.token)
+	}
+	if s.owner != "" {
+		req.Header.Set("Turnlog-Owner", s.owner)
 	}
 	for i := 0; i < len(headers); i += 2 {
 		req.Header.Set(headers[i], headers[i+1])

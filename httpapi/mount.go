@@ -16,7 +16,11 @@ func (h *Handler) metrics(c *call) error {
 }
 
 func (h *Handler) relay(c *call) error {
-	if c.authenticate() == nil {
+	err := c.authenticate()
+	if c.caller.Owner != "" || c.namesOwner() {
+		return errClosedToOwners
+	}
+	if err == nil {
 		c.request = c.request.WithContext(context.WithValue(c.request.Context(), callerKey{}, c.caller))
 	}
 	h.opts.Relay.ServeHTTP(c, c.request)

@@ -113,10 +113,19 @@ func (c *call) cursor() (cursor sse.Cursor, param string, err error) {
 
 // origin reads the body of a request that may be repeated, and returns how to know the request again.
 func (c *call) origin() (origin registry.Origin, err error) {
-	origin = registry.Origin{Caller: c.caller.Name, Key: c.request.Header.Get(keyParam.name)}
+	if origin, err = c.originWithoutBody(); err != nil {
+		return origin, err
+	}
+	if origin.Body, err = c.readBody(c.handler.opts.MaxBodyBytes); err != nil {
+		return origin, err
+	}
+	return origin, c.admitUpload(int64(len(origin.Body)) + writeBytes)
+}
+
+func (c *call) originWithoutBody() (registry.Origin, error) {
+	origin := registry.Origin{Caller: c.caller.Name, Owner: c.caller.Owner, Key: c.request.Header.Get(keyParam.name)}
 	if len(origin.Key) > maxKeyBytes {
 		return origin, InvalidParamError{keyParam.name, fmt.Sprintf("must be at most %d bytes", maxKeyBytes)}
 	}
-	origin.Body, err = c.readBody(c.handler.opts.MaxBodyBytes)
-	return origin, err
+	return origin, nil
 }

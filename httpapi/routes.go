@@ -13,6 +13,7 @@ type route struct {
 	scope   Scope // empty if anyone may
 	// filters opens a route without {sid} to callers who are limited to a session: it shows them no other.
 	filters bool
+	owners  ownerAccess // how it treats a caller who is bound to an owner
 	serve   func(*call) error
 	places  *budget // if set, how many may be served at once
 
@@ -30,6 +31,8 @@ type route struct {
 func (rt *route) writes() bool {
 	return rt.scope.Includes(Write) && !strings.HasPrefix(rt.pattern, "GET ")
 }
+
+func (rt *route) isStream() bool { return slices.Contains(rt.gives.mediaTypes, "text/event-stream") }
 
 // register fills the mux, so that no request gets its plain-text 404 or 405.
 func (h *Handler) register() {
@@ -66,7 +69,8 @@ func (h *Handler) handle(pattern, route string, serve func(*call) error) {
 	})
 }
 
-// admit puts a route's steps in order: authentication, authorization, the URL's form, and then the route's own.
+// admit puts a route's steps in order: authentication, authorization, an end user's quotas, the URL's form,
+// whose session it names, and then the route's own.
 func (h *Handler) admit(rt route) func(*call) error {
 	if rt.writes() && h.rig == nil {
 		rt.unavailable = cmp.Or(rt.unavailable, error(errReadOnly))
@@ -74,11 +78,18 @@ func (h *Handler) admit(rt route) func(*call) error {
 	if rt.scope == "" {
 		return rt.run
 	}
+	takeShare := h.shareOut(&rt)
 	return authenticated(func(c *call) error {
 		if err := c.authorize(&rt); err != nil {
 			return err
 		}
+		if err := takeShare(c); err != nil {
+			return err
+		}
 		if err := c.parseURL(); err != nil {
+			return err
+		}
+		if err := c.keepToOwner(); err != nil {
 			return err
 		}
 		return rt.run(c)

@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/turnlog/turnlog/httpapi/internal/tokens"
@@ -38,11 +40,13 @@ func (h *Handler) setUpTokens() (err error) {
 	return nil
 }
 
-// tokenRequest is read strictly, because a session_id that is null, empty or misspelt would give a wider token than was meant.
+// tokenRequest is read strictly, because a limit that is null, empty or misspelt would give a wider token than was meant.
 type tokenRequest struct {
-	Name    string `json:"name"`
-	Scope   Scope  `json:"scope"`
-	Session given  `json:"session_id,omitzero" jsonschema:"If set, the only session that the token reaches."`
+	Name      string    `json:"name"`
+	Scope     Scope     `json:"scope"`
+	Session   given     `json:"session_id,omitzero" jsonschema:"If set, the only session that the token reaches."`
+	Owner     ownerName `json:"owner,omitzero" jsonschema:"If set, the token is this end user's, and reaches only their sessions."`
+	ExpiresIn seconds   `json:"expires_in,omitzero" jsonschema:"Seconds. Without it, the token lasts until it is revoked."`
 }
 
 // given is a string that knows whether its key was there, even with null.
@@ -56,23 +60,51 @@ func (g *given) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, &g.text)
 }
 
-func (t *tokenRequest) UnmarshalJSON(data []byte) error {
-	type fields tokenRequest
-	strict := json.NewDecoder(bytes.NewReader(data))
-	strict.DisallowUnknownFields()
-	if strict.Decode((*fields)(t)) != nil {
-		return invalidBody("the body must be an object of the strings name, scope and, if wanted, session_id")
+// ownerName is refused if it is null or empty, which would mean every owner.
+type ownerName string
+
+func (o *ownerName) UnmarshalJSON(data []byte) error {
+	if json.Unmarshal(data, (*string)(o)) != nil || !isOwner(string(*o)) {
+		return invalidBody("owner must be 1 to 255 bytes of text")
 	}
 	return nil
 }
 
+// seconds is a lifetime. Null and 0 are refused, as they would mean for ever.
+type seconds int64
+
+const maxTokenSeconds = 10 * 365 * 24 * 60 * 60
+
+func (s *seconds) UnmarshalJSON(data []byte) error {
+	var n float64
+	if json.Unmarshal(data, &n) != nil || n < 1 || n > maxTokenSeconds || n != math.Trunc(n) {
+		return invalidBody(fmt.Sprintf("expires_in must be a whole number of seconds from 1 to %d", maxTokenSeconds))
+	}
+	*s = seconds(n)
+	return nil
+}
+
+func (t *tokenRequest) UnmarshalJSON(data []byte) error {
+	type fields tokenRequest
+	strict := json.NewDecoder(bytes.NewReader(data))
+	strict.DisallowUnknownFields()
+	err := strict.Decode((*fields)(t))
+	if err != nil && !errors.As(err, new(failure)) {
+		return invalidBody("the body must be an object of the strings name and scope and, if wanted, session_id, owner and expires_in")
+	}
+	return err
+}
+
 func (h *Handler) grantOf(body tokenRequest) (grant tokens.Grant, err error) {
-	grant = tokens.Grant{Name: body.Name, Scope: strings.ToLower(string(body.Scope))}
+	grant = tokens.Grant{Name: body.Name, Scope: strings.ToLower(string(body.Scope)), Owner: string(body.Owner)}
 	if !tokenName.MatchString(grant.Name) {
 		return grant, invalidBody("name must be 1 to 64 letters, digits and . _ @ -, starting with a letter or digit")
 	}
 	if !slices.Contains(scopes, Scope(grant.Scope)) {
 		return grant, invalidBody("scope must be read, write or admin")
+	}
+	if body.ExpiresIn != 0 {
+		grant.ExpiresAt = time.Now().UTC().Add(time.Duration(body.ExpiresIn) * time.Second)
 	}
 	if !body.Session.present {
 		return grant, nil

@@ -51,6 +51,7 @@ func (o *output) write(kind event.BlockType, text string) {
 func (o *output) Usage(usage event.Usage) {
 	_ = o.turn.do(func() error {
 		o.usage, o.step.usage = o.usage.Plus(usage), o.step.usage.Plus(usage)
+		o.turn.session.registry.usage.tell(o.turn.session.state.Owner, usage)
 		return nil
 	})
 }

@@ -40,6 +40,9 @@ type Agent struct {
 	// Warning says that the agent may run tools unasked. [Registry.Agents] fills it in
 	// for an agent that has the method Warning() string.
 	Warning string `json:"warning,omitzero"`
+
+	// Owners, if set, lets end users use the agent, within its limits.
+	Owners *OwnerPolicy `json:"-"`
 }
 
 // Options configure a registry.
@@ -65,6 +68,7 @@ type Registry struct {
 	answering sync.Map // {session, gate} while an answer is being stored
 	naming    sync.Map // the key of a name -> a channel that is closed when its session is stored or given up
 	draining  atomic.Bool
+	usage     usageWatchers
 	counts    struct{ live, done, failed, interrupted atomic.Int64 }
 	closing   chan struct{}
 	workers   sync.WaitGroup // turns, and releases of deleted sessions

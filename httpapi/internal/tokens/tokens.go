@@ -26,7 +26,7 @@ const Max = 10_000
 
 // Errors of a [Store]. None holds a secret.
 var (
-	ErrUnknown  = errors.New("the token is unknown or revoked")
+	ErrUnknown  = errors.New("the token is unknown, expired or revoked")
 	ErrNotFound = errors.New("no token has this name")
 	ErrExists   = errors.New("a token has this name already")
 	ErrTooMany  = errors.New("too many tokens")
@@ -38,7 +38,11 @@ type Grant struct {
 	Scope     string    `json:"scope"`
 	Session   uuid.UUID `json:"session_id,omitzero"`
 	CreatedAt time.Time `json:"created_at"`
+	Owner     string    `json:"owner,omitzero"` // the end user whose token it is
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
 }
+
+func (g *Grant) hasExpired() bool { return !g.ExpiresAt.IsZero() && !time.Now().Before(g.ExpiresAt) }
 
 // stored is a token's record.
 type stored struct {
@@ -132,7 +136,7 @@ func (s *Store) Check(secret string) (*Token, error) {
 	sum := hash(secret)
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	if t := s.byHash[sum]; t != nil {
+	if t := s.byHash[sum]; t != nil && !t.hasExpired() {
 		return t, nil
 	}
 	return nil, ErrUnknown
@@ -142,13 +146,11 @@ func (s *Store) Check(secret string) (*Token, error) {
 func (s *Store) Create(ctx context.Context, grant Grant) (_ *Token, secret string, err error) {
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()
-	switch taken, count := s.named(grant.Name); {
-	case ctx.Err() != nil: // The caller's own token may have been revoked while it waited.
-		return nil, "", ctx.Err()
-	case taken != nil:
-		return nil, "", ErrExists
-	case count >= Max:
-		return nil, "", ErrTooMany
+	if err := ctx.Err(); err != nil { // The caller's own token may have been revoked while it waited.
+		return nil, "", err
+	}
+	if err := s.makeRoom(grant.Name); err != nil {
+		return nil, "", err
 	}
 	secret, grant.CreatedAt = "tl_"+rand.Text(), time.Now().UTC()
 	content := stored{grant, []byte(hash(secret))}
@@ -165,15 +167,38 @@ func (s *Store) Create(ctx context.Context, grant Grant) (_ *Token, secret strin
 	return t, secret, nil
 }
 
-// List returns the named tokens, by name.
-func (s *Store) List() []Grant {
+// makeRoom frees a name and a place for a token, at the cost of one that has expired.
+func (s *Store) makeRoom(name string) error {
+	switch taken, count := s.named(name); {
+	case taken != nil && taken.hasExpired():
+		return s.remove(taken)
+	case taken != nil:
+		return ErrExists
+	case count < Max:
+		return nil
+	}
+	if expired := s.matching((*Grant).hasExpired); len(expired) > 0 {
+		return s.remove(expired[0])
+	}
+	return ErrTooMany
+}
+
+func (s *Store) matching(matches func(*Grant) bool) (found []*Token) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	grants := make([]Grant, 0, len(s.byName))
 	for _, t := range s.byName {
-		if t != s.owner {
-			grants = append(grants, t.Grant)
+		if t != s.owner && matches(&t.Grant) {
+			found = append(found, t)
 		}
+	}
+	return found
+}
+
+// List returns the named tokens that are in force, by name.
+func (s *Store) List() []Grant {
+	grants := []Grant{}
+	for _, t := range s.matching(func(g *Grant) bool { return !g.hasExpired() }) {
+		grants = append(grants, t.Grant)
 	}
 	slices.SortFunc(grants, func(a, b Grant) int { return cmp.Compare(a.Name, b.Name) })
 	return grants
@@ -190,6 +215,27 @@ func (s *Store) Revoke(ctx context.Context, name string) error {
 	if t == nil || t == s.owner {
 		return ErrNotFound
 	}
+	return s.remove(t)
+}
+
+// RevokeOwned revokes every token of an end user, and counts them.
+func (s *Store) RevokeOwned(ctx context.Context, endUser string) (revoked int, err error) {
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	for _, t := range s.matching(func(g *Grant) bool { return g.Owner == endUser }) {
+		if err := ctx.Err(); err != nil {
+			return revoked, err
+		}
+		if err := s.remove(t); err != nil {
+			return revoked, err
+		}
+		revoked++
+	}
+	return revoked, nil
+}
+
+// remove needs writeMu held.
+func (s *Store) remove(t *Token) error {
 	if err := s.journal.Delete(t.stream); err != nil {
 		return err
 	}
