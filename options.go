@@ -38,12 +38,20 @@ type Options struct {
 	GateTimeout time.Duration
 	// AutoRestore restores a stored session when a request needs it live, and at Open if it has waiting input.
 	AutoRestore bool
+	// DrainTimeout, if set, is how long [Server.Close] first lets running turns finish.
+	// Requests are served meanwhile, and new input is stored to run after a restart.
+	DrainTimeout time.Duration
 
 	// Token turns authentication on, with this secret as the owner's bearer token.
 	// It brings the console's login and named tokens.
 	Token string
 	// Authenticator turns authentication on, in place of Token.
 	Authenticator httpapi.Authenticator
+	// JWT lets end users in by tokens that the application or its identity provider signs. It needs Token.
+	// They can use the agents that have Owners set.
+	JWT httpapi.JWTOptions
+	// Quotas limit each end user.
+	Quotas httpapi.Quotas
 	// InsecurePublicBind lets a server with no authentication answer on an address beyond loopback.
 	InsecurePublicBind bool
 	// AllowedHosts are the names, beside loopback, that Host may have while authentication is off.
@@ -52,6 +60,8 @@ type Options struct {
 	AllowedOrigins []string
 	// MaxBodyBytes limits a JSON body. It is 1 MiB by default, and 10 MiB at most.
 	MaxBodyBytes int64
+	// MaxFileBytes limits an uploaded file. It is 32 MiB by default, and 256 MiB at most.
+	MaxFileBytes int64
 
 	// Relay has the relay's limits and its public address. Open sets its Owner and its Log.
 	Relay relay.Options
@@ -67,6 +77,9 @@ type Options struct {
 // Agent is an [agent.Agent] with the Name that sessions know it by, and a Kind such as "chat" or "acp".
 type Agent = registry.Agent
 
+// OwnerPolicy, as an [Agent]'s Owners, lets end users use it.
+type OwnerPolicy = registry.OwnerPolicy
+
 // Host is what a server has for the agents of [Options.OpenAgents].
 type Host struct {
 	// Lender gives the session in a relay's seat that relay's tools.
@@ -78,8 +91,8 @@ func (o *Options) authenticates() bool { return o.Token != "" || o.Authenticator
 
 func (o *Options) access() httpapi.Options {
 	return httpapi.Options{
-		Token: o.Token, Authenticator: o.Authenticator,
-		AllowedHosts: o.AllowedHosts, AllowedOrigins: o.AllowedOrigins, MaxBodyBytes: o.MaxBodyBytes,
+		Token: o.Token, Authenticator: o.Authenticator, JWT: o.JWT, Quotas: o.Quotas,
+		AllowedHosts: o.AllowedHosts, AllowedOrigins: o.AllowedOrigins, MaxBodyBytes: o.MaxBodyBytes, MaxFileBytes: o.MaxFileBytes,
 	}
 }
 
@@ -96,6 +109,8 @@ func (o *Options) check() error {
 		return errors.New("turnlog: Options.Retention must be 1s or more")
 	case o.MaxStoreBytes < 0 || o.GateTimeout < 0:
 		return errors.New("turnlog: Options.MaxStoreBytes and GateTimeout cannot be negative")
+	case o.DrainTimeout < 0:
+		return errors.New("turnlog: Options.DrainTimeout cannot be negative")
 	case min(o.Relay.TokenRate, o.Relay.AddressRate, o.Relay.RedeemRate) < 0:
 		return errors.New("turnlog: the rates in Options.Relay cannot be negative")
 	}
@@ -113,6 +128,9 @@ func checkAgents(agents []Agent) error {
 			return fmt.Errorf("turnlog: agent %d needs a Name and an Agent", i+1)
 		case seen[a.Name]:
 			return fmt.Errorf("turnlog: two agents have the name %q", a.Name)
+		}
+		if err := a.Owners.Check(); err != nil {
+			return fmt.Errorf("turnlog: the Owners of agent %q: %w", a.Name, err)
 		}
 		seen[a.Name] = true
 	}

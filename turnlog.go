@@ -34,7 +34,7 @@ import (
 const (
 	turnGrace     = 10 * time.Second // for running turns to end
 	requestGrace  = 3 * time.Second  // then, for requests and streams to finish
-	shutdownLimit = 45 * time.Second // for all of it; what is left is recovered at the next start
+	shutdownLimit = 45 * time.Second // for all of it, beside Options.DrainTimeout; what is left is recovered at the next start
 )
 
 // Server is an open store with everything that serves it. It is safe for concurrent use.
@@ -75,8 +75,8 @@ func Open(opts Options) (*Server, error) {
 	}
 	s.closeOnce = sync.OnceValue(s.close)
 
-	// Parts close in the opposite order: long polls are answered and no more seats are woken, turns
-	// end, streams send those last events, and only then do the agents and the journal go.
+	// Parts close in the opposite order: turns drain, long polls are answered and no more seats are woken,
+	// turns end, streams send those last events, and only then do the agents and the journal go.
 	steps := []func() error{s.openMetrics, s.openJournal, s.openRelay, s.openAgents, s.openStreams, s.openRegistry, s.openHandler, s.startRelay, s.startRetention}
 	if opts.ReadOnly {
 		steps = []func() error{s.openMetrics, s.openJournal, s.openRelay, s.openStreams, s.openHandler, s.startRelay}
@@ -86,7 +86,9 @@ func Open(opts Options) (*Server, error) {
 			return nil, errors.Join(err, s.Close())
 		}
 	}
-	s.serving = true
+	if s.serving = true; s.registry != nil && opts.DrainTimeout > 0 {
+		s.onClose(s.drain)
+	}
 	return s, nil
 }
 
@@ -116,7 +118,8 @@ func (s *Server) isExposed(r *http.Request) bool {
 
 // Close ends the running turns and keeps their text, lets the streams send those last events, and then
 // closes the agents and the store. Open gates and waiting input stay stored. It waits for no client
-// longer than 3 s, and returns within 45 s. A second call waits for the first, and has its result.
+// longer than 3 s, and returns within 45 s after [Options.DrainTimeout]. A second call waits for the first,
+// and has its result.
 func (s *Server) Close() error { return s.closeOnce() }
 
 func (s *Server) close() error {
@@ -128,12 +131,24 @@ func (s *Server) close() error {
 		}
 		closed <- err
 	}()
+	limit := shutdownLimit + s.opts.DrainTimeout
 	select {
 	case err := <-closed:
 		return err
-	case <-time.After(shutdownLimit):
-		return fmt.Errorf("the shutdown did not finish in %s; nothing that was acknowledged is lost", shutdownLimit)
+	case <-time.After(limit):
+		return fmt.Errorf("the shutdown did not finish in %s; nothing that was acknowledged is lost", limit)
 	}
+}
+
+// drain waits for the running turns. It is no failure if some outlast it, as they then end as they would without it.
+func (s *Server) drain() error {
+	ctx, cancel := context.WithTimeout(context.Background(), s.opts.DrainTimeout)
+	defer cancel()
+	s.log.Info().Stringer("timeout", s.opts.DrainTimeout).Msg("letting the running turns finish")
+	if s.registry.Drain(ctx) != nil {
+		s.log.Warn().Msg("some turns outlasted the drain timeout, and will be interrupted")
+	}
+	return nil
 }
 
 func (s *Server) onClose(step func() error) { s.closers = append(s.closers, step) }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/turnlog/turnlog/agent/acp"
 	"github.com/turnlog/turnlog/agent/chat"
+	"github.com/turnlog/turnlog/registry"
 )
 
 // The kinds of agent.
@@ -20,8 +21,9 @@ type spec struct {
 	chat       chat.Options
 	acp        acp.Options
 	secrets    []string
-	table      *table // if the agent comes from the file
-	flag       string // if it does not
+	owners     *registry.OwnerPolicy // nil if end users cannot use it
+	table      *table                // if the agent comes from the file
+	flag       string                // if it does not
 }
 
 var (
@@ -61,8 +63,26 @@ func readAgents(top *table) (specs []spec) {
 		case "":
 			continue // Which keys belong depends on the kind.
 		}
+		s.readOwners(t)
 		t.refuseOthers()
 		specs = append(specs, s)
 	}
 	return specs
+}
+
+// readOwners reads what end users may do with an agent of any kind.
+func (s *spec) readOwners(t *table) {
+	open := t.boolean("for_owners", s.kind == kindDemo)
+	policy := &registry.OwnerPolicy{StaffApproves: !t.boolean("owner_approves", true)}
+	if value, given := get[any](t, "owner_settings", ""); given {
+		names, isList := stringsOf(value)
+		if policy.Settings = append([]string{}, names...); !isList {
+			t.fail("owner_settings", "must be a list of strings")
+		} else if err := policy.Check(); err != nil {
+			t.fail("owner_settings", "%v", err)
+		}
+	}
+	if open {
+		s.owners = policy
+	}
 }

@@ -20,7 +20,8 @@ import (
 
 // Host is what a server gives to all its agents.
 type Host struct {
-	Token  string // kept from their child processes
+	Token, JWTSecret string // kept from their child processes
+
 	Pool   *acp.Pool
 	Lender agent.ToolLender
 	Log    zerolog.Logger
@@ -47,7 +48,7 @@ func (f *Flags) Open(host Host) (Agents, error) {
 		if err != nil {
 			return nil, errors.Join(s.locate(err), agents.Close())
 		}
-		agents = append(agents, registry.Agent{Name: s.name, Kind: s.kind, Agent: opened})
+		agents = append(agents, registry.Agent{Name: s.name, Kind: s.kind, Agent: opened, Owners: s.owners})
 	}
 	return agents, nil
 }
@@ -61,7 +62,7 @@ func (f *Flags) chosen() []spec {
 		}
 	}
 	if len(specs) == 0 {
-		return []spec{{name: kindDemo, kind: kindDemo}}
+		return []spec{{name: kindDemo, kind: kindDemo, owners: &registry.OwnerPolicy{}}}
 	}
 	return specs
 }
@@ -92,7 +93,7 @@ func (f *Flags) Secrets() (secrets []string) {
 }
 
 func (f *Flags) open(s spec, host Host) (agent.Agent, error) {
-	secrets, log := append(f.Secrets(), host.Token), host.Log.With().Str("agent", s.name).Logger()
+	secrets, log := append(f.Secrets(), host.Token, host.JWTSecret), host.Log.With().Str("agent", s.name).Logger()
 	switch s.kind {
 	case kindChat:
 		s.chat.Secrets, s.chat.Lender, s.chat.Log = secrets, host.Lender, log

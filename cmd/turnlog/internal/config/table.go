@@ -82,6 +82,13 @@ func (t *table) text(key string) string {
 	return text
 }
 
+func (t *table) boolean(key string, fallback bool) bool {
+	if value, ok := get[bool](t, key, "true or false, without quotes"); ok {
+		return value
+	}
+	return fallback
+}
+
 func (t *table) oneOf(key string, choices ...string) string {
 	text := strings.ToLower(t.text(key))
 	if t.has(key) && !slices.Contains(choices, text) {

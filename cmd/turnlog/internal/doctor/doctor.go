@@ -46,8 +46,8 @@ func (c *Command) Validate() error {
 // Run prints the findings, and fails if any is broken.
 func (c *Command) Run(ctx context.Context) error {
 	flags := &c.Serve.AgentFlags
-	attempts, mistakes := flags.OpenEach(config.Host{Token: c.Serve.Token, Log: zerolog.Nop()})
-	out := &report{to: os.Stdout, mask: newMask(append(flags.Secrets(), c.Serve.Token), flags.Values(), os.Environ())}
+	attempts, mistakes := flags.OpenEach(config.Host{Token: c.Serve.Token, JWTSecret: c.Serve.JWTSecret, Log: zerolog.Nop()})
+	out := &report{to: os.Stdout, mask: newMask(append(flags.Secrets(), c.Serve.Token, c.Serve.JWTSecret), flags.Values(), os.Environ())}
 	if findings := append(setupFindings(mistakes), c.checkTLS()...); len(findings) > 0 {
 		out.heading("Settings")
 		out.findings(findings)

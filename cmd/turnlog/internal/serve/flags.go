@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -16,11 +17,14 @@ type Command struct {
 	TLSCert            string   `group:"Network" name:"tls-cert" and:"tls" placeholder:"FILE" help:"Serve HTTPS and HTTP/2 with this PEM certificate chain."`
 	TLSKey             string   `group:"Network" name:"tls-key" and:"tls" placeholder:"FILE" help:"The certificate's PEM key."`
 	MaxBodyBytes       int64    `group:"Network" default:"1048576" placeholder:"N" help:"Refuse a larger request body (${default})."`
+	MaxFileBytes       int64    `group:"Network" default:"33554432" placeholder:"N" help:"Refuse a larger uploaded file (${default})."`
 	Token              string   `group:"Access" help:"Require this bearer token. The variable keeps it out of the process list."`
 	InsecurePublicBind bool     `group:"Access" help:"Allow an address beyond loopback without a token."`
 	AllowHost          []string `group:"Access" placeholder:"HOST" help:"Without a token, also accept this Host header."`
 	AllowOrigin        []string `group:"Access" placeholder:"ORIGIN" help:"Let web pages of this origin use the API."`
 	ReadOnly           bool     `group:"Access" help:"Serve an existing store and change nothing in it."`
+
+	OwnerFlags `embed:""`
 
 	Data          string        `group:"Store" default:"data" type:"path" placeholder:"DIR" help:"Keep the store in this folder (${default})."`
 	Retention     time.Duration `group:"Store" placeholder:"DURATION" help:"Delete sessions that have been idle this long, such as 720h."`
@@ -28,8 +32,9 @@ type Command struct {
 
 	AgentFlags config.Flags `embed:""`
 
-	GateTimeout time.Duration `group:"Sessions" placeholder:"DURATION" help:"Deny a gate that has waited this long."`
-	AutoRestore bool          `group:"Sessions" help:"Restore stored sessions on demand, and run waiting input at start."`
+	GateTimeout  time.Duration `group:"Sessions" placeholder:"DURATION" help:"Deny a gate that has waited this long."`
+	AutoRestore  bool          `group:"Sessions" help:"Restore stored sessions on demand, and run waiting input at start."`
+	DrainTimeout time.Duration `group:"Sessions" placeholder:"DURATION" help:"At shutdown, give running turns this long to finish."`
 
 	RelayFlags `embed:""`
 
@@ -47,6 +52,10 @@ func (c *Command) Validate(parsed *kong.Context) error {
 		return errors.New("--data is empty; name a folder")
 	case c.MaxBodyBytes < 1:
 		return errors.New("--max-body-bytes must be 1 or more")
+	case c.MaxFileBytes < 1:
+		return errors.New("--max-file-bytes must be 1 or more")
+	case c.DrainTimeout < 0:
+		return errors.New("--drain-timeout cannot be negative")
 	case c.MaxStoreBytes < 0:
 		return errors.New("--max-store-bytes cannot be negative")
 	case c.GateTimeout < 0:
@@ -57,5 +66,5 @@ func (c *Command) Validate(parsed *kong.Context) error {
 		return errors.New("--read-only cannot go with --retention or --auto-restore, which write")
 	}
 	_, err := c.relayOptions()
-	return err
+	return cmp.Or(err, c.check(c.Token != ""))
 }
