@@ -41,7 +41,7 @@ func newStack(t *testing.T) *stack {
 	j := must(journal.Open(dir, opts))(t)
 	hub := sse.NewHub(j, sse.Options{})
 	sessions := must(registry.Open(j, hub, registry.Options{Agents: []registry.Agent{{Name: "demo", Kind: "demo", Agent: demo.Agent{}}}}))(t)
-	server := httptest.NewServer(must(httpapi.New(sessions, reader.New(j), httpapi.Options{Token: ownerToken, Journal: j, Hub: hub}))(t))
+	server := httptest.NewServer(must(httpapi.NewHandler(httpapi.Backend{Registry: sessions, Reader: reader.New(j)}, httpapi.Options{Token: ownerToken, Journal: j, Hub: hub}))(t))
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	t.Cleanup(func() {
 		cancel()

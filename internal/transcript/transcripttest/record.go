@@ -75,7 +75,7 @@ func (v *viewer) serve() {
 	sessions, err := registry.Open(j, hub, registry.Options{Agents: []registry.Agent{{Name: "random", Agent: v.agent}}})
 	v.must(err)
 	v.Journal = j
-	handler, err := httpapi.New(sessions, reader.New(j), httpapi.Options{Journal: j, Hub: hub})
+	handler, err := httpapi.NewHandler(httpapi.Backend{Registry: sessions, Reader: reader.New(j)}, httpapi.Options{Journal: j, Hub: hub})
 	v.must(err)
 	server := httptest.NewServer(handler)
 	v.t.Cleanup(func() {
