@@ -3,7 +3,6 @@ package config
 import (
 	"encoding/json"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/turnlog/turnlog/agent"
@@ -15,7 +14,7 @@ func (s *spec) readChat(t *table) {
 	s.chat = chat.Options{
 		URL:             t.url("url"),
 		Model:           t.text("model"),
-		Models:          readModels(t),
+		Models:          readNames(t, "models"),
 		API:             chat.API(t.oneOf("api", string(chat.ChatCompletions), string(chat.Responses), string(chat.Anthropic))),
 		Key:             readKey(t),
 		SystemPrompt:    t.text("system_prompt"),
@@ -46,15 +45,6 @@ func (s *spec) readChat(t *table) {
 		s.chat.Policies[names[i]] = readPolicies(mcp)
 		mcp.refuseOthers()
 	}
-}
-
-func readModels(t *table) []string {
-	value, isSet := get[any](t, "models", "")
-	models, ok := stringsOf(value)
-	if isSet && (!ok || slices.Contains(models, "")) {
-		t.fail("models", `must be a list of names, such as ["small", "large"]`)
-	}
-	return models
 }
 
 func readKey(t *table) string {
