@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// maxChangeStreams is low because every append tells each of them.
+	// maxChangeStreams is low because every append tells each of them. It does not count those of one owner.
 	maxChangeStreams = 256
 	// maxUnsentChanges ends the stream of a client that has fallen so many sessions behind.
 	maxUnsentChanges = 10_000
@@ -23,8 +23,13 @@ const (
 var errFellBehind = fmt.Errorf("%w: a client fell behind on its stream of changes", errOverloaded)
 
 func (h *Handler) changes(c *call) error {
-	feed := &changeFeed{handler: h, caller: c.caller, wake: make(chan struct{}, 1)}
-	sub, err := h.opts.Hub.Follow(feed, h.readerExtras.Watch(feed.mark))
+	owner, _ := c.listedOwner() // which watch checks
+	feed := &changeFeed{handler: h, caller: c.caller, owner: owner, wake: make(chan struct{}, 1)}
+	stop, err := h.watch(c, feed.mark)
+	if err != nil {
+		return err
+	}
+	sub, err := h.opts.Hub.Follow(feed, stop)
 	if err != nil {
 		return err
 	}
@@ -32,10 +37,32 @@ func (h *Handler) changes(c *call) error {
 	return sub.Serve(c, c.request)
 }
 
+// watch tells changed of the sessions that a call asks about. For an owner it hears of no others at all, deleted or not.
+func (h *Handler) watch(c *call, changed func(session uuid.UUID)) (stop func(), err error) {
+	owner, err := c.listedOwner()
+	switch {
+	case errors.Is(err, errOtherOwner):
+		return func() {}, nil
+	case err != nil:
+		return nil, err
+	case owner != "":
+		f, err := h.finder()
+		if err != nil {
+			return nil, err
+		}
+		return f.WatchOwner(owner, changed), nil
+	case !h.watches.take(1):
+		return nil, errOverloaded
+	}
+	stopWatching := h.readerExtras.Watch(changed)
+	return func() { stopWatching(); h.watches.give(1) }, nil
+}
+
 // changeFeed remembers which sessions changed, and reads their rows only when the client can take them.
 type changeFeed struct {
 	handler *Handler
 	caller  Caller
+	owner   string // if set, the only one whose sessions are sent
 	wake    chan struct{}
 
 	mu     sync.Mutex
@@ -84,14 +111,14 @@ func (f *changeFeed) Next(buf []byte) (_ []byte, wait <-chan struct{}, err error
 }
 
 func (f *changeFeed) appendChange(buf []byte, session uuid.UUID) ([]byte, error) {
-	overview, err := f.handler.reader.Overview(session)
+	row, err := f.handler.describe(session)
 	switch {
-	case errors.As(err, new(SessionNotFoundError)):
+	case errors.As(err, new(SessionNotFoundError)), err == nil && f.owner != "" && row.Owner != f.owner: // An import may have reused the id.
 		return fmt.Appendf(buf, "event: deleted\ndata: {\"session_id\":%q}\n\n", session), nil
 	case errors.Is(err, journal.ErrDamaged): // The list leaves it out too.
 		return buf, nil
 	case err != nil:
 		return buf, StoreReadError{"changes", err}
 	}
-	return append(f.handler.appendOverview(append(buf, "event: changed\ndata: "...), overview), "\n\n"...), nil
+	return append(f.handler.appendOverview(append(buf, "event: changed\ndata: "...), f.caller, row), "\n\n"...), nil
 }

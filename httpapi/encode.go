@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"encoding/hex"
+	"reflect"
 	"strconv"
 	"time"
 
@@ -13,12 +14,31 @@ import (
 
 // Clients poll the list and the status, so these are encoded by hand. A test holds them to their structs' own JSON.
 
-func appendOverview(buf []byte, o reader.Overview, live bool) []byte {
+func appendOverview(buf []byte, o reader.Session, live bool) []byte {
 	buf = appendString(append(openRow(buf, o.Summary), `,"agent":`...), o.Agent)
 	buf = strconv.AppendInt(append(buf, `,"open_gates":`...), int64(o.OpenGates), 10)
 	buf = strconv.AppendInt(append(buf, `,"waiting_inputs":`...), int64(o.WaitingInputs), 10)
 	buf = strconv.AppendUint(append(buf, `,"last_journal_seq":`...), o.LastJournalSeq, 10)
-	return append(strconv.AppendBool(append(buf, `,"live":`...), live), '}')
+	return append(strconv.AppendBool(append(appendDescription(buf, &o), `,"live":`...), live), '}')
+}
+
+func appendDescription(buf []byte, s *reader.Session) []byte {
+	if s.Owner != "" {
+		buf = appendString(append(buf, `,"owner":`...), s.Owner)
+	}
+	if s.Name != "" {
+		buf = appendString(append(buf, `,"name":`...), s.Name)
+	}
+	buf = strconv.AppendBool(append(buf, `,"archived":`...), s.Archived)
+	if len(s.Metadata) > 0 {
+		metadata, _ := event.Marshal(s.Metadata) // Strings always encode.
+		buf = append(append(buf, `,"metadata":`...), metadata...)
+	}
+	if settings := s.Settings; !reflect.ValueOf(settings).IsZero() {
+		encoded, _ := event.Marshal(settings) // They were read from JSON.
+		buf = append(append(buf, `,"settings":`...), encoded...)
+	}
+	return buf
 }
 
 func appendRow(buf []byte, o reader.Overview) []byte {

@@ -26,7 +26,11 @@ func FuzzEncodingByHand(f *testing.F) {
 			Agent:   "agent " + text, OpenGates: 1, WaitingInputs: 2, LastJournalSeq: uint64(n),
 		}
 		same(appendRow(nil, row), row.Summary)
-		same(appendOverview(nil, row, full), liveOverview{row, full})
+		session := reader.Session{Overview: row, Owner: text, Name: text, Archived: full}
+		if full {
+			session.Metadata, session.Settings = map[string]string{text: text, "b": ""}, event.Settings{Instructions: text}
+		}
+		same(appendOverview(nil, session, full), liveOverview{session, full})
 
 		status := reader.Status{SessionID: id, State: reader.Running, LastJournalSeq: uint64(n)}
 		if full {

@@ -1,23 +1,60 @@
 package httpapi
 
 import (
+	"errors"
 	"io"
+	"net/http"
 	"slices"
 
 	"github.com/turnlog/turnlog/reader"
 )
 
 type gateList struct {
-	Gates []reader.OpenGate `json:"gates"`
+	Gates      []reader.OpenGate `json:"gates"`
+	NextCursor string            `json:"next_cursor,omitzero" jsonschema:"Absent on the last page."`
 }
 
 func (h *Handler) gates(c *call) error {
+	q, err := c.gateQuery()
+	switch {
+	case errors.Is(err, errOtherOwner):
+		return c.reply(http.StatusOK, gateList{Gates: []reader.OpenGate{}})
+	case err != nil:
+		return err
+	case q.Owner == "" && q.Limit == 0:
+		return h.allGates(c)
+	}
+	f, err := h.finder()
+	if err != nil {
+		return err
+	}
+	return c.buildReply(h.gateLists, func() (any, error) {
+		gates, next, err := f.GatePage(q)
+		if err != nil {
+			return nil, pageError("gates", err)
+		}
+		return gateList{gates, next}, nil
+	})
+}
+
+func (c *call) gateQuery() (q reader.GateQuery, err error) {
+	q.Session, q.Cursor = c.caller.Session, c.query.Get(cursorParam.name)
+	if c.query.Has(limitParam.name) || c.query.Has(cursorParam.name) {
+		if q.Limit, err = c.limit(); err != nil {
+			return q, err
+		}
+	}
+	q.Owner, err = c.listedOwner()
+	return q, err
+}
+
+func (h *Handler) allGates(c *call) error {
 	return c.buildReply(h.gateLists, func() (any, error) {
 		gates, err := h.readerExtras.Gates()
 		if err != nil {
 			return nil, StoreReadError{"gates", err}
 		}
-		return gateList{slices.DeleteFunc(gates, func(g reader.OpenGate) bool { return !c.caller.sees(g.SessionID) })}, nil
+		return gateList{Gates: slices.DeleteFunc(gates, func(g reader.OpenGate) bool { return !c.caller.sees(g.SessionID) })}, nil
 	})
 }
 

@@ -1,0 +1,25 @@
+package httpapi
+
+// listRoutes show sessions as rows, and what they wait for.
+func (h *Handler) listRoutes() []route {
+	noReader := when(h.readerExtras == nil, errNotImplemented)
+	return []route{{
+		pattern: "GET /v1/overview", scope: Read, filters: true, owners: ownOnly, serve: h.overview,
+		id: "listOverviews", summary: "List or find sessions, with their descriptions and what they wait for",
+		params: []parameter{ownerFilter, agentFilter, nameFilter, stateFilter, archivedFilter, metadataFilter, idPrefixFilter, cursorParam, skipParam, limitParam},
+		gives:  jsonOf[overviewList]("The latest active come first."),
+	}, {
+		pattern: "GET /v1/sessions/{sid}/overview", scope: Read, owners: ownSession, serve: h.sessionOverview,
+		id: "getOverview", summary: "Get a session's row of the overview",
+		gives: jsonOf[liveOverview]("The row."),
+	}, {
+		pattern: "GET /v1/changes", scope: Read, filters: true, owners: ownOnly, serve: h.changes, unavailable: noReader, off: h.opts.Hub == nil,
+		id: "followChanges", summary: "Follow changes to the overview",
+		params: []parameter{ownerFilter},
+		gives:  raw("Frames named changed hold an Overview, and frames named deleted a Session. Nothing is replayed.", "text/event-stream"),
+	}, {
+		pattern: "GET /v1/gates", scope: Read, filters: true, owners: ownOnly, serve: h.gates, unavailable: noReader,
+		id: "listGates", summary: "List the open gates: all of them, or a page if limit or cursor is given",
+		params: []parameter{ownerFilter, cursorParam, limitParam}, gives: jsonOf[gateList]("The oldest come first."),
+	}}
+}
