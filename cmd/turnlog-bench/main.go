@@ -13,13 +13,14 @@ import (
 )
 
 type options struct {
-	Rounds int      `default:"3" help:"Measure everything this many times."`
-	Only   []string `enum:"appends,turns,reads,fanout,start,memory,size,relay,large" help:"Run only these: ${enum}."`
-	Beside string   `placeholder:"COMMIT" help:"Also build this commit, measure both in turn, and compare them. It runs the part \"large\" only if --only names it."`
-	Quick  bool     `help:"Use a fiftieth of the data and time. This checks the benchmark, not the server."`
-	Check  bool     `help:"Exit with 1 if a target is missed, or a figure is worse than at --beside."`
-	JSON   string   `name:"json" placeholder:"FILE" help:"Write the JSON here instead of after the table."`
-	Dir    string   `type:"existingdir" help:"Keep the stores under this folder, on the disk to measure. The default is the temporary folder."`
+	Rounds   int      `default:"3" help:"Measure everything this many times."`
+	Only     []string `enum:"appends,turns,reads,fanout,start,memory,size,relay,large,lists,rewind" help:"Run only these: ${enum}."`
+	Beside   string   `placeholder:"COMMIT" help:"Also build this commit, measure both in turn, and compare them. It runs the part \"large\" only if --only names it."`
+	Quick    bool     `help:"Use a fiftieth of the data and time. This checks the benchmark, not the server."`
+	Check    bool     `help:"Exit with 1 if a target is missed, or a figure is worse than at --beside."`
+	JSON     string   `name:"json" placeholder:"FILE" help:"Write the JSON here instead of after the table."`
+	Sessions int      `default:"200000" help:"How many sessions the part \"lists\" searches among."`
+	Dir      string   `type:"existingdir" help:"Keep the stores under this folder, on the disk to measure. The default is the temporary folder."`
 }
 
 // bench is one run.
@@ -42,7 +43,12 @@ var parts = []struct {
 	{"size", []stage{(*build).size}},
 	{"relay", []stage{(*build).relay}},
 	{"large", []stage{(*build).largeEvents}},
+	{"lists", []stage{(*build).lists}},
+	{"rewind", []stage{(*build).rewind}},
 }
+
+// checkoutOnly are the parts that need routes which older commits lack.
+var checkoutOnly = []string{"lists", "rewind"}
 
 func main() {
 	if addr := os.Getenv(r3labsVariable); addr != "" {
@@ -57,6 +63,9 @@ func main() {
 func (o *options) Validate() error {
 	if o.Rounds < 1 {
 		return errors.New("--rounds must be 1 or more")
+	}
+	if o.Sessions < fewSessions {
+		return fmt.Errorf("--sessions must be %d or more", fewSessions)
 	}
 	return nil
 }
@@ -102,6 +111,9 @@ func (b *bench) runParts(builds []*build) error {
 			continue
 		}
 		if part.name == "large" && !named { // Older commits take minutes and gigabytes for it.
+			measured = builds[:1]
+		}
+		if slices.Contains(checkoutOnly, part.name) {
 			measured = builds[:1]
 		}
 		for _, stage := range part.stages {

@@ -1,0 +1,76 @@
+package main
+
+import (
+	"fmt"
+	"net/http"
+
+	"github.com/turnlog/turnlog/cmd/internal/harness"
+)
+
+const fewSessions = 100
+
+// lookup is a way to find sessions or gates. Its reply is as long in any store.
+type lookup struct {
+	name string
+	rows int
+	path func(c crowd, session int) string
+}
+
+var lookups = []lookup{
+	{"an owner's first page", pageRows, func(c crowd, i int) string { return "/v1/overview?owner=" + c.owner(i) }},
+	{"a session by name", 1, func(c crowd, i int) string { return "/v1/overview?owner=" + c.owner(i) + "&name=" + c.name(i) }},
+	{"a page of gates", pageRows, func(crowd, int) string { return fmt.Sprint("/v1/gates?limit=", pageRows) }},
+	{"a session by the start of its id", 1, func(c crowd, i int) string {
+		return "/v1/overview?archived=all&limit=2&id_prefix=" + c.Sessions[i].String()[:13]
+	}},
+}
+
+// lists sets each lookup among many sessions beside the same among a hundred.
+func (b *build) lists() (plan, error) {
+	var meters [2][]meter
+	for size, sessions := range []int{max(b.scaled(b.Sessions), 2*fewSessions), fewSessions} {
+		c, err := b.seedCrowd(sessions)
+		if err != nil {
+			return plan{}, err
+		}
+		server, err := b.serve(c.store)
+		if err != nil {
+			return plan{}, err
+		}
+		for _, l := range lookups {
+			if err := l.check(server, c); err != nil {
+				return plan{}, err
+			}
+			meters[size] = append(meters[size], b.latencyOf(fmt.Sprintf("%s, among %d", l.name, len(c.Sessions)), l.op(server, c)))
+		}
+	}
+	var inTurn []meter
+	for i := range lookups {
+		inTurn = append(inTurn, meters[0][i], meters[1][i])
+	}
+	return plan{inTurn, func() {
+		for i := range lookups {
+			b.atMost(b.ratio(meters[0][i].name, meters[1][i].name), 2)
+		}
+	}}, nil
+}
+
+// op asks about another session each time, so that it does not measure one path through the store that a cache holds.
+func (l lookup) op(server *harness.Server, c crowd) func(int) error {
+	const stride = 7919
+	session := 0
+	return func(int) error {
+		session = (session + stride) % len(c.Sessions)
+		return send(server, http.MethodGet, l.path(c, session), nil)
+	}
+}
+
+// check keeps a wrong answer from passing for a quick one.
+func (l lookup) check(server *harness.Server, c crowd) error {
+	var reply struct{ Sessions, Gates []struct{} }
+	err := server.Call(http.MethodGet, l.path(c, len(c.Sessions)/2), nil, &reply)
+	if rows := len(reply.Sessions) + len(reply.Gates); err == nil && rows != l.rows {
+		err = fmt.Errorf("%s has %d rows, not %d", l.name, rows, l.rows)
+	}
+	return err
+}
