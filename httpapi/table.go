@@ -12,7 +12,7 @@ import (
 
 // routes is the route table, from which both the mux and /openapi.json are made. Only a handler's options decide what is in it.
 func (h *Handler) routes() []route {
-	all := slices.Concat(h.protocolRoutes(), h.sessionRoutes(), h.accessRoutes(), h.operatorRoutes())
+	all := slices.Concat(h.protocolRoutes(), h.sessionRoutes(), h.listRoutes(), h.accessRoutes(), h.operatorRoutes())
 	return slices.DeleteFunc(all, func(rt route) bool { return rt.off })
 }
 
@@ -29,7 +29,7 @@ func (h *Handler) protocolRoutes() []route {
 		gives: jsonOf[registry.Receipt]("Stored. There is a command_id if there were blocks."),
 		fails: []failure{errKeyConflict, errStoreFull},
 	}, {
-		pattern: "GET /v1/sessions", scope: Read, filters: true, serve: h.list,
+		pattern: "GET /v1/sessions", scope: Read, owners: ownOnly, filters: true, serve: h.list,
 		id: "listSessions", summary: "List the sessions",
 		params: []parameter{skipParam, limitParam}, gives: jsonOf[sessionList[reader.Row]]("The latest active come first."),
 	}, {
@@ -75,22 +75,6 @@ func (h *Handler) sessionRoutes() []route {
 		pattern: "GET /v1/agents", scope: Read, filters: true, serve: h.agents, unavailable: noRegistry,
 		id: "listAgents", summary: "List the agents",
 		gives: jsonOf[agentList]("The default comes first."),
-	}, {
-		pattern: "GET /v1/overview", scope: Read, filters: true, serve: h.overview,
-		id: "listOverviews", summary: "List the sessions with their agents and what they wait for",
-		params: []parameter{skipParam, limitParam}, gives: jsonOf[sessionList[liveOverview]]("The latest active come first."),
-	}, {
-		pattern: "GET /v1/sessions/{sid}/overview", scope: Read, serve: h.sessionOverview,
-		id: "getOverview", summary: "Get a session's row of the overview",
-		gives: jsonOf[liveOverview]("The row."),
-	}, {
-		pattern: "GET /v1/changes", scope: Read, filters: true, serve: h.changes, places: &h.watches, unavailable: noReader, off: h.opts.Hub == nil,
-		id: "followChanges", summary: "Follow changes to the overview",
-		gives: raw("Frames named changed hold an Overview, and frames named deleted a Session. Nothing is replayed.", "text/event-stream"),
-	}, {
-		pattern: "GET /v1/gates", scope: Read, filters: true, serve: h.gates, unavailable: noReader,
-		id: "listGates", summary: "List the open gates of all sessions",
-		gives: jsonOf[gateList]("The oldest come first."),
 	}, {
 		pattern: "GET /v1/sessions/{sid}/history", scope: Read, serve: h.history, unavailable: noReader,
 		id: "readHistory", summary: "Read a session's events backwards",
