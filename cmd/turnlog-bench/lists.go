@@ -13,15 +13,15 @@ const fewSessions = 100
 type lookup struct {
 	name string
 	rows int
-	path func(c crowd, session int) string
+	path func(p population, session int) string
 }
 
 var lookups = []lookup{
-	{"an owner's first page", pageRows, func(c crowd, i int) string { return "/v1/overview?owner=" + c.owner(i) }},
-	{"a session by name", 1, func(c crowd, i int) string { return "/v1/overview?owner=" + c.owner(i) + "&name=" + c.name(i) }},
-	{"a page of gates", pageRows, func(crowd, int) string { return fmt.Sprint("/v1/gates?limit=", pageRows) }},
-	{"a session by the start of its id", 1, func(c crowd, i int) string {
-		return "/v1/overview?archived=all&limit=2&id_prefix=" + c.Sessions[i].String()[:13]
+	{"an owner's first page", pageRows, func(p population, i int) string { return "/v1/overview?owner=" + p.owner(i) }},
+	{"a session by name", 1, func(p population, i int) string { return "/v1/overview?owner=" + p.owner(i) + "&name=" + p.name(i) }},
+	{"a page of gates", pageRows, func(population, int) string { return fmt.Sprint("/v1/gates?limit=", pageRows) }},
+	{"a session by the start of its id", 1, func(p population, i int) string {
+		return "/v1/overview?archived=all&limit=2&id_prefix=" + p.Sessions[i].String()[:13]
 	}},
 }
 
@@ -29,19 +29,19 @@ var lookups = []lookup{
 func (b *build) lists() (plan, error) {
 	var meters [2][]meter
 	for size, sessions := range []int{max(b.scaled(b.Sessions), 2*fewSessions), fewSessions} {
-		c, err := b.seedCrowd(sessions)
+		p, err := b.seedPopulation(sessions)
 		if err != nil {
 			return plan{}, err
 		}
-		server, err := b.serve(c.store)
+		server, err := b.serve(p.store)
 		if err != nil {
 			return plan{}, err
 		}
 		for _, l := range lookups {
-			if err := l.check(server, c); err != nil {
+			if err := l.check(server, p); err != nil {
 				return plan{}, err
 			}
-			meters[size] = append(meters[size], b.latencyOf(fmt.Sprintf("%s, among %d", l.name, len(c.Sessions)), l.op(server, c)))
+			meters[size] = append(meters[size], b.latencyOf(fmt.Sprintf("%s, among %d", l.name, len(p.Sessions)), l.op(server, p)))
 		}
 	}
 	var inTurn []meter
@@ -56,19 +56,19 @@ func (b *build) lists() (plan, error) {
 }
 
 // op asks about another session each time, so that it does not measure one path through the store that a cache holds.
-func (l lookup) op(server *harness.Server, c crowd) func(int) error {
+func (l lookup) op(server *harness.Server, p population) func(int) error {
 	const stride = 7919
 	session := 0
 	return func(int) error {
-		session = (session + stride) % len(c.Sessions)
-		return send(server, http.MethodGet, l.path(c, session), nil)
+		session = (session + stride) % len(p.Sessions)
+		return send(server, http.MethodGet, l.path(p, session), nil)
 	}
 }
 
 // check keeps a wrong answer from passing for a quick one.
-func (l lookup) check(server *harness.Server, c crowd) error {
+func (l lookup) check(server *harness.Server, p population) error {
 	var reply struct{ Sessions, Gates []struct{} }
-	err := server.Call(http.MethodGet, l.path(c, len(c.Sessions)/2), nil, &reply)
+	err := server.Call(http.MethodGet, l.path(p, len(p.Sessions)/2), nil, &reply)
 	if rows := len(reply.Sessions) + len(reply.Gates); err == nil && rows != l.rows {
 		err = fmt.Errorf("%s has %d rows, not %d", l.name, rows, l.rows)
 	}

@@ -24,42 +24,42 @@ const (
 	seedingWidth = 512
 )
 
-// crowd is a store of named sessions, whose owners take turns to start one.
+// population is a store of named sessions, whose owners take turns to start one.
 // One session in a hundred waits at a gate, and at least a page of them do.
-type crowd struct{ store }
+type population struct{ store }
 
-func (c crowd) owners() int { return len(c.Sessions) / pageRows }
+func (p population) owners() int { return len(p.Sessions) / pageRows }
 
-func (c crowd) owner(session int) string { return fmt.Sprint("user-", session%c.owners()) }
+func (p population) owner(session int) string { return fmt.Sprint("user-", session%p.owners()) }
 
 // name is one that every owner has.
-func (c crowd) name(session int) string { return fmt.Sprint("chat-", session/c.owners()) }
+func (p population) name(session int) string { return fmt.Sprint("chat-", session/p.owners()) }
 
-func (b *build) seedCrowd(sessions int) (c crowd, err error) {
+func (b *build) seedPopulation(sessions int) (p population, err error) {
 	start := time.Now()
-	c.Sessions = make([]uuid.UUID, sessions/pageRows*pageRows)
-	fmt.Fprintf(os.Stderr, "seeding %d sessions with owners\n", len(c.Sessions))
-	if c.dir, err = b.folder(); err != nil {
-		return c, err
+	p.Sessions = make([]uuid.UUID, sessions/pageRows*pageRows)
+	fmt.Fprintf(os.Stderr, "seeding %d sessions with owners\n", len(p.Sessions))
+	if p.dir, err = b.folder(); err != nil {
+		return p, err
 	}
-	j, err := journal.Open(c.dir, journal.Options{Folds: map[journal.Kind]journal.Fold{event.SessionStream: reader.Fold}})
+	j, err := journal.Open(p.dir, journal.Options{Folds: map[journal.Kind]journal.Fold{event.SessionStream: reader.Fold}})
 	if err != nil {
-		return c, err
+		return p, err
 	}
-	idle := len(c.Sessions) - max(len(c.Sessions)/100, pageRows)
+	idle := len(p.Sessions) - max(len(p.Sessions)/100, pageRows)
 	for from := 0; from < idle && err == nil; from += liveAtOnce {
-		err = c.start(j, from, min(from+liveAtOnce, idle), false)
+		err = p.start(j, from, min(from+liveAtOnce, idle), false)
 	}
 	if err == nil {
-		err = c.start(j, idle, len(c.Sessions), true)
+		err = p.start(j, idle, len(p.Sessions), true)
 	}
 	err = errors.Join(err, j.Close())
 	fmt.Fprintf(os.Stderr, "seeded in %s\n", time.Since(start).Round(time.Second))
-	return c, err
+	return p, err
 }
 
 // start makes some of the sessions with a registry of their own, which would otherwise keep them all in memory.
-func (c crowd) start(j *journal.Journal, from, to int, gated bool) error {
+func (p population) start(j *journal.Journal, from, to int, gated bool) error {
 	hub := sse.NewHub(j, sse.Options{})
 	defer hub.Close()
 	live, err := registry.Open(j, hub, registry.Options{Agents: []registry.Agent{{Name: "demo", Agent: demo.Agent{}}}})
@@ -67,12 +67,12 @@ func (c crowd) start(j *journal.Journal, from, to int, gated bool) error {
 		return err
 	}
 	err = load.InParallel(to-from, seedingWidth, func(i int) error {
-		wanted := registry.NewSession{Owner: c.owner(from + i), Name: c.name(from + i)}
+		wanted := registry.NewSession{Owner: p.owner(from + i), Name: p.name(from + i)}
 		if gated {
 			wanted.Blocks = []event.Block{event.Text("/tool")}
 		}
 		receipt, err := live.Start(context.Background(), wanted, registry.Origin{})
-		if c.Sessions[from+i] = receipt.SessionID; err != nil || !gated {
+		if p.Sessions[from+i] = receipt.SessionID; err != nil || !gated {
 			return err
 		}
 		return awaitGate(reader.New(j), receipt.SessionID)
