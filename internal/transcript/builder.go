@@ -35,6 +35,7 @@ var readers = map[event.Type]func(*Builder, *event.Event) []Change{
 	event.GateResolved:    (*Builder).closeGate,
 	event.ContextTrimmed:  notice("The agent was not shown the oldest turns."),
 	event.ContextLost:     notice("The agent no longer remembers the earlier turns."),
+	event.Rewound:         (*Builder).rewind,
 	event.TurnDone:        (*Builder).endTurn,
 	event.TurnFailed:      (*Builder).endTurn,
 	event.TurnInterrupted: (*Builder).endTurn,
@@ -80,6 +81,8 @@ func (b *Builder) startTurn(e *event.Event) []Change {
 	*b = Builder{}
 	return []Change{Start{e.TurnID, e.TurnIndex, e.CreatedAt, e.Cause.CommandID, e.Message}}
 }
+
+func (*Builder) rewind(e *event.Event) []Change { return []Change{Rewound{e.TurnID}} }
 
 func (b *Builder) storeStep(e *event.Event) (changes []Change) {
 	step := storedStep(e)
@@ -133,7 +136,7 @@ func (b *Builder) openGate(e *event.Event) []Change {
 	if e.Gate == nil {
 		return nil
 	}
-	gate := &Gate{Asked: *e.Gate}
+	gate := &Gate{Asked: *e.Gate, Input: e.Input}
 	b.gates = append(b.gates, gate)
 	if b.running != nil {
 		if call := b.running.findCall(gate.holds); call != nil {

@@ -33,9 +33,10 @@ func (r *Result) Text() string { return event.TextOf(r.Blocks) }
 
 // Gate is a question to a person about a call.
 type Gate struct {
-	Asked  event.Gate // only its ID, if the builder began after it had opened
-	Answer *Answer    // nil while it is open
-	InStep bool       // a stored step has it, in one of its calls
+	Asked  event.Gate      // only its ID, if the builder began after it had opened
+	Input  json.RawMessage // of its call
+	Answer *Answer         // nil while it is open
+	InStep bool            // a stored step has it, in one of its calls
 }
 
 // AnswerKind is the way in which a gate was closed.
@@ -53,12 +54,20 @@ type Answer struct {
 	Kind   AnswerKind
 	Action string // empty if Unanswered
 	Text   string // the answer to a question, or else the Action; if Unanswered, the [event.Reason]
+	Reason string // for a denial, if one was given
 	By     string // who gave it, if the server knows its callers
 }
 
 func answerOf(resolved *event.Event) *Answer {
 	source := cmp.Or(resolved.Source, &event.Source{})
-	answer := &Answer{Given, resolved.Action, cmp.Or(resolved.Answer, resolved.Action), source.Name}
+	answer := &Answer{Kind: Given, Action: resolved.Action, Text: resolved.Action, By: source.Name}
+	switch resolved.Action {
+	case event.ActionDeny:
+		answer.Reason = resolved.Detail
+	case event.ActionResult: // The output is the call's Result.
+	default:
+		answer.Text = cmp.Or(resolved.Answer, resolved.Action)
+	}
 	switch {
 	case answer.Text == "":
 		answer.Kind, answer.Text = Unanswered, string(resolved.Reason)

@@ -1,6 +1,10 @@
 package transcript
 
-import "github.com/turnlog/turnlog/journal/event"
+import (
+	"github.com/google/uuid"
+
+	"github.com/turnlog/turnlog/journal/event"
+)
 
 // Change is one thing that an event or a frame adds to a conversation. Each is given
 // once, whether it came live, in a replay or both.
@@ -24,6 +28,12 @@ type GateOpened struct{ *Gate }
 // GateClosed says that a gate has its [Answer].
 type GateClosed struct{ *Gate }
 
+// Rewound says that a turn and all after it are no longer part of the conversation. A [Start] follows.
+type Rewound struct {
+	TurnID uuid.UUID // the first that is set aside
+}
+
+func (Rewound) isChange()      {}
 func (Start) isChange()        {}
 func (*Step) isChange()        {}
 func (Notice) isChange()       {}

@@ -10,6 +10,7 @@
 package transcript
 
 import (
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -99,11 +100,14 @@ type Ending struct {
 	LooseGates []*Gate
 }
 
-// Collect adds changes to turns, which are oldest first. It drops what comes before the first turn's start.
+// Collect adds changes to turns, which are oldest first. It drops what comes before the first turn's start, and what is set aside.
 func Collect(turns []*Turn, changes []Change) []*Turn {
 	for _, change := range changes {
-		if start, ok := change.(Start); ok {
-			turns = append(turns, &Turn{Start: start})
+		switch c := change.(type) {
+		case Start:
+			turns = append(turns, &Turn{Start: c})
+		case Rewound: // A turn that is not here is older than all that are.
+			turns = turns[:max(0, slices.IndexFunc(turns, func(t *Turn) bool { return t.TurnID == c.TurnID }))]
 		}
 		if len(turns) == 0 {
 			continue

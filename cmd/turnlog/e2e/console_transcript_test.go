@@ -17,7 +17,7 @@ const consoleOutline = `import("/console/session/transcript.js").then(({ Transcr
 	const stream = %s;
 	const textOf = (blocks) => blocks.map((block) => block.Text ?? "").join("");
 	const partLine = ({ type, Text, Thinking, name, input, answer, result }) => type !== "call" ? type + " " + (Text ?? Thinking)
-		: "call " + name + JSON.stringify(input) + (answer ? " " + answer.kind + "(" + answer.action + "," + answer.by + ")" : "")
+		: "call " + name + JSON.stringify(input) + (answer ? " " + answer.kind + "(" + answer.action + "," + answer.by + ")" + answer.reason : "")
 			+ (result ? (result.isError ? " error " : " result ") + textOf(result.blocks) : "");
 	const outline = (items) => items.flatMap((item) => ({
 		start: () => (item.followUp ? "follow-up" : "user " + textOf(item.blocks)),
@@ -26,19 +26,21 @@ const consoleOutline = `import("/console/session/transcript.js").then(({ Transcr
 		ending: () => item.outcome + "(" + item.why + ")",
 	})[item.kind]());
 
-	const live = new Transcript(() => {}), items = [], Running = [];
+	const live = new Transcript(() => {}), Running = [];
+	let shown = [];
 	for (const item of stream) {
-		if (item.event || item.frame) items.push(live.append(item.frame ?? item));
-		else live.expectRetelling();
+		const added = item.event || item.frame ? live.append(item.frame ?? item) : live.expectRetelling();
+		if (added?.kind === "rewind") shown = shown.filter(({ number }) => number < added.from);
+		else if (added) shown.push({ added, number: item.journal_seq });
 		Running.push(live.running?.parts.map(partLine) ?? []);
 	}
 	const entries = stream.filter(({ event }) => event);
 	const Backwards = [1, 2, 7].map((size) => {
 		const paged = new Transcript(() => {}), items = [];
-		for (let end = entries.length; end > 0; end -= size) items.unshift(...entries.slice(Math.max(0, end - size), end).map((entry) => paged.read(entry)));
+		for (let end = entries.length; end > 0; end -= size) items.unshift(...paged.prepend(entries.slice(Math.max(0, end - size), end)));
 		return outline(items.filter(Boolean));
 	});
-	return { Live: outline(items.filter(Boolean)), Running, Backwards };
+	return { Live: outline(shown.map(({ added }) => added)), Running, Backwards };
 })`
 
 // The page's model must agree with Go's after every frame, and also when history comes backwards in pages that cut turns apart.

@@ -83,11 +83,31 @@ func Cases() []Case {
 		"a crash loses text, and the agent writes on",
 		[]Item{user("go"), wrote("早上"), wrote("好"), {}, wrote("早上"), wrote("奶茶"), step(event.Text("早上奶茶。")), done},
 		[]string{"user go", "step", "text 早上奶茶。", "done()"},
+	}, {
+		"a rewind is itself set aside",
+		[]Item{
+			user("one"), step(event.Text("1")), done, user("two"), step(event.Text("2")), done, user("three"), step(event.Text("3")), done,
+			rewound(7), user("three again"), step(event.Text("3b")), done,
+			rewound(4), user("two again"), step(event.Text("2b")), done, user("four"), done,
+			rewound(18), user("four again"),
+		},
+		[]string{"user one", "step", "text 1", "done()", "user two again", "step", "text 2b", "done()", "user four again"},
+	}, {
+		"a denial has a reason, and a client runs a tool",
+		[]Item{
+			user("go"), opened(1, 1), closed(1, deny, event.Source{Name: "ann"}).saying("not today", ""),
+			opened(2, 2), closed(2, event.ActionResult, event.Source{}).saying("", "gave 2"),
+			step(use("a", 1), use("b", 2)).with(result("a", 1), result("b", 2)), done,
+		},
+		[]string{"user go", "step", `call tool1{"n":1} given(Deny,ann)not today result gave 1`, `call tool2{"n":2} given(result,) result gave 2`, "done()"},
 	}}
 	for _, c := range cases {
-		for i := range c.Stream {
-			if c.Stream[i].Event != nil {
+		for i, item := range c.Stream {
+			if item.Event != nil {
 				c.Stream[i].Seq = uint64(i + 1)
+			}
+			if item.Event != nil && item.Event.Type == event.TurnStarted {
+				item.Event.TurnID = id('t', i+1)
 			}
 		}
 	}
@@ -101,6 +121,16 @@ func stored(e event.Event) Item { return Item{Event: &e} }
 func user(text string) Item {
 	message := &event.Message{Role: event.RoleUser, Blocks: []event.Block{event.Text(text)}}
 	return stored(event.Event{Type: event.TurnStarted, Cause: event.Cause{CommandID: uuid.New()}, Message: message})
+}
+
+// rewound goes back to the turn that starts with the case's item of that number, counting from 1.
+func rewound(item int) Item {
+	return stored(event.Event{Type: event.Rewound, TurnID: id('t', item), FromJournalSeq: uint64(item)})
+}
+
+func (i Item) saying(detail, answer string) Item {
+	i.Event.Detail, i.Event.Answer = detail, answer
+	return i
 }
 
 func wrote(text string) Item {

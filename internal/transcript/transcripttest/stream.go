@@ -73,7 +73,7 @@ func outlineCall(call *transcript.Call) string {
 	}
 	if n := len(call.Gates); n > 0 && call.Gates[n-1].Answer != nil {
 		answer := call.Gates[n-1].Answer
-		line += fmt.Sprintf(" %s(%s,%s)", answer.Kind, answer.Action, answer.By)
+		line += fmt.Sprintf(" %s(%s,%s)", answer.Kind, answer.Action, answer.By) + answer.Reason
 	}
 	switch {
 	case call.Result == nil:

@@ -3,6 +3,7 @@
 import { h } from "../lib/dom.js";
 import { literal, readable } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
+import { urlOf } from "../net/api.js";
 
 /** @import { Block } from "./types.js" */
 
@@ -29,6 +30,20 @@ export function attachment(block) {
     default:
       return null;
   }
+}
+
+/**
+ * An attachment that names a file of the session, or nothing for any other block.
+ * @param {Block} block
+ * @param {string} session
+ */
+export function uploaded(block, session) {
+  const id = block.type === "image" ? block.Source.file_id : block.type === "audio" || block.type === "document" ? block.file_id : undefined;
+  if (!id) return undefined;
+  const address = urlOf(`v1/sessions/${session}/files/${encodeURIComponent(id)}`);
+  if (block.type === "image") return h("img", { className: "picture", alt: "An attached image", src: address });
+  const name = block.type === "document" ? block.Name || "Document" : "Recording";
+  return h("a", { className: "file", download: name, href: address }, icon("file"), name);
 }
 
 /**

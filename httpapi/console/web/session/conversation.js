@@ -39,7 +39,7 @@ export async function conversationPage(left, id) {
   const deleted = new AbortController();
   const signal = AbortSignal.any([left, deleted.signal]);
 
-  const timeline = new Timeline();
+  const timeline = new Timeline(id);
   const working = h("p", { className: "working", ariaHidden: "true" }, h("i"), h("i"), h("i"));
   const scroller = new Scroller(h("div", "column", timeline.element, openGates(id, signal), working), signal);
   const element = page(titleOf(row.value), toolbar(row, signal), scroller.element, dock(row, timeline.turnOpen, () => scroller.toEnd(), signal));

@@ -21,7 +21,7 @@ const buttons = {
  * An open gate, with the means to answer it.
  * @param {OpenGate} open
  */
-export function gateCard({ session_id, gate }) {
+export function gateCard({ session_id, gate, input }) {
   const { title, body, controls, schema } = gate.prompt;
   const fieldset = h("fieldset", "actions");
   // The second half of a double click could land on the next gate, once that has moved up.
@@ -41,10 +41,13 @@ export function gateCard({ session_id, gate }) {
   }
 
   const [question] = schema?.fields ?? [];
+  const forClient = gate.kind === "turnlog.client_tool";
   if (!can("write")) fieldset.append(h("small", {}, "Answering needs write access."));
+  else if (question && forClient) fieldset.append(...answerControls(question, (_, values) => answer("result", values)), button("Deny", () => answer("Deny")));
   else if (question) fieldset.append(...answerControls(question, answer));
   else fieldset.append(...controls.map((offer) => actionButton(offer, answer)));
-  return h("section", { className: "gate", ariaLabel: title }, h("h3", {}, question ? "The agent asks" : "Approval needed"), ...promptView(body), fieldset);
+  const heading = forClient ? "Waiting for the application to run a tool" : question ? "The agent asks" : "Approval needed";
+  return h("section", { className: "gate", ariaLabel: title }, h("h3", {}, heading), ...promptView(body), forClient && inputView(input ?? {}), fieldset);
 }
 
 /**

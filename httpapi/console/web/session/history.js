@@ -31,7 +31,7 @@ export function readHistory(id, signal, before) {
  */
 export async function showHistory(id, end, timeline, scroller, signal) {
   let before = 0;
-  const more = button("Show earlier messages", async () => show(await readHistory(id, signal, before)), "quiet");
+  const more = button("Show earlier messages", async () => show(await readHistory(id, signal, timeline.keptBefore(before))), "quiet");
   const top = h("div", "earlier", more);
   const nearness = new IntersectionObserver((sightings) => sightings.at(-1)?.isIntersecting && more.click(),
     { root: scroller.element, rootMargin: "400px" });

@@ -10,7 +10,7 @@ import { attachment, entriesOf, fold, inputView, textOf } from "./blocks.js";
 /** @import { Block } from "./types.js" */
 
 /** @type {Record<string, string>} */
-const verbs = { "Approve": "Approved", "Approve always for this workspace": "Always approved", "Deny": "Denied", "answer": "Answered" };
+const verbs = { "Approve": "Approved", "Approve always for this workspace": "Always approved", "Deny": "Denied", "answer": "Answered", "result": "Run" };
 
 /** @type {WeakMap<Call, ToolCard>} */
 const cards = new WeakMap();
@@ -84,8 +84,8 @@ class ToolCard {
 }
 
 /** @param {Answer} answer */
-function describe({ kind, action, by }) {
+function describe({ kind, action, by, reason }) {
   if (kind === "unanswered") return "Not answered";
   if (kind === "timed_out") return "Timed out";
-  return (verbs[action] ?? action) + (by && ` by ${by}`);
+  return (verbs[action] ?? action) + (by && ` by ${by}`) + (reason && `: ${literal(reason.slice(0, 80))}`);
 }

@@ -3,7 +3,7 @@ import { fill, h } from "../lib/dom.js";
 import { clock } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 import { proseReady } from "../lib/prose.js";
-import { attachment } from "./blocks.js";
+import { attachment, uploaded } from "./blocks.js";
 import { StepView, updateCard } from "./step.js";
 import { Transcript } from "./transcript.js";
 
@@ -27,13 +27,22 @@ export class Timeline {
   #transcript = new Transcript(updateCard);
   /** @type {StepView | undefined} */
   #running;
+  /** @type {WeakMap<Element, number>} the number of the event that each stored element shows */
+  #numbers = new WeakMap();
+  #session;
+
+  /** @param {string} session */
+  constructor(session) {
+    this.#session = session;
+  }
 
   /**
    * Draws events that are older than all shown, for {@link prepend}.
    * @param {Entry[]} entries oldest first
    */
   async prepare(entries) {
-    const elements = entries.flatMap((entry) => draw(this.#transcript.read(entry)) ?? []);
+    const items = this.#transcript.prepend(entries);
+    const elements = entries.flatMap((entry, i) => this.#draw(items[i], entry.journal_seq));
     this.turnOpen.value = this.#transcript.turnOpen;
     await proseReady();
     return elements;
@@ -41,7 +50,15 @@ export class Timeline {
 
   /** @param {HTMLElement[]} elements */
   prepend(elements) {
-    this.#stored.prepend(...elements);
+    this.#stored.prepend(...this.#kept(elements));
+  }
+
+  /**
+   * Where to go on reading backwards, which passes over what a rewind has set aside.
+   * @param {number} before
+   */
+  keptBefore(before) {
+    return this.#transcript.keptBefore(before);
   }
 
   /** Expects a new stream, which tells the running step from its start. */
@@ -54,7 +71,11 @@ export class Timeline {
    * @param {(Entry | Ephemeral)[]} news
    */
   async append(news) {
-    const elements = news.flatMap((item) => draw(this.#transcript.append(item)) ?? []);
+    const elements = this.#kept(news.flatMap((piece) => {
+      const item = this.#transcript.append(piece);
+      if (item?.kind === "rewind") for (const element of [...this.#stored.children]) if (this.#numberOf(element) >= item.from) element.remove();
+      return "event" in piece ? this.#draw(item, piece.journal_seq) : [];
+    }));
     const { running, turnOpen } = this.#transcript;
     this.turnOpen.value = turnOpen;
     const goesOn = running === this.#running?.step;
@@ -69,6 +90,26 @@ export class Timeline {
     if (!goesOn) fill(this.#live, this.#running?.element);
   }
 
+  /**
+   * @param {Item | undefined} item
+   * @param {number} number of its event
+   */
+  #draw(item, number) {
+    const element = draw(item, this.#session);
+    if (element) this.#numbers.set(element, number);
+    return element ? [element] : [];
+  }
+
+  /** @param {Element} element */
+  #numberOf(element) {
+    return this.#numbers.get(element) ?? 0;
+  }
+
+  /** @param {HTMLElement[]} elements which a rewind may have overtaken since they were drawn */
+  #kept(elements) {
+    return elements.filter((element) => this.keptBefore(this.#numberOf(element) + 1) > this.#numberOf(element));
+  }
+
   /** @param {HTMLElement} successor of the running step, in which the reader may have unfolded something */
   #keepUnfolded(successor) {
     const before = this.#live.querySelectorAll("details");
@@ -76,13 +117,16 @@ export class Timeline {
   }
 }
 
-/** @param {Item | undefined} item */
-function draw(item) {
+/**
+ * @param {Item | undefined} item
+ * @param {string} session
+ */
+function draw(item, session) {
   switch (item?.kind) {
     case "start": {
       if (item.followUp) return h("p", "follow-up", "The agent went on by itself", clock(item.at));
       const text = item.blocks.flatMap((block) => (block.type === "text" ? block.Text : [])).join("\n");
-      return h("div", "said", ...item.blocks.map(attachment), text && h("p", "bubble", text), clock(item.at));
+      return h("div", "said", ...item.blocks.map((block) => uploaded(block, session) ?? attachment(block)), text && h("p", "bubble", text), clock(item.at));
     }
     case "step":
       return item.parts.length > 0 ? new StepView(item).element : null;

@@ -4,7 +4,7 @@
 
 /** @import { Block, Entry, Ephemeral, GateResolved, Message } from "./types.js" */
 
-/** @typedef {{ kind: "given" | "timed_out" | "unanswered", action: string, by: string }} Answer */
+/** @typedef {{ kind: "given" | "timed_out" | "unanswered", action: string, by: string, reason: string }} Answer */
 
 /**
  * @typedef {object} Call
@@ -21,8 +21,10 @@
 
 /**
  * What a stored event adds to the conversation. A follow-up is a turn that no input asked for.
+ * A rewind takes back the items whose events have the number `from` or a higher one.
  * @typedef {Step
  *   | { kind: "start", blocks: Block[], followUp: boolean, at: string }
+ *   | { kind: "rewind", from: number }
  *   | { kind: "notice", text: string }
  *   | { kind: "ending", outcome: "done" | "failed" | "interrupted", why: string }} Item
  */
@@ -34,6 +36,9 @@ export class Transcript {
   #stale = false;
   /** The newest turn's start or end. */
   #newest = { seq: 0, isStart: false };
+
+  /** @type {{ from: number, to: number }[]} the numbers of the events that rewinds have set aside */
+  #setAside = [];
 
   // History is read backwards, so a call, its gate and the answer may be met in any order.
   /** @type {Map<string, { execution?: string, answer?: Answer }>} by id */
@@ -64,17 +69,42 @@ export class Transcript {
    */
   append(news) {
     if (!("event" in news)) return void this.#extend(news);
-    const item = this.read(news);
+    if (news.event.type === "Rewound") return { kind: "rewind", from: this.#noteRewind(news.event.from_journal_seq, news.journal_seq) };
+    const item = this.#read(news);
     if (item && item.kind !== "notice") this.running = undefined;
     return item;
   }
 
   /**
-   * Takes a stored event, which may be older than those taken so far.
-   * @param {Entry} entry
-   * @returns {Item | undefined}
+   * Takes stored events that are older than all taken so far, and returns the item of each. Those that are set aside have none.
+   * @param {Entry[]} entries oldest first
    */
-  read(entry) {
+  prepend(entries) {
+    for (const { journal_seq, event } of entries) if (event.type === "Rewound") this.#noteRewind(event.from_journal_seq, journal_seq);
+    return entries.map((entry) => (this.keptBefore(entry.journal_seq + 1) > entry.journal_seq ? this.#read(entry) : undefined));
+  }
+
+  /**
+   * Where to go on reading backwards: below this number, or below all that is set aside just before it.
+   * @param {number} before
+   * @returns {number}
+   */
+  keptBefore(before) {
+    const span = this.#setAside.find(({ from, to }) => from < before && before <= to + 1);
+    return span ? this.keptBefore(span.from) : before;
+  }
+
+  /**
+   * @param {number} from
+   * @param {number} to
+   */
+  #noteRewind(from, to) {
+    this.#setAside.push({ from, to });
+    return from;
+  }
+
+  /** @param {Entry} entry */
+  #read(entry) {
     const item = this.#itemOf(entry);
     if ((item?.kind === "start" || item?.kind === "ending") && entry.journal_seq > this.#newest.seq) {
       this.#newest = { seq: entry.journal_seq, isStart: item.kind === "start" };
@@ -182,10 +212,10 @@ export class Transcript {
   }
 
   /** @param {GateResolved} resolved */
-  #closeGate({ gate_id, action = "", source }) {
+  #closeGate({ gate_id, action = "", detail = "", source }) {
     const { execution } = this.#gates.get(gate_id) ?? {};
     const kind = !action ? "unanswered" : source?.kind === "policy" ? "timed_out" : "given";
-    this.#gates.set(gate_id, { execution, answer: { kind, action, by: source?.name ?? "" } });
+    this.#gates.set(gate_id, { execution, answer: { kind, action, by: source?.name ?? "", reason: action === "Deny" ? detail : "" } });
     if (execution) this.#updateAnswer(execution);
   }
 

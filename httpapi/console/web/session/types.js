@@ -18,9 +18,9 @@
  * @typedef {{ type: "text", Text: string }
  *   | { type: "thinking", Thinking: string }
  *   | { type: "tool_use", ID: string, Name: string, Input: unknown }
- *   | { type: "image", MediaType: string, Source: { URL?: string, Data?: string } }
- *   | { type: "audio", MediaType: string, Data: string }
- *   | { type: "document", MediaType: string, Name: string, Text?: string, Data?: string }} Block
+ *   | { type: "image", MediaType: string, Source: { URL?: string, Data?: string, file_id?: string } }
+ *   | { type: "audio", MediaType: string, Data?: string, file_id?: string }
+ *   | { type: "document", MediaType: string, Name: string, Text?: string, Data?: string, file_id?: string }} Block
  */
 
 /**
@@ -42,7 +42,7 @@
 
 /** @typedef {{ name: string, label: string, options?: { value: string, label: string }[] }} GateField */
 
-/** @typedef {{ session_id: string, title?: string, agent: string, opened_at: string, gate: Gate }} OpenGate */
+/** @typedef {{ session_id: string, title?: string, agent: string, opened_at: string, gate: Gate, input?: unknown }} OpenGate */
 
 /** @typedef {{ name: string, kind: string, warning?: string }} Agent */
 
@@ -53,6 +53,7 @@
  * @property {"GateResolved"} type
  * @property {string} gate_id
  * @property {string} [action]
+ * @property {string} [detail] the reason for a denial
  * @property {{ kind: string, name?: string }} [source]
  */
 
@@ -62,6 +63,7 @@
  *   | { type: "TurnStarted", message?: Message, cause?: { command_id: string } }
  *   | { type: "StepDone", messages?: Message[] }
  *   | { type: "TurnDone" }
+ *   | { type: "Rewound", from_journal_seq: number }
  *   | { type: "TurnFailed", err?: { message: string } }
  *   | { type: "TurnInterrupted", reason?: string }
  *   | { type: "GateOpened", gate: Gate }
