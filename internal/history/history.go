@@ -20,6 +20,7 @@ import (
 type Session struct {
 	Journal *journal.Journal
 	Stream  journal.Stream
+	Before  uint64 // if set, only the records below this number are read
 }
 
 // Turns yields whole turns, and ends after an error.
@@ -32,7 +33,7 @@ type copier func(start journal.Record) ([]byte, error)
 
 func (s Session) turns(copyStart copier) iter.Seq2[*transcript.Turn, error] {
 	return func(yield func(*transcript.Turn, error) bool) {
-		for before := uint64(math.MaxUint64); ; {
+		for before := cmp.Or(s.Before, math.MaxUint64); ; {
 			records, setAsideFrom, err := s.turnBefore(before, copyStart)
 			if err == nil && 0 < setAsideFrom && setAsideFrom < before {
 				before = setAsideFrom
