@@ -3,11 +3,14 @@ package httpapi
 import (
 	"context"
 	"io"
+	"iter"
 
 	"github.com/google/uuid"
 
+	"github.com/turnlog/turnlog/internal/turns"
 	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/reader"
+	"github.com/turnlog/turnlog/reader/view"
 	"github.com/turnlog/turnlog/registry"
 	"github.com/turnlog/turnlog/sse"
 )
@@ -20,7 +23,8 @@ type Backend struct {
 	Reader *reader.Reader
 
 	// Rig, if set, gets the calls of the protocol's control routes in Registry's place,
-	// for example to log them and pass them on. Registry still serves the other routes.
+	// for example to log them and pass them on. Registry still serves the other routes, among them
+	// rewind, fork and a create with a description, unless Rig embeds a *registry.Registry.
 	Rig Rig
 	// Reads, if set, does the same for Reader. It cannot hide a session, as Reader still serves history and exports.
 	Reads Reader
@@ -54,6 +58,20 @@ type registryExtras interface {
 	Import(ctx context.Context, export io.Reader) (uuid.UUID, error)
 }
 
+// editor describes, rewinds and forks sessions. It is apart from registryExtras, so that a rig with only those methods keeps their routes.
+type editor interface {
+	Offers(agent string) []turns.Offer
+	Start(ctx context.Context, wanted registry.NewSession, origin registry.Origin) (registry.Receipt, error)
+	Update(ctx context.Context, session uuid.UUID, changes registry.Changes, origin registry.Origin) error
+	Rewind(ctx context.Context, session uuid.UUID, to registry.Rewind, origin registry.Origin) (uuid.UUID, error)
+	Fork(ctx context.Context, source uuid.UUID, wanted registry.Fork, origin registry.Origin) (registry.Receipt, error)
+}
+
+// conversations is apart from readerExtras in the same way.
+type conversations interface {
+	Messages(session, before uuid.UUID) iter.Seq2[view.Turn, error]
+}
+
 // readerExtras is what Turnlog's own routes need of a reader.
 type readerExtras interface {
 	Gates() ([]reader.OpenGate, error)
@@ -74,4 +92,19 @@ type backend struct {
 	readerExtras   readerExtras
 	// plainReader is readerExtras, unless that is a type of the embedder's, whose Queue must be called.
 	plainReader *reader.Reader
+}
+
+// editor is the rig if that can be, so that a wrapper may see these calls too. It is nil if the registry cannot be either.
+func (b *backend) editor() editor {
+	found, ok := b.rig.(editor)
+	if !ok {
+		found, _ = b.registryExtras.(editor)
+	}
+	return found
+}
+
+// conversations is nil if the reader lacks the method.
+func (b *backend) conversations() conversations {
+	found, _ := b.readerExtras.(conversations)
+	return found
 }

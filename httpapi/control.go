@@ -6,13 +6,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/turnlog/turnlog/journal/event"
-	"github.com/turnlog/turnlog/registry"
 )
-
-type createRequest struct {
-	Agent  string        `json:"agent,omitzero" jsonschema:"One of the names in GET /v1/agents. Without it, the first."`
-	Blocks []event.Block `json:"blocks,omitzero"`
-}
 
 type inputRequest struct {
 	Blocks []event.Block `json:"blocks"`
@@ -28,27 +22,6 @@ type inputReceipt struct {
 
 type interruptReply struct {
 	Interrupted bool `json:"interrupted"`
-}
-
-type agentList struct {
-	Agents []registry.Agent `json:"agents"`
-}
-
-func (h *Handler) create(c *call) error {
-	origin, err := c.origin()
-	if err != nil {
-		return err
-	}
-	var body createRequest
-	blocks, err := parseInput(origin.Body, &body)
-	if err != nil {
-		return err
-	}
-	receipt, err := h.rig.Create(c.request.Context(), body.Agent, blocks, origin)
-	if err != nil {
-		return err
-	}
-	return c.reply(http.StatusCreated, receipt)
 }
 
 func (h *Handler) restore(c *call) error {
@@ -69,6 +42,9 @@ func (h *Handler) input(c *call) error {
 	}
 	if len(blocks) == 0 {
 		return invalidBody("blocks must hold at least one block")
+	}
+	if err := c.admitTurn(); err != nil {
+		return err
 	}
 	command, err := h.rig.Submit(c.request.Context(), c.session, blocks, origin)
 	if err != nil {
@@ -102,18 +78,13 @@ func (h *Handler) answer(c *call) error {
 	if err := decode(origin.Body, &response); err != nil {
 		return err
 	}
+	if err := c.admitAnswer(response); err != nil {
+		return err
+	}
 	if err := h.rig.Answer(c.request.Context(), c.session, gate, response, origin); err != nil {
 		return err
 	}
 	return c.reply(http.StatusAccepted, struct{}{})
-}
-
-func (h *Handler) agents(c *call) error {
-	agents := []registry.Agent{}
-	if h.registryExtras != nil {
-		agents = h.registryExtras.Agents()
-	}
-	return c.reply(http.StatusOK, agentList{agents})
 }
 
 func (h *Handler) withdraw(c *call) error {

@@ -18,7 +18,8 @@ import (
 
 func TestAgentsAndCreate(t *testing.T) {
 	s := start(t, setup{})
-	equal(t, "agents", s.do("GET /v1/agents", "").is(200).body, `{"agents":[{"name":"demo","kind":"demo"},{"name":"patient","kind":"test"}]}`)
+	equal(t, "agents", s.do("GET /v1/agents", "").is(200).body, `{"agents":[{"name":"demo","kind":"demo","settings":[`+
+		`{"name":"instructions"},{"name":"model"},{"name":"temperature"},{"name":"max_tokens"},{"name":"reasoning_effort"},{"name":"tools"}]},{"name":"patient","kind":"test"}]}`)
 	for _, body := range []string{"", " \r\n", "{}", "null", `{"blocks":null}`, `{"blocks":[]}`} {
 		equal(t, "command of "+body, s.do("POST /v1/sessions", body).is(201).field("command_id"), "")
 		s.do(s.create("").post("/input"), body).fails(400, "invalid_body")
@@ -35,7 +36,7 @@ func (unaskingAgent) Warning() string { return "It runs tools without asking." }
 
 func TestAgentsShowTheirWarning(t *testing.T) {
 	s := start(t, setup{sessions: registry.Options{Agents: []registry.Agent{{Name: "bold", Kind: "test", Agent: unaskingAgent{}}}}})
-	equal(t, "agents", s.do("GET /v1/agents", "").is(200).body, `{"agents":[{"name":"bold","kind":"test","warning":"It runs tools without asking."}]}`)
+	contains(t, s.do("GET /v1/agents", "").is(200).body, `{"agents":[{"name":"bold","kind":"test","warning":"It runs tools without asking.",`)
 }
 
 func TestATurnParkedByAGoneAgentCanBeClosed(t *testing.T) {

@@ -57,11 +57,14 @@ var (
 	errSessionNotFound  = define(http.StatusNotFound, "session_not_found", "session not found")
 	errGateNotFound     = define(http.StatusNotFound, "gate_not_found", "no such gate is open")
 	errInputNotFound    = define(http.StatusNotFound, "input_not_found", "no such input is waiting")
+	errTurnNotFound     = define(http.StatusNotFound, "turn_not_found", "the conversation has no such turn, or a rewind has set it aside")
 	errTokenNotFound    = define(http.StatusNotFound, "token_not_found", "no token has this name")
 	errWrongMethod      = define(http.StatusMethodNotAllowed, "method_not_allowed", "the route does not take this method")
 	errKeyConflict      = define(http.StatusConflict, "idempotency_conflict", "the idempotency key was used with another body")
 	errGateNotReady     = define(http.StatusConflict, "gate_not_ready", "another answer to the gate is being stored")
 	errSessionExists    = define(http.StatusConflict, "session_exists", "a session has this id already")
+	errNameTaken        = errSessionExists.saying("a session of this owner and agent has this name already")
+	errTurnRunning      = define(http.StatusConflict, "turn_running", "a turn is open or input waits; wait for its end, or interrupt it")
 	errTokenExists      = define(http.StatusConflict, "token_exists", "a token has this name already")
 	errTooManyTokens    = define(http.StatusConflict, "too_many_tokens", "the server has too many tokens; revoke some")
 	errQueueFull        = define(http.StatusTooManyRequests, "queue_full", "the session has too much waiting input").retryable()
@@ -85,6 +88,10 @@ var failureByCause = []struct {
 }{
 	{registry.ErrUnknownAgent, invalidBody("agent must be one of the names in GET /v1/agents")},
 	{registry.ErrInputNotFound, errInputNotFound},
+	{registry.ErrSessionExists, errNameTaken},
+	{registry.ErrTurnRunning, errTurnRunning},
+	{registry.ErrTurnNotFound, errTurnNotFound},
+	{reader.ErrTurnNotFound, errTurnNotFound},
 	{registry.ErrIdempotencyConflict, errKeyConflict},
 	{registry.ErrQueueFull, errQueueFull},
 	{registry.ErrAgentGone, internal("the session's agent is no longer configured, so the session can only be read")},
@@ -124,6 +131,9 @@ func failureOf(err error) failure {
 	}
 	if block, ok := errors.AsType[registry.BlockError](err); ok {
 		return invalidBody(block.Error())
+	}
+	if field, ok := errors.AsType[registry.FieldError](err); ok {
+		return invalidBody(field.Error())
 	}
 	if line, ok := errors.AsType[reader.ExportError](err); ok {
 		return invalidBody(line.Error())

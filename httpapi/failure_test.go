@@ -201,7 +201,7 @@ func TestUnknownRoutesAndMethods(t *testing.T) {
 		s.as("").do(request, "").fails(401, "unauthorized")
 	}
 	for request, allow := range map[string]string{
-		"PUT /v1/sessions": "GET, HEAD, POST", unknownSession().get("/input"): "POST", unknownSession().get(""): "DELETE",
+		"PUT /v1/sessions": "GET, HEAD, POST", unknownSession().get("/input"): "POST", unknownSession().get(""): "DELETE, PATCH",
 	} {
 		r := s.do(request, "")
 		r.fails(405, "method_not_allowed")

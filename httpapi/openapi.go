@@ -22,11 +22,17 @@ type body struct {
 	about      string
 	json       reflect.Type
 	mediaTypes []string // if it is not JSON
+	headers    object   // of a reply
 }
 
 func jsonOf[T any](about string) body { return body{about: about, json: reflect.TypeFor[T]()} }
 
 func raw(about string, mediaTypes ...string) body { return body{about: about, mediaTypes: mediaTypes} }
+
+func (b body) withHeader(name, about string) body {
+	b.headers = object{name: object{"description": about, "schema": object{"type": "string"}}}
+	return b
+}
 
 func (b body) exists() bool { return b.json != nil || b.mediaTypes != nil }
 
@@ -81,7 +87,11 @@ func describeAPI(routes []route, relay []byte) ([]byte, error) {
 
 func (rt *route) describe(schemas *schemaSet) object {
 	parameters := openapi.PathParameters(rt.pattern, "sid", "gid", "command_id")
-	for _, p := range rt.params {
+	params := rt.params
+	if rt.owners != closedToOwners {
+		params = append(slices.Clip(params), ownerParam)
+	}
+	for _, p := range params {
 		parameters = append(parameters, object{"name": p.name, "in": p.in, "description": p.about, "schema": p.schema})
 	}
 	security := []object{}
@@ -110,6 +120,9 @@ func (b body) describe(schemas *schemaSet) object {
 	if b.exists() {
 		described["content"] = content
 	}
+	if b.headers != nil {
+		described["headers"] = b.headers
+	}
 	if b.about != "" {
 		described["description"] = b.about
 	}
@@ -128,6 +141,7 @@ func (rt *route) failures() []failure {
 	add(rt.scope != "", errUnauthorized, errInvalidParameter)
 	add(rt.takes.exists(), errInvalidBody)
 	add(strings.Contains(rt.pattern, "{sid}"), errSessionNotFound)
+	add(rt.owners != closedToOwners, errRateLimited)
 	add(rt.writes(), errReadOnly)
 	return all
 }

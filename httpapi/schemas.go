@@ -12,7 +12,7 @@ import (
 	"github.com/turnlog/turnlog/internal/openapi"
 	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/reader"
-	"github.com/turnlog/turnlog/registry"
+	"github.com/turnlog/turnlog/reader/view"
 )
 
 type schema = openapi.Schema
@@ -77,7 +77,7 @@ func (s *schemaSet) nameEvents() {
 	message["kept"].Description = "On an assistant message: opaque data that a model's provider wants back. Clients ignore it."
 
 	name[event.GateField](s, "GateField").Properties["kind"] = openapi.Enum("text", "select")
-	openapi.Open(name[event.Gate](s, "Gate")).Properties["kind"] = openapi.Enum(event.PermissionGate, event.AskUserGate)
+	openapi.Open(name[event.Gate](s, "Gate")).Properties["kind"] = openapi.Enum(event.PermissionGate, event.AskUserGate, event.ClientToolGate)
 
 	enduring := openapi.Open(name[event.Event](s, "Event"))
 	enduring.Description = "An enduring event. Its type decides its other fields; skip types that you do not know."
@@ -95,10 +95,12 @@ func (s *schemaSet) nameReplies() {
 	name[liveOverview](s, "Overview")
 	name[reader.Row](s, "Summary")
 	name[reader.Status](s, "Status")
+	name[view.Turn](s, "Turn").Properties["state"] = openapi.Enum(
+		view.TurnRunning, view.TurnWaitingOnGate, view.TurnDone, view.TurnFailed, view.TurnInterrupted)
 	name[sessionName](s, "Session")
 	name[login](s, "Login")
 	name[health](s, "Health").Properties["status"] = openapi.Const("ok")
-	name[registry.Agent](s, "Agent").Properties["warning"].Description = "For whoever chooses the agent: it may run tools without asking."
+	name[agentRow](s, "Agent").Properties["warning"].Description = "For whoever chooses the agent: it may run tools without asking."
 	name[newToken](s, "NewToken").Properties["scope"] = openapi.Ref("Scope")
 	name[tokens.Grant](s, "Token").Properties["scope"] = openapi.Ref("Scope")
 

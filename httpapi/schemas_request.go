@@ -1,6 +1,8 @@
 package httpapi
 
 import (
+	"reflect"
+
 	"github.com/turnlog/turnlog/httpapi/internal/markdown"
 	"github.com/turnlog/turnlog/internal/openapi"
 	"github.com/turnlog/turnlog/journal/event"
@@ -9,15 +11,22 @@ import (
 // base64Pattern is there because validators do not check contentEncoding.
 const base64Pattern = `^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$`
 
+// nameRequests names a struct before those that it embeds, which cannot be references.
 func (s *schemaSet) nameRequests() {
 	s.named["InputBlock"] = inputBlockSchema()
+	s.nameSettingChanges()
+	for _, strict := range []*schema{name[forkRequest](s, "ForkRequest"), name[rewindRequest](s, "RewindRequest")} {
+		strict.Properties["turn_id"].Format, strict.Properties["blocks"].Items = "uuid", openapi.Ref("InputBlock")
+		openapi.NullIsAbsent(strict)
+	}
 	create, input := name[createRequest](s, "CreateRequest"), name[inputRequest](s, "InputRequest")
 	create.Properties["blocks"].Items = openapi.Ref("InputBlock")
 	input.Properties["blocks"].Items, input.Properties["blocks"].MinItems = openapi.Ref("InputBlock"), new(1)
 
 	answer := name[event.GateResponse](s, "GateAnswer")
-	answer.Properties["action"] = openapi.Enum(event.ActionApprove, event.ActionApproveAlways, event.ActionDeny, event.ActionAnswer)
-	answer.Properties["values"].Description = "For the action answer: the text or the option, as a string under the key answer."
+	answer.Properties["action"] = openapi.Enum(event.ActionApprove, event.ActionApproveAlways, event.ActionDeny, event.ActionAnswer, event.ActionResult)
+	answer.Properties["values"].Description = "For the action answer: the text or the option, as a string under the key answer. " +
+		"For Deny: a reason, if the model is to be told one. For result: a client tool's output and, if it failed, is_error."
 
 	render := name[markdownRequest](s, "MarkdownRequest")
 	render.Properties["texts"].MaxItems = new(markdown.MaxTexts)
@@ -26,7 +35,24 @@ func (s *schemaSet) nameRequests() {
 	for _, request := range []*schema{create, input, answer, render, name[loginRequest](s, "LoginRequest")} {
 		lenient(request)
 	}
-	name[tokenRequest](s, "TokenRequest").Properties["name"].Pattern = tokenName.String()
+	openapi.NullIsAbsent(name[updateRequest](s, "UpdateRequest"))
+
+	token := name[tokenRequest](s, "TokenRequest").Properties
+	token["name"].Pattern, token["owner"].MinLength = tokenName.String(), new(1)
+	token["expires_in"].Minimum, token["expires_in"].Maximum = new(1.0), new(float64(maxTokenSeconds))
+}
+
+func (s *schemaSet) nameSettingChanges() {
+	settings := openapi.NullIsAbsent(s.of(reflect.TypeFor[event.Settings]()))
+	settings.Description = "What a session asks of its agent, from its next turn on. GET /v1/agents lists those that each takes. Null removes one."
+	for name, about := range map[string]string{
+		"instructions": "Up to 64 KiB, which follow the agent's system prompt.",
+		"temperature":  "From 0 to 2.",
+		"tools":        "Up to 128 tools that the client runs. A call of one opens a gate of the kind " + event.ClientToolGate + ".",
+	} {
+		settings.Properties[name].Description = about
+	}
+	s.named["SettingChanges"], s.special[reflect.TypeFor[settingChanges]()] = settings, openapi.Ref("SettingChanges")
 }
 
 // lenient says that an object's unknown keys are dropped, and that null is as good as leaving a field out.

@@ -7,59 +7,61 @@ import (
 
 	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/reader"
+	"github.com/turnlog/turnlog/reader/view"
 	"github.com/turnlog/turnlog/registry"
 )
 
 // routes is the route table, from which both the mux and /openapi.json are made. Only a handler's options decide what is in it.
 func (h *Handler) routes() []route {
-	all := slices.Concat(h.protocolRoutes(), h.sessionRoutes(), h.listRoutes(), h.accessRoutes(), h.operatorRoutes())
+	all := slices.Concat(h.protocolRoutes(), h.sessionRoutes(), h.listRoutes(), h.conversationRoutes(), h.accessRoutes(), h.operatorRoutes())
 	return slices.DeleteFunc(all, func(rt route) bool { return rt.off })
 }
 
 // protocolRoutes are those of looprig.serve. Its clients refuse unknown keys, so their replies must not grow.
 func (h *Handler) protocolRoutes() []route {
 	return []route{{
-		pattern: "GET /v1/capabilities", scope: Read, filters: true, serve: h.capabilities,
+		pattern: "GET /v1/capabilities", scope: Read, owners: noSessions, filters: true, serve: h.capabilities,
 		id: "capabilities", summary: "Name the protocol and its features",
 		gives: jsonOf[capabilities]("The protocol."),
 	}, {
-		pattern: "POST /v1/sessions", scope: Write, serve: h.create,
+		pattern: "POST /v1/sessions", scope: Write, owners: ownOnly, serve: h.create,
 		id: "createSession", summary: "Create a session, and with blocks start its first turn",
 		params: []parameter{keyParam}, takes: jsonOf[createRequest](""), status: http.StatusCreated,
-		gives: jsonOf[registry.Receipt]("Stored. There is a command_id if there were blocks."),
-		fails: []failure{errKeyConflict, errStoreFull},
+		gives: jsonOf[registry.Receipt]("Stored. There is a command_id if there were blocks.").
+			withHeader(ignoredHeader, "The first 16 unknown keys of the body, which were dropped: percent-encoded, and joined by commas."),
+		fails: []failure{errNameTaken, errKeyConflict, errStoreFull},
 	}, {
 		pattern: "GET /v1/sessions", scope: Read, owners: ownOnly, filters: true, serve: h.list,
 		id: "listSessions", summary: "List the sessions",
 		params: []parameter{skipParam, limitParam}, gives: jsonOf[sessionList[reader.Row]]("The latest active come first."),
 	}, {
-		pattern: "POST /v1/sessions/{sid}/restore", scope: Write, serve: h.restore,
+		pattern: "POST /v1/sessions/{sid}/restore", scope: Write, owners: ownSession, serve: h.restore,
 		id: "restoreSession", summary: "Make a stored session live",
 		gives: jsonOf[sessionName]("Live."), fails: []failure{errStoreFull},
 	}, {
-		pattern: "POST /v1/sessions/{sid}/input", scope: Write, serve: h.input,
+		pattern: "POST /v1/sessions/{sid}/input", scope: Write, owners: ownSession, serve: h.input,
 		id: "sendInput", summary: "Send input, which runs as a turn of its own",
 		params: []parameter{keyParam}, takes: jsonOf[inputRequest](""), gives: jsonOf[inputReceipt]("Stored."),
 		fails: []failure{errKeyConflict, errQueueFull, errStoreFull},
 	}, {
-		pattern: "POST /v1/sessions/{sid}/interrupt", scope: Write, serve: h.interrupt,
+		pattern: "POST /v1/sessions/{sid}/interrupt", scope: Write, owners: ownSession, serve: h.interrupt,
 		id: "interrupt", summary: "Stop the open turn",
 		params: []parameter{clearQueueParam}, gives: jsonOf[interruptReply]("Whether there was one."), fails: []failure{errStoreFull},
 	}, {
-		pattern: "POST /v1/sessions/{sid}/gates/{gid}", scope: Write, serve: h.answer,
+		pattern: "POST /v1/sessions/{sid}/gates/{gid}", scope: Write, owners: ownSession, serve: h.answer,
 		id: "answerGate", summary: "Answer an open gate",
 		params: []parameter{keyParam}, takes: jsonOf[event.GateResponse](""), status: http.StatusAccepted, gives: jsonOf[struct{}]("Stored."),
 		fails: []failure{errGateNotFound, errGateAction, errGateKind, errGateNotReady, errGateCapacity, errKeyConflict, errStoreFull},
 	}, {
-		pattern: "GET /v1/sessions/{sid}/status", scope: Read, serve: h.status,
+		pattern: "GET /v1/sessions/{sid}/status", scope: Read, owners: ownSession, serve: h.status,
 		id: "getStatus", summary: "Say what a session is doing",
 		gives: jsonOf[reader.Status]("The status."),
 	}, {
-		pattern: "GET /v1/sessions/{sid}/journal", scope: Read, serve: h.journal,
+		pattern: "GET /v1/sessions/{sid}/journal", scope: Read, owners: ownSession, serve: h.journal,
 		id: "readJournal", summary: "Read a session's events",
 		params: []parameter{fromParam, limitParam}, gives: jsonOf[journalPage]("The oldest come first."),
 	}, {
-		pattern: "GET /v1/sessions/{sid}/events", scope: Read, serve: h.events,
+		pattern: "GET /v1/sessions/{sid}/events", scope: Read, owners: ownSession, serve: h.events,
 		id: "followEvents", summary: "Follow a session, from a cursor or live only",
 		params: []parameter{fromParam, lastEventIDParam},
 		gives: raw(`Frames named enduring hold {"v":1,"event":Event} and have its number as their id. `+
@@ -72,27 +74,27 @@ func (h *Handler) sessionRoutes() []route {
 	noRegistry := when(h.rig != nil && h.registryExtras == nil, errNotImplemented)
 	noReader := when(h.readerExtras == nil, errNotImplemented)
 	return []route{{
-		pattern: "GET /v1/agents", scope: Read, filters: true, serve: h.agents, unavailable: noRegistry,
+		pattern: "GET /v1/agents", scope: Read, owners: noSessions, filters: true, serve: h.agents, unavailable: noRegistry,
 		id: "listAgents", summary: "List the agents",
 		gives: jsonOf[agentList]("The default comes first."),
 	}, {
-		pattern: "GET /v1/sessions/{sid}/history", scope: Read, serve: h.history, unavailable: noReader,
+		pattern: "GET /v1/sessions/{sid}/history", scope: Read, owners: ownSession, serve: h.history, unavailable: noReader,
 		id: "readHistory", summary: "Read a session's events backwards",
 		params: []parameter{beforeParam, limitParam}, gives: jsonOf[historyPage]("The newest come first."),
 	}, {
-		pattern: "GET /v1/sessions/{sid}/queue", scope: Read, serve: h.queue, unavailable: noReader,
+		pattern: "GET /v1/sessions/{sid}/queue", scope: Read, owners: ownSession, serve: h.queue, unavailable: noReader,
 		id: "listQueue", summary: "List a session's waiting input",
 		gives: jsonOf[inputList]("In the order in which it will run."),
 	}, {
-		pattern: "DELETE /v1/sessions/{sid}/queue/{command_id}", scope: Write, serve: h.withdraw, unavailable: noRegistry,
+		pattern: "DELETE /v1/sessions/{sid}/queue/{command_id}", scope: Write, owners: ownSession, serve: h.withdraw, unavailable: noRegistry,
 		id: "withdrawInput", summary: "Withdraw waiting input",
 		status: http.StatusNoContent, gives: raw("Withdrawn."), fails: []failure{errInputNotFound, errStoreFull},
 	}, {
-		pattern: "DELETE /v1/sessions/{sid}", scope: Admin, serve: h.delete, unavailable: noRegistry,
+		pattern: "DELETE /v1/sessions/{sid}", scope: Admin, owners: ownSession, serve: h.delete, unavailable: noRegistry,
 		id: "deleteSession", summary: "Stop a session and remove it for good",
 		status: http.StatusNoContent, gives: raw("Deleted."), fails: []failure{errStoreFull},
 	}, {
-		pattern: "GET /v1/sessions/{sid}/export", scope: Read, serve: h.export, places: &h.downloads, unavailable: noReader,
+		pattern: "GET /v1/sessions/{sid}/export", scope: Read, owners: ownSession, serve: h.export, places: &h.downloads, unavailable: noReader,
 		id: "exportSession", summary: "Export a session",
 		params: []parameter{formatParam}, gives: raw("The file.", "application/x-ndjson", "text/markdown"),
 	}, {
@@ -101,9 +103,36 @@ func (h *Handler) sessionRoutes() []route {
 		takes: raw("What GET /v1/sessions/{sid}/export gave.", "application/x-ndjson"), status: http.StatusCreated,
 		gives: jsonOf[sessionName]("Stored, and not live."), fails: []failure{errSessionExists, errStoreFull},
 	}, {
-		pattern: "POST /v1/markdown", scope: Read, filters: true, serve: h.renderMarkdown,
+		pattern: "POST /v1/markdown", scope: Read, owners: noSessions, filters: true, serve: h.renderMarkdown,
 		id: "renderMarkdown", summary: "Render untrusted Markdown as safe HTML",
 		takes: jsonOf[markdownRequest](""), gives: jsonOf[markdownReply]("One for each text."),
+	}}
+}
+
+// conversationRoutes change a session's description, and read or change its conversation as a whole. They need no restore.
+func (h *Handler) conversationRoutes() []route {
+	noEditor := when(h.rig != nil && h.editor() == nil, errNotImplemented)
+	return []route{{
+		pattern: "PATCH /v1/sessions/{sid}", scope: Write, owners: ownSession, serve: h.update, unavailable: noEditor,
+		id: "updateSession", summary: "Change a session's title, metadata or settings, or archive it",
+		params: []parameter{keyParam}, takes: jsonOf[updateRequest](""), gives: jsonOf[liveOverview]("Stored. This is the row as it is now."),
+		fails: []failure{errKeyConflict, errStoreFull},
+	}, {
+		pattern: "POST /v1/sessions/{sid}/rewind", scope: Write, owners: ownSession, serve: h.rewind, unavailable: noEditor,
+		id: "rewindSession", summary: "Set a turn and all later ones aside, and run that input again or another",
+		params: []parameter{keyParam}, takes: jsonOf[rewindRequest](""), gives: jsonOf[inputReceipt]("Stored."),
+		fails: []failure{errTurnNotFound, errTurnRunning, errKeyConflict, errStoreFull},
+	}, {
+		pattern: "POST /v1/sessions/{sid}/fork", scope: Write, owners: ownSession, serve: h.fork, unavailable: noEditor,
+		id: "forkSession", summary: "Make a new session with a copy of the conversation",
+		params: []parameter{keyParam}, takes: jsonOf[forkRequest](""), status: http.StatusCreated,
+		gives: jsonOf[registry.Receipt]("Stored. There is a command_id if there were blocks."),
+		fails: []failure{errTurnNotFound, errTurnRunning, errNameTaken, errKeyConflict, errStoreFull},
+	}, {
+		pattern: "GET /v1/sessions/{sid}/messages", scope: Read, owners: ownSession, serve: h.messages, unavailable: when(h.conversations() == nil, errNotImplemented),
+		id: "readMessages", summary: "Read the conversation as it stands",
+		params: []parameter{beforeTurnParam, limitParam}, gives: jsonOf[turnPage[view.Turn]]("The latest turns, the oldest of them first."),
+		fails: []failure{errTurnNotFound},
 	}}
 }
 
@@ -111,7 +140,7 @@ func (h *Handler) accessRoutes() []route {
 	noLogin := when(h.tokens == nil, errTokensOff)
 	noTokens := cmp.Or(noLogin, when(h.opts.Journal == nil, errTokensOff))
 	return []route{{
-		pattern: "GET /v1/login", scope: Read, filters: true, serve: h.whoAmI,
+		pattern: "GET /v1/login", scope: Read, owners: noSessions, filters: true, serve: h.whoAmI,
 		id: "whoAmI", summary: "Say who the caller is",
 		gives: jsonOf[login]("The caller."),
 	}, {

@@ -25,7 +25,7 @@ func TestOpenAPIRoutesAreWired(t *testing.T) {
 	}
 	wildcard := regexp.MustCompile(`\{\w+\}`)
 	for path, methods := range doc.Paths {
-		reply, err := s.Do(http.MethodPatch, wildcard.ReplaceAllString(path, "00000000-0000-4000-8000-000000000000"), nil)
+		reply, err := s.Do(http.MethodTrace, wildcard.ReplaceAllString(path, "00000000-0000-4000-8000-000000000000"), nil)
 		harness.Must(t, err)
 		for method := range methods {
 			if allow := reply.Header.Get("Allow"); !strings.Contains(allow, strings.ToUpper(method)) {
@@ -55,6 +55,11 @@ enabled = false
 include-path-regex = '^/v1/sessions/[{]sid[}]/gates/'
 parameters = { sid = "%[3]s", gid = "%[4]s" }
 checks.positive_data_acceptance.enabled = false # An action may be for the other kind of gate.
+
+[[operations]]
+include-name-regex = '^PATCH /v1/sessions/|/(rewind|fork)$'
+parameters = { sid = "%[3]s" }
+checks.positive_data_acceptance.enabled = false # No schema can say which settings an agent takes, or count bytes.
 
 [[operations]]
 include-path-regex = '^/v1/sessions/[{]sid[}]/'
