@@ -33,14 +33,15 @@ type Options struct {
 	// HTTP makes the requests. It must have no Timeout, which would cut streams.
 	HTTP *http.Client
 	// RetryFor is how long a request that is safe to repeat is tried again after a
-	// passing failure. Create, Input and Answer then get an idempotency key of their own.
+	// passing failure. Requests that change a session then get an idempotency key of their own.
 	RetryFor time.Duration
 }
 
 // Client talks to one server. It is safe for concurrent use.
 type Client struct {
-	base string
-	opts Options
+	base  string
+	opts  Options
+	owner *string // nil unless the client is bound to one
 	// reached is set by the first connection. Until then a failure is more likely
 	// a wrong address than an outage, so it is reported instead of waited out.
 	reached atomic.Bool
@@ -57,6 +58,24 @@ func New(baseURL string, opts Options) (*Client, error) {
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	})
 	return &Client{base: strings.TrimSuffix(strings.TrimRight(u.String(), "/"), "/v1"), opts: opts}, nil
+}
+
+// For returns a client that acts for one end user: it makes sessions that are theirs, and finds no others.
+// The server refuses an empty owner, so a missing id never widens what a request reaches.
+func (c *Client) For(owner string) *Client {
+	bound := &Client{base: c.base, opts: c.opts, owner: &owner}
+	bound.reached.Store(c.reached.Load())
+	return bound
+}
+
+// identify sets the headers that say who is asking.
+func (c *Client) identify(set func(header, value string)) {
+	if c.opts.Token != "" {
+		set("Authorization", "Bearer "+c.opts.Token)
+	}
+	if c.owner != nil {
+		set("Turnlog-Owner", url.PathEscape(*c.owner))
+	}
 }
 
 // RequestOption adjusts one request.
@@ -112,9 +131,7 @@ func (c *Client) send(ctx context.Context, method, path string, header http.Head
 		return nil, err
 	}
 	req.Header = header.Clone()
-	if c.opts.Token != "" {
-		req.Header.Set("Authorization", "Bearer "+c.opts.Token)
-	}
+	c.identify(req.Header.Set)
 	resp, err := c.opts.HTTP.Do(req)
 	if err != nil {
 		return nil, err

@@ -51,6 +51,22 @@ func (c *Client) Interrupt(ctx context.Context, session uuid.UUID, clearQueue bo
 	return reply.Interrupted, err
 }
 
+// Denial refuses a tool call, and tells the model why.
+func Denial(reason string) event.GateResponse {
+	return event.GateResponse{Action: event.ActionDeny, Values: map[string]any{"reason": reason}}
+}
+
+// ToolResult answers the gate of a client tool.
+type ToolResult struct {
+	Output  string
+	IsError bool
+}
+
+// Response is the result as [Client.Answer] takes it.
+func (r ToolResult) Response() event.GateResponse {
+	return event.GateResponse{Action: event.ActionResult, Values: map[string]any{"output": r.Output, "is_error": r.IsError}}
+}
+
 // Answer resolves an open gate of a live session.
 func (c *Client) Answer(ctx context.Context, session, gate uuid.UUID, response event.GateResponse, opts ...RequestOption) error {
 	return c.Do(ctx, http.MethodPost, sessionPath(session, "/gates/%s", gate), response, nil, c.once(opts)...)

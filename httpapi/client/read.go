@@ -47,6 +47,27 @@ func (c *Client) Agents(ctx context.Context) ([]Agent, error) {
 	return reply.Agents, err
 }
 
+// Setting is one that an agent's sessions take.
+type Setting struct {
+	Name    string   `json:"name"`
+	Choices []string `json:"choices,omitzero"` // any value will do if there are none
+}
+
+// Settings lists, by the name of each agent, the settings that the caller may give its sessions.
+func (c *Client) Settings(ctx context.Context) (map[string][]Setting, error) {
+	reply, err := get[struct {
+		Agents []struct {
+			Name     string
+			Settings []Setting
+		}
+	}](ctx, c, "/v1/agents")
+	byAgent := map[string][]Setting{}
+	for _, a := range reply.Agents {
+		byAgent[a.Name] = a.Settings
+	}
+	return byAgent, err
+}
+
 // List is a page of sessions, the latest active first.
 type List[Row any] struct {
 	Sessions []Row `json:"sessions"`
@@ -65,7 +86,7 @@ type Overview struct {
 	Live bool `json:"live"`
 }
 
-// Overview is [Client.List] with each session's agent, gates and waiting input.
+// Overview is [Client.List] with each session's agent, gates and waiting input. It leaves out archived sessions; [Client.Sessions] can list them.
 func (c *Client) Overview(ctx context.Context, skip, limit int) (List[Overview], error) {
 	return get[List[Overview]](ctx, c, fmt.Sprintf("/v1/overview?skip=%d&limit=%d", skip, limit))
 }

@@ -104,9 +104,7 @@ func (s *stream) connect(ctx context.Context) error {
 
 	source := r3labs.NewClient(s.client.base+s.path, r3labs.ClientMaxBufferSize(2*maxFrameBytes))
 	source.Connection, source.ReconnectStrategy = s.client.opts.HTTP, &backoff.StopBackOff{}
-	if token := s.client.opts.Token; token != "" {
-		source.Headers["Authorization"] = "Bearer " + token
-	}
+	s.client.identify(func(header, value string) { source.Headers[header] = value })
 	if s.lastID != "" {
 		source.LastEventID.Store([]byte(s.lastID))
 	}
