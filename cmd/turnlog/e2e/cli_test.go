@@ -314,7 +314,7 @@ func TestCLISaysWhatToDo(t *testing.T) {
 	for _, args := range [][]string{{"ls"}, {"chat"}, {"send", "new", "hi"}, {"tail", uuid.NewString(), "--from", "0"}} {
 		u.exits(1, "start one with 'turnlog serve'", args...)
 	}
-	for command := range strings.SplitSeq("chat,ls,status,send,tail,gates,answer,interrupt,rm,export,import,token,token create,token list,token revoke", ",") {
+	for command := range strings.SplitSeq("chat,ls,status,send,tail,gates,answer,messages,update,rewind,fork,erase-owner,interrupt,rm,export,import,token,token create,token list,token revoke", ",") {
 		cliHas(t, u.ok(append(strings.Fields(command), "--help")...), "Examples:", "turnlog "+command)
 	}
 }

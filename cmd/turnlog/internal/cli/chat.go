@@ -14,7 +14,7 @@ const recapTurns = 3
 type chatCommand struct {
 	Remote
 	Session *string `arg:"" optional:"" help:"The session to go on with: its id, or the start of it. Without it, a new one starts."`
-	Agent   string  `placeholder:"NAME" help:"The agent of a new session, if not the server's default."`
+	newSessionFlags
 }
 
 func (chatCommand) Help() string {
@@ -38,7 +38,7 @@ func (c *chatCommand) Run(ctx context.Context) error {
 			return err
 		}
 		out := newPen(os.Stdout)
-		ch.printer = printer{answer: out, notes: out}
+		ch.printer.answer, ch.notes = out, out
 		if !isTerminal(os.Stdin) || !isTerminal(os.Stdout) {
 			ch.lines = scriptLines(ctx)
 			defer ch.farewell()
@@ -60,19 +60,24 @@ func (c *chatCommand) Run(ctx context.Context) error {
 func (c *chatCommand) begin(ctx context.Context, ch *chat) (greeting string, err error) {
 	if c.Session == nil || strings.EqualFold(*c.Session, newSession) {
 		ch.caughtUp = true
+		if ch.wanted, err = c.session(); err != nil {
+			return "", err
+		}
 		agent, err := ch.agent(ctx, c.Agent)
-		if ch.agentName = agent.Name; agent.Warning != "" {
+		if ch.wanted.Agent = agent.Name; agent.Warning != "" {
 			Hint("%s", warning(agent))
 		}
 		return "A new session with " + agent.Name + ".", err
+	}
+	if err := c.checkUnused(); err != nil {
+		return "", err
 	}
 	session, err := ch.find(ctx, *c.Session)
 	if err != nil {
 		return "", err
 	}
-	from, err := ch.lastTurns(ctx, session, recapTurns)
-	if err == nil {
-		ch.follow(ctx, session, from)
+	if ch.start, err = ch.recap(ctx, session, recapTurns, 0); err == nil {
+		ch.follow(ctx, session, ch.start.from)
 	}
 	return "Session " + short(session) + ".", err
 }

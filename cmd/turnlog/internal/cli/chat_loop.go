@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/google/uuid"
 
@@ -20,16 +21,16 @@ import (
 type chat struct {
 	server
 	printer
-	remote    Remote
-	agentName string
-	keyboard  *keyboard // nil unless a person is at a terminal
-	lines     <-chan typed
-	updates   chan received
+	remote   Remote
+	wanted   client.NewSession // if there is no session yet
+	keyboard *keyboard         // nil unless a person is at a terminal
+	lines    <-chan typed
+	updates  chan received
 
 	session  uuid.UUID
 	caughtUp bool
 	running  bool
-	gates    []*event.Gate      // open, oldest first
+	gates    []*transcript.Gate // open, oldest first
 	sent     map[uuid.UUID]bool // our input that has not started, and whether it is still the last thing on the screen
 	leaving  bool               // the last key was a Ctrl-C with nothing to interrupt
 }
@@ -89,10 +90,12 @@ func (c *chat) prompt() string {
 		return "… "
 	case len(c.gates) == 0:
 		return "> "
-	case c.gates[0].Kind == event.PermissionGate:
+	case c.gates[0].Asked.Kind == event.PermissionGate:
 		return "Approve? [y/n/always] "
-	case len(choicesOf(c.gates[0])) > 0:
-		return "Answer [" + preview(strings.Join(choicesOf(c.gates[0]), "/")) + "] "
+	case c.gates[0].Asked.Kind == event.ClientToolGate:
+		return "Answer [result TEXT/error TEXT/deny] "
+	case len(choicesOf(&c.gates[0].Asked)) > 0:
+		return "Answer [" + preview(strings.Join(choicesOf(&c.gates[0].Asked), "/")) + "] "
 	}
 	return "Answer: "
 }
@@ -131,7 +134,7 @@ func (c *chat) apply(change transcript.Change) {
 		c.scrollSent()
 	case transcript.GateOpened:
 		// A later gate is shown when its turn comes, so that the prompt is always about the last one shown.
-		if c.gates = append(c.gates, &change.Asked); len(c.gates) == 1 {
+		if c.gates = append(c.gates, change.Gate); len(c.gates) == 1 {
 			c.show(change)
 		}
 	case transcript.GateClosed:
@@ -153,12 +156,12 @@ func (c *chat) scrollSent() {
 }
 
 func (c *chat) closeGate(id uuid.UUID) {
-	i := slices.IndexFunc(c.gates, func(g *event.Gate) bool { return g.ID == id })
+	i := slices.IndexFunc(c.gates, func(g *transcript.Gate) bool { return g.Asked.ID == id })
 	if i < 0 {
 		return
 	}
 	if c.gates = slices.Delete(c.gates, i, i+1); i == 0 && len(c.gates) > 0 {
-		c.note(yellow, question(c.gates[0]))
+		c.note(yellow, question(&c.gates[0].Asked, c.gates[0].Input))
 	}
 }
 
@@ -178,7 +181,7 @@ func (c *chat) take(ctx context.Context, t typed) error {
 		c.note(faint, "[Ctrl-C again, or Ctrl-D, leaves]")
 	case strings.TrimSpace(t.line) == "":
 	case c.caughtUp && len(c.gates) > 0:
-		return c.survive(c.answerGate(ctx, c.gates[0], t.line))
+		return c.survive(c.answerGate(ctx, &c.gates[0].Asked, t.line))
 	default:
 		return c.survive(c.send(ctx, t.line))
 	}
@@ -197,7 +200,10 @@ func (c *chat) answerGate(ctx context.Context, gate *event.Gate, line string) er
 }
 
 func (c *chat) send(ctx context.Context, line string) error {
-	receipt, err := c.say(ctx, c.session, c.agentName, line)
+	if !utf8.ValidString(line) {
+		return errNotText
+	}
+	receipt, err := c.say(ctx, c.session, c.wanted, &input{text: line}, "")
 	if err != nil {
 		return err
 	}

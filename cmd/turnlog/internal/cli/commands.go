@@ -2,18 +2,23 @@ package cli
 
 // Commands are this package's subcommands, to embed in the command line.
 type Commands struct {
-	Chat      chatCommand      `cmd:"" group:"Sessions" help:"Talk to an agent."`
-	Ls        lsCommand        `cmd:"" group:"Sessions" help:"List the sessions, the latest active first."`
-	Status    statusCommand    `cmd:"" group:"Sessions" help:"Show what a session is doing."`
-	Send      sendCommand      `cmd:"" group:"Sessions" help:"Send input to a session, or start one."`
-	Tail      tailCommand      `cmd:"" group:"Sessions" help:"Follow a session's conversation."`
-	Gates     gatesCommand     `cmd:"" group:"Sessions" help:"List the gates that wait for an answer."`
-	Answer    answerCommand    `cmd:"" group:"Sessions" help:"Answer a gate."`
-	Interrupt interruptCommand `cmd:"" group:"Sessions" help:"Stop a session's running turn."`
-	Rm        rmCommand        `cmd:"" group:"Sessions" help:"Delete sessions for good."`
-	Export    exportCommand    `cmd:"" group:"Sessions" help:"Write a session to standard output."`
-	Import    importCommand    `cmd:"" group:"Sessions" help:"Load an exported session."`
-	Token     tokenCommand     `cmd:"" help:"Create, list and revoke named tokens."`
+	Chat       chatCommand       `cmd:"" group:"Sessions" help:"Talk to an agent."`
+	Ls         lsCommand         `cmd:"" group:"Sessions" help:"List the sessions, the latest active first."`
+	Status     statusCommand     `cmd:"" group:"Sessions" help:"Show what a session is doing."`
+	Send       sendCommand       `cmd:"" group:"Sessions" help:"Send input to a session, or start one."`
+	Tail       tailCommand       `cmd:"" group:"Sessions" help:"Follow a session's conversation."`
+	Gates      gatesCommand      `cmd:"" group:"Sessions" help:"List the gates that wait for an answer."`
+	Answer     answerCommand     `cmd:"" group:"Sessions" help:"Answer a gate."`
+	Messages   messagesCommand   `cmd:"" group:"Sessions" help:"Print a session's conversation as it stands."`
+	Update     updateCommand     `cmd:"" group:"Sessions" help:"Change a session's title, metadata or settings, or archive it."`
+	Rewind     rewindCommand     `cmd:"" group:"Sessions" help:"Run a turn again, with its own input or another."`
+	Fork       forkCommand       `cmd:"" group:"Sessions" help:"Start a session with a copy of another's conversation."`
+	Interrupt  interruptCommand  `cmd:"" group:"Sessions" help:"Stop a session's running turn."`
+	Rm         rmCommand         `cmd:"" group:"Sessions" help:"Delete sessions for good."`
+	Export     exportCommand     `cmd:"" group:"Sessions" help:"Write a session to standard output."`
+	Import     importCommand     `cmd:"" group:"Sessions" help:"Load an exported session."`
+	Token      tokenCommand      `cmd:"" help:"Create, list and revoke named tokens."`
+	EraseOwner eraseOwnerCommand `cmd:"" help:"Delete all of an end user's sessions and tokens for good."`
 }
 
 // The exit codes beside 0, 1 for any other error, and the parser's 80 for wrong usage.

@@ -73,3 +73,11 @@ func Ago(t time.Time) string {
 		return fmt.Sprintf("%dd ago", since/day)
 	}
 }
+
+// count is a number with its noun, such as "1 turn" or "2 turns".
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

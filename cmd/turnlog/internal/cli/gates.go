@@ -2,13 +2,16 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/google/uuid"
 
+	"github.com/turnlog/turnlog/httpapi/client"
 	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/reader"
 )
@@ -16,6 +19,7 @@ import (
 type gatesCommand struct {
 	scripted
 	Session *string `arg:"" optional:"" help:"Only this session's gates: its id, or the start of it."`
+	Owner   *string `env:"-" placeholder:"OWNER" help:"Only this end user's gates."`
 }
 
 func (gatesCommand) Help() string {
@@ -28,11 +32,16 @@ Examples:
 }
 
 func (c *gatesCommand) Run(ctx context.Context) error {
+	owner, err := notEmpty("--owner", c.Owner)
+	if err != nil {
+		return err
+	}
 	return c.run(ctx, func(s server) error {
-		gates, err := s.Gates(ctx)
+		page, err := s.OpenGates(ctx, client.GateQuery{Owner: owner})
 		if err != nil {
 			return err
 		}
+		gates := page.Gates
 		if c.Session != nil {
 			session, err := s.find(ctx, *c.Session)
 			if err != nil {
@@ -50,7 +59,7 @@ func (c *gatesCommand) Run(ctx context.Context) error {
 		paragraphs := make([]string, len(gates))
 		for i, g := range gates {
 			paragraphs[i] = fmt.Sprintf("Session %s (%s), %s: %s\n%s\n%s",
-				short(g.SessionID), SafeLine(g.Agent), Ago(g.OpenedAt), SafeLine(g.Title), question(&g.Gate), howToAnswer(&g.Gate))
+				short(g.SessionID), SafeLine(g.Agent), Ago(g.OpenedAt), SafeLine(g.Title), question(&g.Gate, g.Input), howToAnswer(&g.Gate))
 		}
 		return printLine(strings.Join(paragraphs, "\n\n"))
 	})
@@ -59,16 +68,19 @@ func (c *gatesCommand) Run(ctx context.Context) error {
 type answerCommand struct {
 	scripted
 	ID     string   `arg:"" help:"The id of a gate, or of a session with one open gate, or the start of either."`
-	Answer []string `arg:"" help:"For a permission: approve, always or deny. For a question: the answer."`
+	Answer []string `arg:"" help:"For a permission: approve, always or deny. For a question: the answer. For a client tool: result or error, and its output; or deny."`
 }
 
 func (answerCommand) Help() string {
-	return `'always' also approves that tool for the rest of the session.
+	return `'always' also approves that tool for the rest of the session. What follows 'deny' is told to the model
+as the reason. For a client tool's output, - reads standard input.
 
 Examples:
 
   turnlog answer 7be1 approve
-  turnlog answer 7be1 blue`
+  turnlog answer 7be1 deny 'Not on a Friday'
+  turnlog answer 7be1 blue
+  date | turnlog answer 7be1 result -`
 }
 
 func (c *answerCommand) Run(ctx context.Context) error {
@@ -80,6 +92,11 @@ func (c *answerCommand) Run(ctx context.Context) error {
 		open, err := pickGate(gates, c.ID)
 		if err != nil {
 			return err
+		}
+		if open.Gate.Kind == event.ClientToolGate && len(c.Answer) == 2 && c.Answer[1] == "-" {
+			if c.Answer[1], err = readStdin(); err != nil {
+				return err
+			}
 		}
 		response, err := respond(&open.Gate, strings.Join(c.Answer, " "))
 		if err != nil {
@@ -110,13 +127,21 @@ func pickGate(gates []reader.OpenGate, prefix string) (reader.OpenGate, error) {
 }
 
 // question is a gate's whole prompt: nobody should approve what they could not read.
-func question(gate *event.Gate) string {
-	return SafeLine(gate.Prompt.Title) + "\n" + Indented("  | ", gate.Prompt.Body)
+// A client tool's has no input in it, so that is added.
+func question(gate *event.Gate, input json.RawMessage) string {
+	body := gate.Prompt.Body
+	if gate.Kind == event.ClientToolGate {
+		body += "\n" + string(input)
+	}
+	return SafeLine(gate.Prompt.Title) + "\n" + Indented("  | ", body)
 }
 
 // howToAnswer keeps the agent's choices out of the command, which may be pasted into a shell.
 func howToAnswer(gate *event.Gate) string {
 	command := "  turnlog answer " + short(gate.ID) + " ANSWER"
+	if gate.Kind == event.ClientToolGate {
+		return "  Choices: result TEXT, error TEXT, deny\n" + command
+	}
 	if choices := choicesOf(gate); len(choices) > 0 {
 		return "  Choices: " + SafeLine(strings.Join(choices, ", ")) + "\n" + command
 	}
@@ -145,6 +170,16 @@ var actionByWord = map[string]string{
 
 // respond turns what a person typed into a gate's response.
 func respond(gate *event.Gate, typed string) (event.GateResponse, error) {
+	word, rest, _ := strings.Cut(strings.TrimLeftFunc(typed, unicode.IsSpace), " ")
+	switch word = strings.ToLower(strings.TrimSpace(word)); {
+	case gate.Kind == event.AskUserGate:
+	case word == "deny":
+		return client.Denial(rest), nil
+	case gate.Kind == event.ClientToolGate && (word == "result" || word == "error"):
+		return client.ToolResult{Output: rest, IsError: word == "error"}.Response(), nil
+	case gate.Kind == event.ClientToolGate:
+		return event.GateResponse{}, errors.New("answer result or error, with the tool's output after it, or deny")
+	}
 	typed = strings.TrimSpace(typed)
 	if gate.Kind == event.PermissionGate {
 		if action := actionByWord[strings.ToLower(typed)]; action != "" {

@@ -2,7 +2,10 @@ package cli
 
 import (
 	"cmp"
+	"slices"
 	"strings"
+
+	"github.com/google/uuid"
 
 	"github.com/turnlog/turnlog/httpapi/client"
 	"github.com/turnlog/turnlog/internal/transcript"
@@ -14,14 +17,20 @@ type printer struct {
 	answer *pen // for the agent's text
 	notes  *pen // for everything else
 
+	start   recap
 	builder transcript.Builder
+	shown   []uuid.UUID // the turns on the screen that are not set aside
 	offline bool
 }
 
 // changes returns what an update adds to the conversation. It must be given every update of one stream.
 func (p *printer) changes(u client.Update) []transcript.Change {
 	switch {
+	case u.Event != nil && p.start.skips(u.Seq):
 	case u.Event != nil:
+		if u.Event.Type == event.TurnStarted {
+			p.shown = append(p.shown, u.Event.TurnID)
+		}
 		return p.builder.Event(u.Event)
 	case u.Ephemeral != nil:
 		return p.builder.Frame(u.Ephemeral)
@@ -74,11 +83,13 @@ func (p *printer) show(change transcript.Change) {
 		}
 	case transcript.GateOpened:
 		p.answer.endLine()
-		p.note(yellow, question(&c.Asked))
+		p.note(yellow, question(&c.Asked, c.Input))
 	case transcript.GateClosed:
 		p.note(faint, "[gate: "+preview(verdict(c.Answer))+"]")
 	case *transcript.Step:
 		p.answer.endLine()
+	case transcript.Rewound:
+		p.showRewind(c)
 	case transcript.Notice:
 		p.note(faint, "["+SafeLine(c.Text)+"]")
 	case transcript.Ending:
@@ -90,14 +101,29 @@ func (p *printer) show(change transcript.Change) {
 	}
 }
 
+// showRewind marks what is set aside, which a terminal cannot take back.
+func (p *printer) showRewind(to transcript.Rewound) {
+	if i := slices.Index(p.shown, to.TurnID); i >= 0 {
+		p.note(yellow, "[rewound: "+count(len(p.shown)-i, "turn")+" above set aside]\n")
+		p.shown = p.shown[:i]
+	} else {
+		p.note(yellow, "[rewound: all turns above set aside]\n")
+		p.shown = nil
+	}
+}
+
 func verdict(answer *transcript.Answer) string {
+	text := answer.Text
 	switch {
 	case answer.Kind == transcript.TimedOut:
-		return answer.Text + ", by timeout"
+		text += ", by timeout"
 	case answer.By != "":
-		return answer.Text + ", by " + answer.By
+		text += ", by " + answer.By
 	}
-	return answer.Text
+	if answer.Reason != "" {
+		text += ": " + answer.Reason
+	}
+	return text
 }
 
 // endError says, with its exit code, why a turn gave no whole answer. It is nil for a turn that is done.

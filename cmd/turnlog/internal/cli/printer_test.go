@@ -30,6 +30,10 @@ func TestPrinter(t *testing.T) {
 		"an id is used twice in a step": "> go\n" + call1 + "then\n" + call2 + "\n",
 		"two gates are answered out of order": "> go\nGate 1\n  | run tool1\nGate 2\n  | run tool2\n" +
 			"[gate: Deny, by timeout]\n[gate: Approve, by ann]\nI will\n" + call1 + call2 + "\n",
+		"a denial has a reason, and a client runs a tool": "> go\nGate 1\n  | run tool1\n[gate: Deny, by ann: not today]\n" +
+			"Gate 2\n  | run tool2\n[gate: result]\n" + call1 + call2 + "\n",
+		"a rewind is itself set aside": "> one\n1\n\n> two\n2\n\n> three\n3\n\n[rewound: 1 turn above set aside]\n\n> three again\n3b\n\n" +
+			"[rewound: 2 turns above set aside]\n\n> two again\n2b\n\n> four\n\n[rewound: 1 turn above set aside]\n\n> four again\n",
 		"a follow-up comes after an answer": "> go\nstarted\n\n[the agent went on by itself]\nfinished\n\n",
 	} {
 		var out strings.Builder

@@ -80,7 +80,7 @@ func (r Remote) explainRefusal(refused *client.Error) string {
 	case refused.Status == http.StatusUnauthorized && r.Token == "":
 		return "the server needs a token: set TURNLOG_TOKEN or give --token"
 	case refused.Status == http.StatusUnauthorized:
-		return "the server refused the token: it is wrong or has been revoked"
+		return "the server refused the token: it is wrong, has expired or has been revoked"
 	case refused.Status == http.StatusInternalServerError:
 		return fmt.Sprintf("%s (request id %s in the server's log)", refused.Message, refused.RequestID)
 	case refused.Code == "not_found":

@@ -2,35 +2,21 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io"
-	"os"
 	"strings"
-	"time"
 
 	"github.com/google/uuid"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
-	"github.com/turnlog/turnlog/httpapi/client"
 )
 
-const (
-	newSession = "new"
-	// maxInputBytes is the largest body that a server can be set to take.
-	maxInputBytes = 10 << 20
-)
+const newSession = "new"
 
 type sendCommand struct {
-	scripted
+	waitFlags
 	Session string   `arg:"" help:"A session's id, the start of it, or 'new'."`
-	Text    []string `arg:"" optional:"" help:"The input. Without it, or with -, standard input is read."`
+	Text    []string `arg:"" optional:"" help:"The input. With -, or with neither text nor files, standard input is read."`
 
-	Wait    bool          `short:"w" help:"Print the answer as it is written, and end with the turn."`
-	Timeout time.Duration `placeholder:"DURATION" help:"Wait no longer than this, such as 10m; implies --wait. The turn goes on."`
-	Agent   string        `placeholder:"NAME" help:"The agent of a new session, if not the server's default."`
-	Key     *string       `name:"idempotency-key" env:"-" placeholder:"KEY" help:"Send once, however often this command is run with the key in 24 hours."`
+	Attach []string `env:"-" sep:"none" placeholder:"FILE" help:"Upload a file and attach it. It can be repeated."`
+	newSessionFlags
+	Key *string `name:"idempotency-key" env:"-" placeholder:"KEY" help:"Send once, however often this command is run with the key in 24 hours."`
 }
 
 func (sendCommand) Help() string {
@@ -42,64 +28,48 @@ Examples:
 
   turnlog send new 'Hello' --wait
   id=$(turnlog send new 'Run the tests')
+  turnlog send new 'What is this?' --attach photo.jpg --owner alice
   git diff | turnlog send 3f2a --wait > review.md
   turnlog send 3f2a 'Deploy' --idempotency-key "deploy-$BUILD"`
 }
 
 func (c *sendCommand) Run(ctx context.Context) error {
-	if c.Key != nil && *c.Key == "" { // as from a script's unset variable
-		return errors.New("--idempotency-key is empty")
-	}
-	text, err := c.input()
+	key, err := notEmpty("--idempotency-key", c.Key)
 	if err != nil {
 		return err
 	}
+	wanted, err := c.session()
+	if err != nil {
+		return err
+	}
+	var in input
+	defer in.close()
+	if err := in.read(c.Text, c.Attach); err != nil {
+		return err
+	}
 	return c.run(ctx, func(s server) error {
-		receipt, err := c.send(ctx, s, text)
-		switch {
-		case err != nil:
+		session, err := c.target(ctx, s)
+		if err != nil {
 			return err
-		case c.Wait || c.Timeout > 0:
-			return c.wait(ctx, s, receipt)
 		}
-		return c.report(receipt, receipt.SessionID.String())
+		receipt, err := s.say(ctx, session, wanted, &in, key)
+		if err != nil {
+			return err
+		}
+		c.announce = session == uuid.Nil
+		return c.finish(ctx, s, receipt)
 	})
 }
 
-func (c *sendCommand) input() (string, error) {
-	text := strings.Join(c.Text, " ")
-	if text == "-" || (len(c.Text) == 0 && !isTerminal(os.Stdin)) {
-		data, err := io.ReadAll(io.LimitReader(stdinText(), maxInputBytes+1))
-		if err != nil {
-			return "", fmt.Errorf("reading standard input: %w", err)
-		}
-		text = strings.TrimRight(strings.ReplaceAll(string(data), "\r\n", "\n"), "\n")
-		if len(data) > maxInputBytes {
-			return "", errors.New("the input is over 10 MiB, which no server takes")
-		}
+// target is [uuid.Nil] for a new session.
+func (c *sendCommand) target(ctx context.Context, s server) (uuid.UUID, error) {
+	if strings.EqualFold(c.Session, newSession) {
+		return uuid.Nil, c.checkAgent(ctx, s)
 	}
-	if strings.TrimSpace(text) == "" {
-		return "", errors.New("there is nothing to send: give the text after the session, or on standard input")
+	if err := c.checkUnused(); err != nil {
+		return uuid.Nil, err
 	}
-	return text, nil
-}
-
-func stdinText() io.Reader { return transform.NewReader(os.Stdin, unicode.BOMOverride(transform.Nop)) }
-
-func (c *sendCommand) send(ctx context.Context, s server, text string) (receipt client.Receipt, err error) {
-	var session uuid.UUID
-	if !strings.EqualFold(c.Session, newSession) {
-		session, err = s.find(ctx, c.Session)
-	} else {
-		err = c.checkAgent(ctx, s)
-	}
-	if err != nil {
-		return receipt, err
-	}
-	if c.Key != nil {
-		return s.say(ctx, session, c.Agent, text, client.IdempotencyKey(*c.Key))
-	}
-	return s.say(ctx, session, c.Agent, text)
+	return s.find(ctx, c.Session)
 }
 
 // checkAgent passes on the warning of a new session's agent. The default agent needs no lookup to be used, so its lookup may fail.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/google/uuid"
 
@@ -53,23 +52,22 @@ func (s server) find(ctx context.Context, prefix string) (uuid.UUID, error) {
 		return id, nil
 	}
 	var ids []uuid.UUID
-	readPage := func(skip int) (done bool, err error) {
-		page, err := s.List(ctx, skip, listPage)
-		for _, row := range page.Sessions {
-			ids = append(ids, row.SessionID)
+	start := strings.ToLower(strings.TrimSpace(prefix))
+	if start == "" {
+		return Match("session", prefix, nil)
+	}
+	for row, err := range s.AllSessions(ctx, client.SessionQuery{IDPrefix: start, Archived: "all", Limit: 2}) {
+		if client.Code(err) == "invalid_parameter" { // No id starts that way.
+			break
+		} else if err != nil {
+			return uuid.Nil, err
 		}
-		return page.Done, err
-	}
-	var done bool
-	var err error
-	for skip := 0; !done && err == nil; skip += listPage {
-		done, err = readPage(skip)
-	}
-	if err == nil && len(ids) > listPage { // A session that was active meanwhile has moved to the top.
-		_, err = readPage(0)
-	}
-	if err != nil {
-		return uuid.Nil, err
+		if !strings.HasPrefix(row.SessionID.String(), start) {
+			return uuid.Nil, errors.New("the server is older than this program, and cannot look up the start of an id: give the whole id")
+		}
+		if ids = append(ids, row.SessionID); len(ids) == 2 {
+			break
+		}
 	}
 	return Match("session", prefix, ids)
 }
@@ -94,18 +92,27 @@ func (s server) restoreUnstarted(ctx context.Context, session uuid.UUID) error {
 	return s.Restore(ctx, session)
 }
 
-// say sends text to a session, or to a new one with the named agent if session is [uuid.Nil].
-func (s server) say(ctx context.Context, session uuid.UUID, agent, text string, opts ...client.RequestOption) (client.Receipt, error) {
-	if !utf8.ValidString(text) {
-		return client.Receipt{}, errors.New("the input is not UTF-8 text")
+// say sends an input to a session or, if that is [uuid.Nil], to a new one. key may be empty.
+func (s server) say(ctx context.Context, session uuid.UUID, wanted client.NewSession, in *input, key string) (receipt client.Receipt, err error) {
+	var opts []client.RequestOption
+	if key != "" {
+		opts = append(opts, client.IdempotencyKey(key))
 	}
-	blocks := []event.Block{event.Text(text)}
+	receipt.SessionID = session
 	if session == uuid.Nil {
-		return s.Create(ctx, agent, blocks, opts...)
+		if len(in.uploads) == 0 { // A file needs its session first.
+			wanted.Blocks = []event.Block{event.Text(in.text)}
+		}
+		if receipt, err = s.Start(ctx, wanted, opts...); err != nil || wanted.Blocks != nil {
+			return receipt, err
+		}
 	}
-	receipt := client.Receipt{SessionID: session}
-	err := s.restoring(ctx, session, func() (err error) {
-		receipt.CommandID, err = s.Input(ctx, session, blocks, opts...)
+	blocks, err := in.blocks(ctx, s, receipt.SessionID, key)
+	if err != nil {
+		return receipt, err
+	}
+	err = s.restoring(ctx, receipt.SessionID, func() (err error) {
+		receipt.CommandID, err = s.Input(ctx, receipt.SessionID, blocks, opts...)
 		return err
 	})
 	return receipt, err
@@ -144,7 +151,7 @@ func warning(agent client.Agent) string {
 }
 
 // searchBack returns the number of the latest event for which found holds, or 0.
-func (s server) searchBack(ctx context.Context, session uuid.UUID, found func(*event.Event) bool) (uint64, error) {
+func (s server) searchBack(ctx context.Context, session uuid.UUID, found func(uint64, *event.Event) bool) (uint64, error) {
 	for page := (client.Page{}); !page.Done; {
 		var err error
 		if page, err = s.History(ctx, session, page.Next, historyPage); err != nil {
@@ -155,20 +162,10 @@ func (s server) searchBack(ctx context.Context, session uuid.UUID, found func(*e
 			if err := json.Unmarshal(entry.Event, &e); err != nil {
 				return 0, err
 			}
-			if found(&e) {
+			if found(entry.JournalSeq, &e) {
 				return entry.JournalSeq, nil
 			}
 		}
 	}
 	return 0, nil
-}
-
-// lastTurns returns the number at which a session's last n turns start, or 0 if it has fewer.
-func (s server) lastTurns(ctx context.Context, session uuid.UUID, n uint) (uint64, error) {
-	return s.searchBack(ctx, session, func(e *event.Event) bool {
-		if e.Type == event.TurnStarted {
-			n--
-		}
-		return n == 0
-	})
 }

@@ -14,61 +14,6 @@ import (
 	"github.com/turnlog/turnlog/reader"
 )
 
-type lsCommand struct {
-	scripted
-	Limit uint `short:"n" default:"50" help:"List at most this many; 0 lists all."`
-}
-
-func (lsCommand) Help() string {
-	return `Examples:
-
-  turnlog ls
-  turnlog ls -n 0 --json | jq -r 'select(.state == "failed") | .session_id'`
-}
-
-func (c *lsCommand) Run(ctx context.Context) error {
-	return c.run(ctx, func(s server) error {
-		sessions, done, err := c.read(ctx, s)
-		if err != nil {
-			return err
-		}
-		if !done {
-			defer Hint("There are more; -n 0 lists all.")
-		}
-		if c.JSON {
-			return printEachJSON(sessions)
-		}
-		if len(sessions) == 0 {
-			Hint("No sessions yet. 'turnlog chat' starts one.")
-			return nil
-		}
-		rows := [][]string{{"ID", "STATE", "AGENT", "ACTIVE", "TITLE"}}
-		for _, o := range sessions {
-			state := string(o.State)
-			if o.WaitingInputs > 0 {
-				state += fmt.Sprintf(" +%d waiting", o.WaitingInputs)
-			}
-			rows = append(rows, []string{short(o.SessionID), state, o.Agent, Ago(o.LastActiveAt), o.Title})
-		}
-		return PrintTable(rows)
-	})
-}
-
-func (c *lsCommand) read(ctx context.Context, s server) (sessions []client.Overview, done bool, err error) {
-	for !done && (c.Limit == 0 || uint(len(sessions)) < c.Limit) {
-		limit := uint(listPage)
-		if c.Limit != 0 {
-			limit = min(limit, c.Limit-uint(len(sessions)))
-		}
-		page, err := s.Overview(ctx, len(sessions), int(limit))
-		if err != nil {
-			return nil, false, err
-		}
-		sessions, done = append(sessions, page.Sessions...), page.Done
-	}
-	return sessions, done, nil
-}
-
 type statusCommand struct {
 	scripted
 	sessionArg
@@ -94,7 +39,7 @@ func (c *statusCommand) Run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		row, err := s.OverviewOf(ctx, session)
+		row, err := s.Session(ctx, session)
 		if err != nil {
 			return err
 		}
@@ -102,8 +47,8 @@ func (c *statusCommand) Run(ctx context.Context) error {
 	})
 }
 
-func printStatus(status reader.Status, row client.Overview, queue []reader.WaitingInput) error {
-	state := string(status.State)
+func printStatus(status reader.Status, row client.Session, queue []reader.WaitingInput) error {
+	state := stateOf(row)
 	if !row.Live {
 		state += " (stored; input or an answer restores it)"
 	}
@@ -115,6 +60,7 @@ func printStatus(status reader.Status, row client.Overview, queue []reader.Waiti
 		{"Active", Ago(status.UpdatedAt)},
 		{"Last event", strconv.FormatUint(status.LastJournalSeq, 10)},
 	}
+	rows = append(rows, descriptionRows(row)...)
 	if status.LastTurn != nil {
 		var ended event.Event
 		if err := json.Unmarshal(status.LastTurn.Event, &ended); err != nil {

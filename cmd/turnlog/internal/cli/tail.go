@@ -20,7 +20,7 @@ type tailCommand struct {
 }
 
 func (tailCommand) Help() string {
-	return `It goes on through a lost connection or a restart, and repeats nothing.
+	return `It goes on through a lost connection or a restart, and repeats nothing. Turns that a rewind has set aside are left out.
 With --json it prints each stored event, as {"journal_seq":…,"event":…}.
 
 Examples:
@@ -32,14 +32,14 @@ Examples:
 
 func (c *tailCommand) Run(ctx context.Context) error {
 	return c.runOn(ctx, c.Session, func(s server, session uuid.UUID) error {
-		from, err := c.start(ctx, s, session)
+		start, err := c.start(ctx, s, session)
 		if err != nil {
 			return err
 		}
 		out := newPen(os.Stdout)
 		defer out.endLine()
-		show := c.display(&printer{answer: out, notes: out})
-		for u, err := range s.Events(ctx, session, from, client.StreamOptions{}) {
+		show := c.display(&printer{answer: out, notes: out, start: start})
+		for u, err := range s.Events(ctx, session, start.from, client.StreamOptions{}) {
 			if c.Follow && ctx.Err() != nil {
 				return nil // That is how following ends.
 			}
@@ -54,14 +54,15 @@ func (c *tailCommand) Run(ctx context.Context) error {
 	})
 }
 
-func (c *tailCommand) start(ctx context.Context, s server, session uuid.UUID) (uint64, error) {
-	switch {
-	case c.From != nil:
-		return *c.From, nil
-	case c.Turns == 0:
-		return 0, nil
+func (c *tailCommand) start(ctx context.Context, s server, session uuid.UUID) (recap, error) {
+	turns, from := c.Turns, uint64(0)
+	if c.From != nil {
+		turns, from = 0, *c.From
 	}
-	return s.lastTurns(ctx, session, c.Turns)
+	if c.JSON && turns == 0 { // It prints every event, so it need not know what is set aside.
+		return recap{from: from}, nil
+	}
+	return s.recap(ctx, session, turns, from)
 }
 
 func (c *tailCommand) display(p *printer) func(client.Update) error {

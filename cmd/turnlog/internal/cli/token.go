@@ -2,8 +2,12 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"time"
 
 	"github.com/google/uuid"
+
+	"github.com/turnlog/turnlog/httpapi/client"
 )
 
 type tokenCommand struct {
@@ -24,27 +28,38 @@ Examples:
 
 type tokenCreateCommand struct {
 	scripted
-	Name    string  `arg:"" help:"The token's name, which is recorded with the gates that it answers."`
-	Scope   string  `env:"-" enum:"read,write,admin" default:"read" help:"read; write, which also sends and answers; or admin, which also deletes and manages tokens."`
-	Session *string `env:"-" placeholder:"ID" help:"Limit the token to one session."`
+	Name      string         `arg:"" help:"The token's name, which is recorded with the gates that it answers."`
+	Scope     string         `env:"-" enum:"read,write,admin" default:"read" help:"read; write, which also sends and answers; or admin, which also deletes and manages tokens."`
+	Session   *string        `env:"-" placeholder:"ID" help:"Limit the token to one session."`
+	Owner     *string        `env:"-" placeholder:"OWNER" help:"Make it an end user's token, which reaches only their sessions."`
+	ExpiresIn *time.Duration `env:"-" placeholder:"DURATION" help:"End it after this long, such as 12h."`
 }
 
 func (tokenCreateCommand) Help() string {
 	return `Examples:
 
   turnlog token create dashboard
-  secret=$(turnlog token create reviewer --scope write --session 3f2a)`
+  secret=$(turnlog token create reviewer --scope write --session 3f2a)
+  turnlog token create alice-cli --scope write --owner alice --expires-in 720h`
 }
 
 func (c *tokenCreateCommand) Run(ctx context.Context) error {
+	if _, err := notEmpty("--owner", c.Owner); err != nil {
+		return err
+	}
+	wanted := client.NewToken{Name: c.Name, Scope: c.Scope, Owner: c.Owner}
+	if c.ExpiresIn != nil {
+		if wanted.ExpiresIn = *c.ExpiresIn; wanted.ExpiresIn <= 0 {
+			return errors.New("--expires-in must be more than 0")
+		}
+	}
 	return c.run(ctx, func(s server) (err error) {
-		var session uuid.UUID
 		if c.Session != nil {
-			if session, err = s.find(ctx, *c.Session); err != nil {
+			if wanted.SessionID, err = s.find(ctx, *c.Session); err != nil {
 				return err
 			}
 		}
-		token, err := s.CreateToken(ctx, c.Name, c.Scope, session)
+		token, err := s.IssueToken(ctx, wanted)
 		if err != nil {
 			return err
 		}
@@ -78,15 +93,19 @@ func (c *tokenListCommand) Run(ctx context.Context) error {
 			Hint("No named tokens. 'turnlog token create NAME' makes one.")
 			return nil
 		}
-		rows := [][]string{{"NAME", "SCOPE", "SESSION", "CREATED"}}
+		rows := [][]string{{"NAME", "SCOPE", "SESSION", "CREATED", "OWNER", "EXPIRES"}}
 		for _, token := range tokens {
 			session := "all"
 			if token.SessionID != uuid.Nil {
 				session = short(token.SessionID)
 			}
-			rows = append(rows, []string{token.Name, token.Scope, session, Ago(token.CreatedAt)})
+			expires := ""
+			if !token.ExpiresAt.IsZero() {
+				expires = token.ExpiresAt.Local().Format(time.DateTime)
+			}
+			rows = append(rows, []string{token.Name, token.Scope, session, Ago(token.CreatedAt), token.Owner, expires})
 		}
-		return PrintTable(rows)
+		return PrintTable(withoutIfEmpty(rows, "OWNER", "EXPIRES"))
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/turnlog/turnlog/httpapi/client"
 	"github.com/turnlog/turnlog/internal/transcript"
@@ -21,7 +22,24 @@ type outcome struct {
 	Event json.RawMessage `json:"event,omitzero"` // that ended the turn or cancelled the input
 }
 
-func (c *sendCommand) wait(ctx context.Context, s server, receipt client.Receipt) error {
+// waitFlags are those of a command that starts a turn.
+type waitFlags struct {
+	scripted
+	Wait    bool          `short:"w" help:"Print the answer as it is written, and end with the turn."`
+	Timeout time.Duration `placeholder:"DURATION" help:"Wait no longer than this, such as 10m; implies --wait. The turn goes on."`
+
+	announce bool // the session is new, so whoever waits is told its id
+}
+
+// finish reports an input that has been stored, or waits for its turn.
+func (c *waitFlags) finish(ctx context.Context, s server, receipt client.Receipt) error {
+	if c.Wait || c.Timeout > 0 {
+		return c.wait(ctx, s, receipt)
+	}
+	return c.report(receipt, receipt.SessionID.String())
+}
+
+func (c *waitFlags) wait(ctx context.Context, s server, receipt client.Receipt) error {
 	if c.Timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, c.Timeout)
@@ -33,7 +51,7 @@ func (c *sendCommand) wait(ctx context.Context, s server, receipt client.Receipt
 	}
 	if c.JSON {
 		w.answer = &pen{w: io.Discard}
-	} else if strings.EqualFold(c.Session, newSession) {
+	} else if c.announce {
 		w.note(faint, "[session "+receipt.SessionID.String()+"]")
 	}
 	err := w.follow(ctx, s)
@@ -71,7 +89,8 @@ func (w *waiter) isOurs(e *event.Event) bool {
 // follow returns once the input is settled.
 func (w *waiter) follow(ctx context.Context, s server) error {
 	session := w.input.SessionID
-	from, err := s.searchBack(ctx, session, w.isOurs) // With a key that was used before, it can be far back.
+	// With a key that was used before, it can be far back.
+	from, err := s.searchBack(ctx, session, func(_ uint64, e *event.Event) bool { return w.isOurs(e) })
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/turnlog/turnlog/httpapi/client"
+	"github.com/turnlog/turnlog/reader"
+)
+
+type lsCommand struct {
+	scripted
+	Limit    uint              `short:"n" default:"50" help:"List at most this many; 0 lists all."`
+	Owner    *string           `env:"-" placeholder:"OWNER" help:"Only this end user's."`
+	Agent    *string           `env:"-" placeholder:"NAME" help:"Only this agent's."`
+	Name     *string           `env:"-" placeholder:"NAME" help:"Only those with this name."`
+	State    *string           `env:"-" enum:"idle,running,waiting_on_gate,failed,interrupted" placeholder:"STATE" help:"Only those that are idle, running, waiting_on_gate, failed or interrupted."`
+	Meta     map[string]string `env:"-" mapsep:"none" placeholder:"KEY=VALUE" help:"Only those with this metadata. It can be repeated."`
+	Archived bool              `env:"-" xor:"archived" help:"List the archived sessions instead."`
+	All      bool              `env:"-" xor:"archived" short:"a" help:"List the archived sessions too."`
+}
+
+func (lsCommand) Help() string {
+	return `Examples:
+
+  turnlog ls
+  turnlog ls --owner alice --meta plan=pro --all
+  turnlog ls -n 0 --state failed --json | jq -r .session_id`
+}
+
+func (c *lsCommand) Run(ctx context.Context) error {
+	query, err := c.query()
+	if err != nil {
+		return err
+	}
+	return c.run(ctx, func(s server) error {
+		var sessions []client.Session
+		for session, err := range s.AllSessions(ctx, query) {
+			if err != nil {
+				return err
+			}
+			sessions = append(sessions, session)
+			if c.Limit != 0 && uint(len(sessions)) > c.Limit {
+				break
+			}
+		}
+		if c.Limit != 0 && uint(len(sessions)) > c.Limit {
+			sessions = sessions[:c.Limit]
+			defer Hint("There are more; -n 0 lists all.")
+		}
+		return c.print(sessions)
+	})
+}
+
+func (c *lsCommand) query() (q client.SessionQuery, err error) {
+	q = client.SessionQuery{Metadata: c.Meta, Limit: listPage}
+	if c.Limit != 0 && c.Limit < listPage {
+		q.Limit = int(c.Limit) + 1 // One more tells whether there are more.
+	}
+	if c.State != nil {
+		q.State = reader.Phase(*c.State)
+	}
+	if c.All {
+		q.Archived = "all"
+	} else if c.Archived {
+		q.Archived = "true"
+	}
+	var ownerErr, agentErr error
+	q.Owner, ownerErr = notEmpty("--owner", c.Owner)
+	q.Agent, agentErr = notEmpty("--agent", c.Agent)
+	q.Name, err = notEmpty("--name", c.Name)
+	return q, errors.Join(ownerErr, agentErr, err)
+}
+
+func (c *lsCommand) print(sessions []client.Session) error {
+	filtered := c.Owner != nil || c.Agent != nil || c.Name != nil || c.State != nil || len(c.Meta) > 0 || c.Archived
+	switch {
+	case c.JSON:
+		return printEachJSON(sessions)
+	case len(sessions) == 0 && filtered:
+		Hint("No session matches.")
+		return nil
+	case len(sessions) == 0:
+		Hint("No sessions yet. 'turnlog chat' starts one.")
+		return nil
+	}
+	rows := [][]string{{"ID", "STATE", "AGENT", "ACTIVE", "OWNER", "TITLE"}}
+	for _, o := range sessions {
+		state := stateOf(o)
+		if o.WaitingInputs > 0 {
+			state += fmt.Sprintf(" +%d waiting", o.WaitingInputs)
+		}
+		rows = append(rows, []string{short(o.SessionID), state, o.Agent, Ago(o.LastActiveAt), o.Owner, o.Title})
+	}
+	return PrintTable(withoutIfEmpty(rows, "OWNER"))
+}
+
+func stateOf(row client.Session) string {
+	if row.Archived {
+		return string(row.State) + ", archived"
+	}
+	return string(row.State)
+}
+
+// withoutIfEmpty drops those of the named columns that have nothing below their heading.
+func withoutIfEmpty(rows [][]string, headings ...string) [][]string {
+	for _, heading := range headings {
+		column := slices.Index(rows[0], heading)
+		if slices.ContainsFunc(rows[1:], func(row []string) bool { return row[column] != "" }) {
+			continue
+		}
+		for i, row := range rows {
+			rows[i] = slices.Delete(row, column, column+1)
+		}
+	}
+	return rows
+}
