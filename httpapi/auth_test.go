@@ -66,6 +66,10 @@ func TestEveryRouteWithEveryScope(t *testing.T) {
 		"POST /v1/sessions/{sid}/gates/{gid}":          {itsWriters, `{"action":"Deny"}`, 202},
 		"DELETE /v1/sessions/{sid}/queue/{command_id}": {itsWriters, "", 204},
 		"DELETE /v1/sessions/{sid}":                    {itsAdmins, "", 204},
+		"POST /v1/sessions/{sid}/files":                {itsWriters, "a file", 201},
+		"GET /v1/sessions/{sid}/files/{file_id}":       {itsReaders, "", 200},
+		"GET /v1/sessions/{sid}/files/{file_id}/link":  {itsReaders, "", 200},
+		"GET /v1/files/{link}":                         {everyone, "", 200},
 		"POST /v1/import":                              {admins, "not an export", 400},
 		"GET /v1/backup":                               {admins, "", 200},
 		"GET /v1/tokens":                               {admins, "", 200},
@@ -114,13 +118,15 @@ func newScene(s *server) scene {
 	command := s.do(of.post("/input"), say("next")).is(200).field("command_id")
 	token := func(holder string, scope Scope, only session) string { return s.newToken(holder+of.id(), scope, only) }
 	token("spare", Read, "")
+	file := s.putFile(of, "", "a file")
+	link := s.do(of.get("/files/"+file+"/link"), "").field("url")
 	return scene{
 		tokens: map[string]string{
 			read: token(read, Read, ""), write: token(write, Write, ""), admin: token(admin, Admin, ""),
 			ownRead: token(ownRead, Read, of), ownWrite: token(ownWrite, Write, of), ownAdmin: token(ownAdmin, Admin, of),
 			otherAdmin: token(otherAdmin, Admin, s.create("")),
 		},
-		fill: strings.NewReplacer("{sid}", of.id(), "{command_id}", command, "{name}", "spare"+of.id(),
+		fill: strings.NewReplacer("{sid}", of.id(), "{command_id}", command, "{name}", "spare"+of.id(), "{file_id}", file, "/v1/files/{link}", link,
 			"{gid}", s.await(of, reader.WaitingOnGate).WaitingGateID.String()),
 	}
 }

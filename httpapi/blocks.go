@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/uuid"
+
 	"github.com/turnlog/turnlog/internal/jsonscan"
 	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/registry"
@@ -58,16 +60,16 @@ func parseBlock(object []byte) (b event.Block, problem string) {
 		f.require(f.has("text"), "text must be a string")
 	case event.ImageBlock:
 		source := fields{object: f.value("source"), path: "source."}
-		b.MediaType, b.Source = f.mediaType(), event.ImageSource{URL: source.text("url"), Data: source.data("data")}
+		b.MediaType, b.Source = f.mediaType(), event.ImageSource{URL: source.text("url"), Data: source.data("data"), FileID: source.fileID()}
 		f.require(bytes.HasPrefix(source.object, []byte("{")), "source must be an object")
-		source.require(b.Source.URL != "" || len(b.Source.Data) > 0, "source must have data or a url")
+		source.require(b.Source.URL != "" || len(b.Source.Data) > 0 || b.File() != uuid.Nil, "source must have data or a url")
 		f.problem = cmp.Or(f.problem, source.problem)
 	case event.AudioBlock:
-		b.MediaType, b.Data = f.mediaType(), f.data("data")
-		f.require(len(b.Data) > 0, "data must be a base64 string that is not empty")
+		b.MediaType, b.Data, b.FileID = f.mediaType(), f.data("data"), f.fileID()
+		f.require(len(b.Data) > 0 || f.has("file_id"), "data must be a base64 string that is not empty")
 	case event.DocumentBlock:
-		b.MediaType, b.Name, b.Text, b.Data = f.mediaType(), f.text("name"), f.text("text"), f.data("data")
-		f.require(f.has("text") || f.has("data"), "text or data must be a string")
+		b.MediaType, b.Name, b.Text, b.Data, b.FileID = f.mediaType(), f.text("name"), f.text("text"), f.data("data"), f.fileID()
+		f.require(f.has("text") || f.has("data") || f.has("file_id"), "text or data must be a string")
 	}
 	return b, f.problem
 }
@@ -103,6 +105,14 @@ func (f *fields) text(name string) (text string) {
 }
 
 func (f *fields) mediaType() string { return cmp.Or(f.text("MediaType"), f.text("media_type")) }
+
+func (f *fields) fileID() uuid.UUID {
+	id, err := parseID("file_id", f.text("file_id"))
+	if f.has("file_id") && (err != nil || id == uuid.Nil) {
+		f.problem = cmp.Or(f.problem, f.path+"file_id must be the id that an upload gave")
+	}
+	return id
+}
 
 func (f *fields) data(name string) (data []byte) {
 	var err error

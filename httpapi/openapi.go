@@ -86,7 +86,7 @@ func describeAPI(routes []route, relay []byte) ([]byte, error) {
 }
 
 func (rt *route) describe(schemas *schemaSet) object {
-	parameters := openapi.PathParameters(rt.pattern, "sid", "gid", "command_id")
+	parameters := openapi.PathParameters(rt.pattern, "sid", "gid", "command_id", "file_id")
 	params := rt.params
 	if rt.owners != closedToOwners {
 		params = append(slices.Clip(params), ownerParam)

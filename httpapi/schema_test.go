@@ -129,6 +129,9 @@ func checkAgainstOpenAPI(t *testing.T, req *http.Request, r reply) {
 	}
 	response, described := d.Paths[path][method].Responses[status]
 	contentType, _, _ := mime.ParseMediaType(r.header.Get("Content-Type"))
+	if _, anyType := response.Content["*/*"]; anyType {
+		return
+	}
 	location := "#" + pointer("paths", path, method, "responses", status)
 	if _, typed := response.Content[contentType]; !described || (!typed && (r.body != "" || response.Content != nil)) {
 		t.Fatalf("%s: %d with %q is not described", pattern, r.status, contentType)

@@ -71,11 +71,16 @@ func inputBlockSchema() *schema {
 		return lenient(&schema{Title: string(t), Type: "object", Properties: fields, Required: append(required, "type")})
 	}
 
-	source := &schema{Type: "object", Properties: properties{"data": data(), "url": text()}, AnyOf: []*schema{has("data", 1), has("url", 1)}}
-	audio := block(event.AudioBlock, properties{"media_type": text(), "data": data()}, "data")
-	audio.Properties["data"].MinLength = new(1)
-	document := block(event.DocumentBlock, properties{"media_type": text(), "name": text(), "text": text(), "data": data()})
-	document.AnyOf = []*schema{has("text", 0), has("data", 0)}
+	file := func() *schema {
+		return &schema{Type: "string", Format: "uuid", Description: "A file that was uploaded to the session, in place of any other content."}
+	}
+
+	source := &schema{Type: "object", Properties: properties{"data": data(), "url": text(), "file_id": file()}}
+	source.AnyOf = []*schema{has("data", 1), has("url", 1), has("file_id", 1)}
+	audio := block(event.AudioBlock, properties{"media_type": text(), "data": data(), "file_id": file()})
+	audio.AnyOf = []*schema{has("data", 1), has("file_id", 1)}
+	document := block(event.DocumentBlock, properties{"media_type": text(), "name": text(), "text": text(), "data": data(), "file_id": file()})
+	document.AnyOf = []*schema{has("text", 0), has("data", 0), has("file_id", 1)}
 	return &schema{
 		Description: "A piece of a user's input. Keys match in any case, and MediaType means media_type, so a Block can be sent back as it came. " +
 			"If media_type or name is absent, an unknown key that holds a string is refused as a misspelling.",

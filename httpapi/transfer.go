@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"strconv"
 	"time"
+
+	"github.com/google/uuid"
 )
 
 // Transfers stream, but each holds a line or a page in memory, or a copy of the store on disk.
@@ -15,10 +17,22 @@ const (
 	maxImports   = 4
 )
 
+// endUserExporter is a reader that can leave a session's instructions out of its export.
+type endUserExporter interface {
+	ExportForEndUser(session uuid.UUID, w io.Writer) error
+}
+
 func (h *Handler) export(c *call) error {
 	export, contentType, extension := h.readerExtras.Export, "application/x-ndjson", ".jsonl"
 	switch c.query.Get(formatParam.name) {
 	case "", "jsonl":
+		if c.caller.EndUser {
+			sessions, ok := h.readerExtras.(endUserExporter)
+			if !ok {
+				return errNotImplemented
+			}
+			export = sessions.ExportForEndUser
+		}
 	case "markdown":
 		export, contentType, extension = h.readerExtras.ExportMarkdown, "text/markdown; charset=utf-8", ".md"
 	default:
@@ -51,13 +65,10 @@ func (c *call) download(contentType, name string, write func(io.Writer) error) e
 }
 
 func (h *Handler) importSession(c *call) error {
-	upload := &uploadReader{call: c}
+	upload := &uploadReader{call: c, body: c.request.Body}
 	session, err := h.registryExtras.Import(c.request.Context(), upload)
 	if err != nil {
-		if upload.clientErr != nil {
-			return fmt.Errorf("%w: %w", bodyFailure(upload.clientErr), err)
-		}
-		return err
+		return upload.explain(err)
 	}
 	return c.reply(http.StatusCreated, sessionName{session})
 }
@@ -65,13 +76,22 @@ func (h *Handler) importSession(c *call) error {
 // uploadReader lets a body take any time, as long as it does not stall and its credential holds.
 type uploadReader struct {
 	call      *call
+	body      io.Reader
 	clientErr error
+}
+
+// explain blames the body for the failure of what was reading it, if the body failed.
+func (r *uploadReader) explain(err error) error {
+	if r.clientErr != nil {
+		return fmt.Errorf("%w: %w", bodyFailure(r.clientErr), err)
+	}
+	return err
 }
 
 func (r *uploadReader) Read(p []byte) (int, error) {
 	control := http.NewResponseController(r.call.ResponseWriter)
 	_ = control.SetReadDeadline(time.Now().Add(stallTimeout)) // Test recorders have none.
-	n, err := r.call.request.Body.Read(p)
+	n, err := r.body.Read(p)
 	if ended := r.call.checkCredential(); ended != nil {
 		n, err = 0, ended
 	}

@@ -46,9 +46,9 @@ headers = { Authorization = "Bearer %[1]s" }
 generation = { max-examples = 5, database = "none" }
 phases = { examples.enabled = false, stateful.enabled = false }
 
-# A stream never ends, and schemathesis cannot write an export.
+# A stream never ends, and schemathesis cannot write an export or a file.
 [[operations]]
-include-path-regex = '/(events|changes|import)$'
+include-path-regex = '/(events|changes|import|files)$'
 enabled = false
 
 [[operations]]
@@ -60,6 +60,11 @@ checks.positive_data_acceptance.enabled = false # An action may be for the other
 include-name-regex = '^PATCH /v1/sessions/|/(rewind|fork)$'
 parameters = { sid = "%[3]s" }
 checks.positive_data_acceptance.enabled = false # No schema can say which settings an agent takes, or count bytes.
+
+[[operations]]
+include-path-regex = '^/v1/sessions/[{]sid[}]/input$'
+parameters = { sid = "%[3]s" }
+checks.positive_data_acceptance.enabled = false # No schema can say which files a session has.
 
 [[operations]]
 include-path-regex = '^/v1/sessions/[{]sid[}]/'
