@@ -180,7 +180,12 @@ func (m *model) wantConversation() {
 // wantForksAlone deletes the source. Its forks must stay whole, and nothing else may.
 func (m *model) wantForksAlone() {
 	m.must(m.Delete(background, m.id))
+	m.wantOnlyForks()
 	m.crash()
+	m.wantOnlyForks()
+}
+
+func (m *model) wantOnlyForks() {
 	files := map[uuid.UUID][]byte{}
 	for _, f := range m.forks {
 		m.wantStored(f.acknowledged)
