@@ -63,7 +63,11 @@ func (c *child) handshake(ctx context.Context, turn agent.Turn) error {
 	if json.Unmarshal(response, &created) != nil || created.SessionID == "" {
 		return errVersion
 	}
-	if err := c.opened(memo{Session: created.SessionID, Rewound: c.profile.rewound}, response); err != nil {
+	record := memo{Session: created.SessionID, Rewound: c.profile.rewound}
+	if c.takesSystemPrompt {
+		record.Instructions = c.profile.instructionsDigest()
+	}
+	if err := c.opened(record, response); err != nil {
 		return err
 	}
 	return c.catchUp(turn, earlier)
@@ -94,7 +98,7 @@ func (c *child) opened(record memo, response json.RawMessage) error {
 	c.mode.latest.Store(c.atOpening.currentMode())
 	c.mode.wanted = cmp.Or(c.profile.mode, c.agent.mode)
 	if c.agent.mode == "" {
-		c.mode.wanted = overriding(c.profile.mode, c.mode.current(), &c.memo.OwnMode)
+		c.mode.wanted = c.memo.Mode.apply(c.profile.mode, c.mode.current())
 	}
 	c.isOpen.Store(true)
 	if err := c.chooseModel(); err != nil { // first, since a change of model can change the mode

@@ -13,10 +13,9 @@ type memo struct {
 	Session         sdk.SessionId `json:"acp_session"`
 	RestoreFailures int           `json:"restore_failures,omitzero"`
 	Rewound         uint64        `json:"rewound,omitzero"`      // the session's, when the record was begun
-	Instructions    string        `json:"instructions,omitzero"` // a digest of those that a prompt has put into it
-	// The program's own choices, while a setting overrides them.
-	OwnModel string `json:"own_model,omitzero"`
-	OwnMode  string `json:"own_mode,omitzero"`
+	Instructions    string        `json:"instructions,omitzero"` // a digest of those that it was last given
+	Model           choice        `json:"model,omitzero"`
+	Mode            choice        `json:"mode,omitzero"`
 }
 
 func loadMemo(turn agent.Turn) (memo, error) {

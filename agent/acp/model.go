@@ -9,7 +9,10 @@ import (
 // methodSetModel is how a program with no config option for its model changes it, as gemini-cli does.
 const methodSetModel = "session/set_model"
 
-var errModel = failure("The agent does not take this session's setting model. Choose one that GET /v1/agents lists, or remove the setting.")
+var (
+	errOwnModel = failure("The agent could not go back to the model that it began this session with. Choose one with the setting model.")
+	errModel    = failure("The agent does not take this session's setting model. Choose one that GET /v1/agents lists, or remove the setting.")
+)
 
 func (r sessionReport) currentModel() string {
 	return cmp.Or(r.option("model").current(), r.Models.CurrentModelID)
@@ -29,7 +32,7 @@ func (r sessionReport) offeredModels() []string {
 func (c *child) chooseModel() error {
 	offered := c.atOpening.offeredModels()
 	c.agent.models.Store(&offered)
-	want := overriding(c.profile.model, c.atOpening.currentModel(), &c.memo.OwnModel)
+	want := c.memo.Model.apply(c.profile.model, c.atOpening.currentModel())
 	// The operator's list may have an alias, or a model that the program takes but does not list.
 	isListed := slices.Contains(offered, want)
 	switch {
@@ -46,10 +49,10 @@ func (c *child) chooseModel() error {
 	switch {
 	case err != nil && c.alive.Err() != nil:
 		return err
-	case c.profile.model == "": // If its own model has gone since, any will do.
+	case err == nil && (!isListed || cmp.Or(readSessionReport(response).currentModel(), want) == want):
 		return nil
-	case err != nil, isListed && cmp.Or(readSessionReport(response).currentModel(), want) != want:
-		return errModel
+	case c.profile.model == "":
+		return errOwnModel
 	}
-	return nil
+	return errModel
 }

@@ -18,7 +18,7 @@ const unknownInstructions = "?"
 // preface is what a program has to be told before a turn's input, since ACP has no other place for it.
 func (c *child) preface(turn agent.Turn) (blocks []sdk.ContentBlock, err error) {
 	var instructions string
-	if c.memo.Instructions != c.promptedInstructions() {
+	if c.memo.Instructions != c.profile.instructionsDigest() {
 		instructions = "<instructions>\nThe application's earlier instructions no longer hold.\n</instructions>\n"
 		if text := c.profile.instructions; text != "" {
 			instructions = "<instructions>\nThe application gives you these instructions, in place of any that it gave before. " +
@@ -39,19 +39,20 @@ func (c *child) prefaceHeard(turn agent.Turn) error {
 	if c.past == "" && c.memo.Instructions != unknownInstructions {
 		return nil
 	}
-	c.past, c.memo.Instructions = "", c.promptedInstructions()
+	c.past, c.memo.Instructions = "", c.profile.instructionsDigest()
 	return c.memo.save(turn)
 }
 
-// promptedInstructions is a digest of the instructions that the program's record should have from a prompt.
-func (c *child) promptedInstructions() string {
-	if c.profile.instructions == "" || c.takesSystemPrompt && c.memo.Instructions == "" {
+// instructionsDigest is empty if there are none.
+func (p profile) instructionsDigest() string {
+	if p.instructions == "" {
 		return ""
 	}
-	return fmt.Sprintf("%.16x", sha256.Sum256([]byte(c.profile.instructions)))
+	return fmt.Sprintf("%.16x", sha256.Sum256([]byte(p.instructions)))
 }
 
 // systemPrompt is the instructions for a request that opens a session, if the program takes them there.
+// Only a new record counts as having them: Claude Code and Codex resume with the system prompt that they began with.
 func (c *child) systemPrompt() object {
 	if !c.takesSystemPrompt || c.profile.instructions == "" {
 		return nil

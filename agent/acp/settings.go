@@ -1,6 +1,7 @@
 package acp
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 
@@ -61,13 +62,18 @@ func (p profile) env() []string {
 	return []string{"TURNLOG_SESSION_ID=" + p.session.String(), "TURNLOG_OWNER=" + p.owner}
 }
 
-// overriding returns the value to set for a setting, or "" to leave the program's alone. A program's
-// record keeps what was set, so own holds the program's choice until the setting is removed.
-func overriding(setting, current string, own *string) string {
-	if setting == "" {
-		setting, *own = *own, ""
-	} else if *own == "" {
-		*own = current
+// choice lets a setting be removed again, although the program's record keeps what was set.
+type choice struct {
+	Own        string `json:"own,omitzero"` // the program's, when the record was first seen
+	Overridden bool   `json:"overridden,omitzero"`
+}
+
+// apply returns the value to set, or "" to leave the program's current one alone.
+func (c *choice) apply(setting, current string) (want string) {
+	c.Own = cmp.Or(c.Own, current)
+	if want = setting; want == "" && c.Overridden {
+		want = c.Own
 	}
-	return setting
+	c.Overridden = setting != ""
+	return want
 }

@@ -77,6 +77,8 @@ func TestASettingThatCannotBeHonouredIsNotIgnored(t *testing.T) {
 		contains(t, s.fails("say hi"), "setting model")
 	}
 	s.set("model", nil)
+	contains(t, s.fails("say hi"), "could not go back to the model")
+	s.behave(behaviour{Models: "option"})
 	s.set("mode", "plan")
 	contains(t, s.fails("say hi"), `could not be put into the mode "plan"`)
 
@@ -120,11 +122,11 @@ func TestInstructionsAreGivenAndGivenAgain(t *testing.T) {
 	t.Run("as a system prompt", func(t *testing.T) {
 		s := newSession(t, acp.Options{})
 		s.behave(behaviour{Capabilities: object{"sessionCapabilities": object{"resume": object{}, "systemPrompt": object{}}}})
-		for _, text := range []string{"Be brief.", "Be kind."} {
+		for i, text := range []string{"Be brief.", "Be kind."} {
 			s.set("instructions", text)
 			said := s.run("say-opened-with", "say-prompt").text()
 			contains(t, said, `"systemPrompt":{"content":[{"text":"`+text)
-			equal(t, strings.Count(said, text), 1)
+			equal(t, strings.Count(said, text), 1+i) // A change goes into the prompt too.
 		}
 	})
 }
