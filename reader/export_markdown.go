@@ -140,5 +140,8 @@ func (d *document) answer(answer *transcript.Answer) {
 	case transcript.TimedOut:
 		text += ", by timeout"
 	}
+	if answer.Reason != "" {
+		text += ": " + answer.Reason
+	}
 	d.add("**Answer:** " + plain(text))
 }
