@@ -6,6 +6,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/turnlog/turnlog/journal/event"
+	"github.com/turnlog/turnlog/reader"
 	"github.com/turnlog/turnlog/registry"
 )
 
@@ -41,7 +42,8 @@ func (c *call) admitSession(wanted *registry.NewSession) error {
 	if wanted.Owner = c.caller.Owner; !c.caller.EndUser {
 		return nil
 	}
-	if isFork := c.session != uuid.Nil; !isFork || wanted.Agent != "" {
+	isFork := c.session != uuid.Nil
+	if !isFork || wanted.Agent != "" {
 		agent := c.handler.agentForOwners(wanted.Agent)
 		wanted.Agent, c.policy = agent.Name, agent.Owners
 	}
@@ -57,7 +59,21 @@ func (c *call) admitSession(wanted *registry.NewSession) error {
 			return err
 		}
 	}
-	return c.charge(c.handler.quotas.sessions, 1, "you have made too many sessions in a minute")
+	if err := c.charge(c.handler.quotas.sessions, 1, "you have made too many sessions in a minute"); err != nil || !isFork {
+		return err
+	}
+	return c.admitCopy()
+}
+
+// admitCopy charges a fork for its source's events, or forks of a long session could fill the store. Files are shared, and cost nothing.
+func (c *call) admitCopy() (err error) {
+	var bytes int64
+	for end := (reader.PageEnd{}); !end.Done; {
+		if end, err = c.handler.plainReader.Journal(c.session, end.Next, maxLimit, func(e reader.Entry) { bytes += int64(len(e.Event)) }); err != nil {
+			return StoreReadError{"journal", err}
+		}
+	}
+	return c.admitUpload(bytes)
 }
 
 func (c *call) admitChanges(changes registry.Changes) error {

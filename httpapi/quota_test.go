@@ -83,7 +83,11 @@ func TestQuotasOfSessionsAndBytes(t *testing.T) {
 	must(t, unsized.Body.Close())
 	equal(t, "an upload of unknown length", unsized.StatusCode, 429)
 	alice.do(of.post("/input"), say("small")).is(200)
-	s.browserOf("bob").create(say(large))
+
+	bob := s.browserOf("bob")
+	long := bob.create(say(large))
+	bob.do(long.post("/fork"), "").isLimited("bytes", 86_000, 86_400)
+	bob.do(bob.create("").post("/input"), say("small")).is(200) // The refused fork was not one of his two sessions.
 }
 
 func TestQuotaOfStreams(t *testing.T) {
