@@ -3,6 +3,8 @@ package httpapi
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,6 +20,8 @@ const (
 	maxUnsentChanges = 10_000
 	// changePause follows each batch, so that a busy session costs a few rows a second.
 	changePause = 50 * time.Millisecond
+	// changePieceBytes is how much of a batch is built before it is sent. Rows with settings can be large.
+	changePieceBytes = 64 << 10
 )
 
 var errFellBehind = fmt.Errorf("%w: a client fell behind on its stream of changes", errOverloaded)
@@ -64,6 +68,7 @@ type changeFeed struct {
 	caller  Caller
 	owner   string // if set, the only one whose sessions are sent
 	wake    chan struct{}
+	batch   []uuid.UUID // what is left of the changes that are being sent
 
 	mu     sync.Mutex
 	unsent map[uuid.UUID]struct{}
@@ -90,21 +95,28 @@ func (f *changeFeed) mark(session uuid.UUID) {
 
 // Next implements the hub's source.
 func (f *changeFeed) Next(buf []byte) (_ []byte, wait <-chan struct{}, err error) {
-	f.mu.Lock()
-	changed := f.unsent
-	f.unsent = nil
-	f.mu.Unlock()
-	if len(changed) == 0 {
-		return buf, f.wake, nil
+	if len(f.batch) == 0 {
+		f.mu.Lock()
+		changed := f.unsent
+		f.unsent = nil
+		f.mu.Unlock()
+		if len(changed) == 0 {
+			return buf, f.wake, nil
+		}
+		if len(changed) > maxUnsentChanges {
+			return buf, nil, errFellBehind
+		}
+		f.batch = slices.Collect(maps.Keys(changed))
 	}
-	if len(changed) > maxUnsentChanges {
-		return buf, nil, errFellBehind
-	}
-	for session := range changed {
-		if buf, err = f.appendChange(buf, session); err != nil {
+	for start := len(buf); len(f.batch) > 0; f.batch = f.batch[1:] {
+		if len(buf)-start >= changePieceBytes {
+			return buf, nil, nil
+		}
+		if buf, err = f.appendChange(buf, f.batch[0]); err != nil {
 			return buf, nil, err
 		}
 	}
+	f.batch = nil
 	paused := make(chan struct{})
 	time.AfterFunc(changePause, func() { close(paused) })
 	return buf, paused, nil

@@ -19,7 +19,7 @@ func (h *Handler) listRoutes() []route {
 		gives:  raw("Frames named changed hold an Overview, and frames named deleted a Session. Nothing is replayed.", "text/event-stream"),
 	}, {
 		pattern: "GET /v1/gates", scope: Read, filters: true, owners: ownOnly, serve: h.gates, unavailable: noReader,
-		id: "listGates", summary: "List the open gates: all of them, or a page if limit or cursor is given",
+		id: "listGates", summary: "List the open gates: a page if limit or cursor is given or the caller is bound to an owner, and otherwise all",
 		params: []parameter{ownerFilter, cursorParam, limitParam}, gives: jsonOf[gateList]("The oldest come first."),
 	}}
 }

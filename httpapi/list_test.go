@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"context"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/reader"
 	"github.com/turnlog/turnlog/registry"
@@ -264,6 +266,41 @@ func TestGatesPage(t *testing.T) {
 	s = s.restart(setup{Options: Options{Token: ownerToken}})
 	page = gates(s, "cursor="+page.NextCursor)
 	equal(t, "the rest", fmt.Sprint(positions(page), page.NextCursor), "[3 4]")
+}
+
+func TestChangesAreBuiltInPieces(t *testing.T) {
+	const sessions = 5
+	s := start(t, setup{})
+	feed := &changeFeed{handler: s.handler, wake: make(chan struct{}, 1)}
+	large := map[string]json.RawMessage{"instructions": []byte(`"` + strings.Repeat("x", changePieceBytes*2/3) + `"`)}
+	for range sessions {
+		feed.mark(uuid.MustParse(s.startDescribed(registry.NewSession{Changes: registry.Changes{Settings: large}}).id()))
+	}
+	for _, rows := range []int{2, 2, 1} {
+		piece, wait, err := feed.Next(nil)
+		must(t, err)
+		equal(t, "rows", strings.Count(string(piece), "event: changed"), rows)
+		equal(t, "pauses", wait != nil, rows == 1)
+	}
+}
+
+func TestGatesOfABoundCallerAlwaysPage(t *testing.T) {
+	with := byOwnerToken
+	with.sessions.Agents = []registry.Agent{{Name: "large", Agent: agent.Func(func(ctx context.Context, turn agent.Turn) error {
+		if err := turn.Call(agent.ToolCall{ID: "call", Name: "write", Input: []byte(`{"text":"` + strings.Repeat("x", 200<<10) + `"}`)}); err != nil {
+			return err
+		}
+		_, err := turn.Permit(ctx, "call")
+		return err
+	})}}
+	s := start(t, with)
+	const open = 45
+	for range open {
+		s.startWaiting("ann", "")
+	}
+	first := bodyOf[gateList](s.as("ann").do("GET /v1/gates", "").is(200))
+	equal(t, "a page ends at its size", first.NextCursor != "" && len(first.Gates) < open, true)
+	equal(t, "the rest", len(bodyOf[gateList](s.as("ann").do("GET /v1/gates?cursor="+first.NextCursor, "")).Gates), open-len(first.Gates))
 }
 
 func TestOverviewThroughAnEmbeddersReader(t *testing.T) {

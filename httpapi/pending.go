@@ -43,6 +43,8 @@ func (c *call) gateQuery() (q reader.GateQuery, err error) {
 		if q.Limit, err = c.limit(); err != nil {
 			return q, err
 		}
+	} else if c.caller.Owner != "" { // One owner must not be able to have a reply of any size built.
+		q.Limit = maxLimit
 	}
 	q.Owner, err = c.listedOwner()
 	return q, err

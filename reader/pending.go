@@ -2,6 +2,7 @@ package reader
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -25,7 +26,7 @@ func (r *Reader) Gates() ([]OpenGate, error) {
 			return nil, err
 		}
 		for _, gate := range state.Gates {
-			if gates, err = r.appendGate(gates, head, gate.Seq); err != nil {
+			if gates, _, err = r.appendGate(gates, head, gate.Seq); err != nil {
 				return nil, err
 			}
 		}
@@ -57,36 +58,38 @@ func (r *Reader) GatePage(q GateQuery) (gates []OpenGate, next string, err error
 		if q.Session != uuid.Nil && q.Session != at.ID {
 			return true
 		}
-		n := len(gates)
-		if q.Limit > 0 && (n >= q.Limit || size > maxPageBytes) {
+		if q.Limit > 0 && (len(gates) >= q.Limit || size > maxPageBytes) {
 			next = cursorAt(l.Order, at)
 			return false
 		}
-		if gates, err = r.appendGate(gates, head, at.Seq); len(gates) > n {
-			size += len(gates[n].Input) + len(gates[n].Gate.Prompt.Body)
-		}
+		var read int
+		gates, read, err = r.appendGate(gates, head, at.Seq)
+		size += read
 		return err == nil
 	})
 	return gates, next, cmp.Or(walkErr, err)
 }
 
-// appendGate reads the GateOpened with the number seq, unless its session is lost.
-func (r *Reader) appendGate(gates []OpenGate, head journal.Head, seq uint64) ([]OpenGate, error) {
+// appendGate reads the GateOpened with the number seq, unless its session is lost. It also returns that event's size.
+func (r *Reader) appendGate(gates []OpenGate, head journal.Head, seq uint64) (_ []OpenGate, size int, err error) {
 	state, err := StateOf(head)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	switch opened, err := r.Event(head.Stream.ID, seq); {
-	case isLost(err):
-		return gates, nil
-	case err != nil:
-		return nil, err
-	default:
-		return append(gates, OpenGate{
-			SessionID: head.Stream.ID, Title: state.Title, Agent: state.Agent, Owner: state.Owner,
-			JournalSeq: seq, OpenedAt: opened.CreatedAt, Gate: *opened.Gate, ToolUseID: opened.ToolUseID, Input: opened.Input,
-		}), nil
+	entry, err := r.entry(head.Stream.ID, seq)
+	if isLost(err) {
+		return gates, 0, nil
+	} else if err != nil {
+		return nil, 0, err
 	}
+	var opened event.Event
+	if err := json.Unmarshal(entry.Event, &opened); err != nil {
+		return nil, 0, fmt.Errorf("event %d of session %s: %w", seq, head.Stream.ID, err)
+	}
+	return append(gates, OpenGate{
+		SessionID: head.Stream.ID, Title: state.Title, Agent: state.Agent, Owner: state.Owner,
+		JournalSeq: seq, OpenedAt: opened.CreatedAt, Gate: *opened.Gate, ToolUseID: opened.ToolUseID, Input: opened.Input,
+	}), len(entry.Event), nil
 }
 
 // Queue returns a session's waiting input, in the order in which it will run.

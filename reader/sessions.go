@@ -88,7 +88,7 @@ func (r *Reader) walkUnfinished(l journal.Listing, visit func(journal.Head, jour
 func sizeOf(s *Session) int {
 	size := len(s.Settings.Instructions)
 	for _, tool := range s.Settings.Tools {
-		size += len(tool.Description) + len(tool.InputSchema)
+		size += len(tool.Name) + len(tool.Description) + len(tool.InputSchema)
 	}
 	for key, value := range s.Metadata {
 		size += len(key) + len(value)
