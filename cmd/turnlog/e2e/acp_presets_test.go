@@ -94,6 +94,15 @@ func TestCodexCannotWriteUnasked(t *testing.T) {
 	r.wantFile("written", false)
 }
 
+func TestCodexsGateNamesAFileThatIsTooLargeForADiff(t *testing.T) {
+	r := startACP(t, codexProgram, codexProgram.flags()...)
+	harness.Must(t, os.WriteFile(filepath.Join(r.Dir, "data.csv"), []byte(strings.Repeat("1,2\n", 500_000)), 0o600))
+	r.send("Please:\n" + `/call exec_command {"cmd":"apply_patch <<EOF\n*** Begin Patch\n*** Add File: README\n+x\n*** Delete File: data.csv\n*** End Patch\nEOF"}`)
+	r.answer(r.gate("edit", filepath.Join(r.Dir, "data.csv")), event.ActionDeny)
+	r.done()
+	r.wantFile("data.csv", true)
+}
+
 func TestClaudesLateWorkIsRecorded(t *testing.T) {
 	model := startModel(t, func(req modelRequest) *modelReply {
 		if last := req.Messages[len(req.Messages)-1]; len(req.Tools) > 0 && strings.Contains(last.Text, "<task-notification>") {
