@@ -120,3 +120,22 @@ func (h handle) Input() []event.Block {
 	}
 	return blocks
 }
+
+// loadWhatIsLeft is for a conversation's history, which a lost file must not end: a note takes its place.
+func (r *Registry) loadWhatIsLeft(session uuid.UUID, blocks []event.Block) ([]event.Block, error) {
+	loaded, err := r.files.Load(session, blocks)
+	if !files.IsLost(err) {
+		return loaded, err
+	}
+	loaded = nil
+	for _, b := range blocks {
+		one, err := r.files.Load(session, []event.Block{b})
+		if files.IsLost(err) {
+			one = []event.Block{files.Absent(b)}
+		} else if err != nil {
+			return nil, err
+		}
+		loaded = append(loaded, one...)
+	}
+	return loaded, nil
+}

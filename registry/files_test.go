@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -211,6 +212,39 @@ func TestATurnWhoseFileCannotBeReadFails(t *testing.T) {
 	r.finished(id)
 	if failed := r.events(id, event.TurnFailed); len(failed) != 1 || failed[0].Err.Kind != "file_unreadable" {
 		t.Errorf("events: %s", r.types(id))
+	}
+}
+
+func TestALostFileDoesNotEndItsSession(t *testing.T) {
+	w := &watcher{}
+	r := newRig(t, w)
+	id := r.create("")
+	lost, whole := r.upload(id, noise(10)), r.upload(id, noise(20))
+	r.show(id, append(imageIn(lost), imageIn(whole)...))
+	r.must(r.journal.Delete(journal.Stream{Kind: event.FileStream, ID: lost}))
+	fork := r.forkWhole(id)
+	r.show(fork, text("and on"))
+	if !strings.Contains(w.history[0].Text, "not available") || !strings.Contains(w.past.Blocks[0].Text, "not available") ||
+		!bytes.Equal(w.history[1].Source.Data, noise(20)) || len(w.past.Images) != 1 || len(r.events(fork, event.TurnDone)) != 2 {
+		t.Errorf("History has %v and Past %v, after: %s", w.history, w.past, r.types(fork))
+	}
+}
+
+func TestWhatATurnReadsOfFilesIsBounded(t *testing.T) {
+	w := &watcher{}
+	r := newRig(t, w)
+	id := r.create("")
+	document := event.Block{Type: event.DocumentBlock, FileID: r.upload(id, bytes.Repeat([]byte("a"), 1<<20))}
+	if _, err := r.Submit(background, id, slices.Repeat([]event.Block{document}, 33), anyone); err == nil || !strings.Contains(err.Error(), "32 MiB") {
+		t.Errorf("33 MiB of text: %v", err)
+	}
+	r.show(id, slices.Concat(slices.Repeat([]event.Block{document}, 17), imageIn(document.FileID), imageIn(document.FileID)))
+	if len(w.past.Blocks[16].Text) != 1<<20 || &w.input[17].Source.Data[0] != &w.input[18].Source.Data[0] {
+		t.Error("the open turn lacks a document, or a file was read twice")
+	}
+	r.show(id, text("and on"))
+	if len(w.past.Blocks[15].Text) != 1<<20 || !strings.Contains(w.past.Blocks[16].Text, "not available") {
+		t.Error("an earlier turn's text was not read up to 16 MiB, and no further")
 	}
 }
 

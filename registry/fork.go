@@ -94,7 +94,14 @@ func (r *Registry) fork(ctx context.Context, source uuid.UUID, wanted Fork, c cl
 		}
 		c.record(b, receipt)
 	}))
-	return err
+	if err != nil {
+		return err
+	}
+	// Whoever deleted the source meanwhile, as in erasing its owner, could not see the fork.
+	if _, _, err := r.reader.State(source); errors.As(err, &reader.SessionNotFoundError{}) {
+		return cmp.Or(r.Delete(context.WithoutCancel(ctx), s.id), err)
+	}
+	return nil
 }
 
 // forker copies a conversation. Its events keep their numbers and its turns their ids, which so still say where they are.
@@ -111,8 +118,8 @@ func (f *forker) shareFiles(ctx context.Context, change *files.Change) (err erro
 	if f.files, err = f.registry.filesOf(f.source); err == nil {
 		err = change.Share(ctx, f.files)
 	}
-	if errors.Is(err, files.ErrNotFound) { // It went with the source.
-		err = reader.SessionNotFoundError{SessionID: f.source}
+	if err == nil {
+		_, _, err = f.registry.reader.State(f.source)
 	}
 	return err
 }

@@ -35,7 +35,7 @@ func (h handle) History() iter.Seq2[[]event.Message, error] {
 	return func(yield func([]event.Message, error) bool) {
 		for messages, err := range r.reader.Turns(h.SessionID()) {
 			if err == nil && len(messages) > 0 {
-				messages[0].Blocks, err = r.files.Load(h.SessionID(), messages[0].Blocks)
+				messages[0].Blocks, err = r.loadWhatIsLeft(h.SessionID(), messages[0].Blocks)
 			}
 			if !yield(messages, err) || err != nil {
 				return

@@ -70,9 +70,13 @@ func (s *session) admitWithFilesOf(holder uuid.UUID, blocks []event.Block) error
 		return err
 	}
 	accepter, choosy := s.agent.(agent.Accepter)
-	var fileBytes int64
+	var fileBytes, textBytes int64
 	for i, b := range blocks {
-		if files.NamesFile(b) {
+		var taken bool
+		judge := func(b event.Block) { taken = b.Type == event.TextBlock || choosy && accepter.Accepts(b) }
+		if !files.NamesFile(b) {
+			judge(b)
+		} else {
 			file, err := s.registry.findFile(holder, b, i)
 			if err != nil {
 				return err
@@ -81,11 +85,15 @@ func (s *session) admitWithFilesOf(holder uuid.UUID, blocks []event.Block) error
 				return BlockError{i, files.ErrTooLarge.Error()}
 			}
 			blocks[i] = files.Label(b, file)
-			if b, err = s.registry.files.Sample(blocks[i], file); err != nil {
+			err = s.registry.files.Sample(blocks[i], file, func(b event.Block) { judge(b); textBytes += int64(len(b.Text)) })
+			if err != nil {
 				return err
 			}
 		}
-		if b.Type != event.TextBlock && (!choosy || !accepter.Accepts(b)) {
+		if textBytes > files.MaxTextBytes {
+			return BlockError{i, "the text files of one input may have 32 MiB together"}
+		}
+		if !taken {
 			return BlockError{i, "this session's agent cannot take this " + string(b.Type) + " block"}
 		}
 	}

@@ -85,7 +85,8 @@ func (c *Change) shareIfSame(ctx context.Context, id uuid.UUID, content io.Reade
 	return size, c.share(ctx, id)
 }
 
-// Share readies stored files for the session to take. If one has been deleted, the error is [ErrNotFound].
+// Share readies stored files for the session to take. It passes over any that is lost, or went with
+// its last session: if the session that has them still exists afterwards, none went that way.
 func (c *Change) Share(ctx context.Context, list []File) error {
 	if err := c.Note(ctx, list...); err != nil {
 		return err
@@ -93,7 +94,12 @@ func (c *Change) Share(ctx context.Context, list []File) error {
 	var sharing errgroup.Group
 	sharing.SetLimit(shareWidth)
 	for _, f := range list {
-		sharing.Go(func() error { return c.share(ctx, f.ID) })
+		sharing.Go(func() error {
+			if err := c.share(ctx, f.ID); !IsLost(err) {
+				return err
+			}
+			return nil
+		})
 	}
 	return sharing.Wait()
 }

@@ -5,21 +5,20 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
-	"io"
 	"iter"
 
 	"github.com/turnlog/turnlog/internal/files"
 	"github.com/turnlog/turnlog/internal/jsonscan"
 	"github.com/turnlog/turnlog/internal/turns"
 	"github.com/turnlog/turnlog/journal"
-	"github.com/turnlog/turnlog/journal/event"
 )
 
 // Past yields the messages of each turn. Their images stay in the journal, neither decoded nor copied, until they are asked for.
-// Other blocks that name a file have its content.
+// An uploaded text document has its text, and any other uploaded file only its first bytes.
 func (s Session) Past() iter.Seq2[[]turns.Message, error] {
 	return func(yield func([]turns.Message, error) bool) {
 		var images map[int]turns.Image // of the turn that is being read
+		uploads := uploads{files.Reader{Journal: s.Journal}, s.Stream.ID, earlierTextBytes}
 		copyStart := func(record journal.Record) (data []byte, err error) {
 			data, images, err = s.withoutImages(record)
 			return data, err
@@ -35,53 +34,13 @@ func (s Session) Past() iter.Seq2[[]turns.Message, error] {
 			}
 			if turn.Input != nil {
 				messages[0].Images = images
-				err = s.addFiles(&messages[0])
+				err = uploads.add(&messages[0], turn.End == nil)
 			}
 			if !yield(messages, err) || err != nil {
 				return
 			}
 		}
 	}
-}
-
-func (s Session) addFiles(input *turns.Message) error {
-	stored := files.Reader{Journal: s.Journal}
-	for i, b := range input.Blocks {
-		var err error
-		switch {
-		case !files.NamesFile(b):
-		case b.Type == event.ImageBlock:
-			input.Images[i], err = s.uploadedImage(stored, b)
-		default:
-			var loaded []event.Block
-			loaded, err = stored.Load(s.Stream.ID, []event.Block{b})
-			copy(input.Blocks[i:], loaded)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s Session) uploadedImage(stored files.Reader, b event.Block) (turns.Image, error) {
-	file, err := stored.Find(s.Stream.ID, b.File())
-	if err != nil {
-		return turns.Image{}, err
-	}
-	size := base64.StdEncoding.EncodedLen(int(file.Size))
-	start, err := stored.Read(file, turns.StartBytes)
-	return turns.Image{Size: size, Start: start, Base64: func() ([]byte, error) {
-		_, content, err := stored.Open(s.Stream.ID, file.ID)
-		if err != nil {
-			return nil, err
-		}
-		text := bytes.NewBuffer(make([]byte, 0, size))
-		encoder := base64.NewEncoder(base64.StdEncoding, text)
-		_, err = io.Copy(encoder, content)
-		err = cmp.Or(err, encoder.Close())
-		return text.Bytes(), err
-	}}, err
 }
 
 // withoutImages copies a TurnStarted with null in place of each image's bytes, and refers to those by the index of their block.
