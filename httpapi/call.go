@@ -35,8 +35,8 @@ type call struct {
 	cleanUps []func() // run when the call ends
 
 	caller   Caller
-	metadata map[string]string     // that the caller's JWT gives to new sessions
-	policy   *registry.OwnerPolicy // for an end user, that of the session's agent
+	metadata map[string]string // that the caller's JWT gives to new sessions
+	agent    registry.Agent    // for an end user, the session's agent, unless it is not for them
 
 	session uuid.UUID  // the path's {sid}
 	query   url.Values // nil if there is none

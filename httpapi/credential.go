@@ -51,7 +51,7 @@ func (c *call) authenticate() (err error) {
 func refuseCredential(cause error) error {
 	refusal := errUnauthorized
 	if why, ok := errors.AsType[jwts.Refusal](cause); ok {
-		refusal = refusal.saying(why.Error())
+		return refusal.saying(why.Error())
 	} else if errors.Is(cause, jwts.ErrNoKeys) { // A 401 would sign the user out.
 		refusal = errOverloaded.saying("the JWT cannot be checked while its key server does not answer")
 	}

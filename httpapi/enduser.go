@@ -6,7 +6,6 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/turnlog/turnlog/journal/event"
-	"github.com/turnlog/turnlog/reader"
 	"github.com/turnlog/turnlog/registry"
 )
 
@@ -43,10 +42,12 @@ func (c *call) admitSession(wanted *registry.NewSession) error {
 		return nil
 	}
 	isFork := c.session != uuid.Nil
-	if !isFork || wanted.Agent != "" {
-		agent := c.handler.agentForOwners(wanted.Agent)
-		wanted.Agent, c.policy = agent.Name, agent.Owners
+	if !isFork {
+		c.agent = c.handler.agentForOwners(wanted.Agent)
+	} else if wanted.Agent != "" && wanted.Agent != c.agent.Name { // It would bring along settings that they may not give that agent.
+		return forbidden("an end user's fork keeps its source's agent")
 	}
+	wanted.Agent = c.agent.Name
 	if err := c.admitChanges(wanted.Changes); err != nil {
 		return err
 	}
@@ -62,50 +63,54 @@ func (c *call) admitSession(wanted *registry.NewSession) error {
 	if err := c.charge(c.handler.quotas.sessions, 1, "you have made too many sessions in a minute"); err != nil || !isFork {
 		return err
 	}
-	return c.admitCopy()
-}
-
-// admitCopy charges a fork for its source's events, or forks of a long session could fill the store. Files are shared, and cost nothing.
-func (c *call) admitCopy() (err error) {
-	var bytes int64
-	for end := (reader.PageEnd{}); !end.Done; {
-		if end, err = c.handler.plainReader.Journal(c.session, end.Next, maxLimit, func(e reader.Entry) { bytes += int64(len(e.Event)) }); err != nil {
-			return StoreReadError{"journal", err}
-		}
-	}
-	return c.admitUpload(bytes)
+	return c.admitStoredAgain(c.eventBytes)
 }
 
 func (c *call) admitChanges(changes registry.Changes) error {
 	switch {
 	case !c.caller.EndUser:
 		return nil
-	case c.policy == nil:
+	case c.agent.Owners == nil:
 		return errNotForOwners
 	case len(changes.Metadata) > 0:
 		return forbidden("end users cannot set metadata")
 	}
 	for setting := range changes.Settings {
-		if !c.policy.MaySet(setting) {
+		if !c.agent.Owners.MaySet(setting) {
 			return forbidden("end users can change only the settings that GET /v1/agents shows them")
 		}
+	}
+	if len(changes.Settings) > 0 && c.session != uuid.Nil {
+		return c.admitStoredAgain(c.settingsBytes)
 	}
 	return nil
 }
 
 func (c *call) admitAnswer(response event.GateResponse) error {
 	approves := response.Action == event.ActionApprove || response.Action == event.ActionApproveAlways
-	if approves && c.caller.EndUser && (c.policy == nil || c.policy.StaffApproves) {
+	if approves && c.caller.EndUser && (c.agent.Owners == nil || c.agent.Owners.StaffApproves) {
 		return forbidden("end users cannot approve this agent's tools")
 	}
-	return nil
+	return c.checkTokens() // Any answer sets the model going again.
+}
+
+func (c *call) checkTokens() error {
+	if c.handler.quotas.tokens == nil {
+		return nil
+	}
+	return c.charge(c.handler.quotas.tokens, 0, "you have used your model tokens for the day")
+}
+
+func (c *call) admitRewind(to registry.Rewind) error {
+	if err := c.admitTurn(); err != nil || len(to.Blocks) > 0 {
+		return err
+	}
+	return c.admitStoredAgain(func() (int, error) { return c.inputBytes(to.TurnID) })
 }
 
 func (c *call) admitTurn() error {
-	if tokens := c.handler.quotas.tokens; tokens != nil {
-		if err := c.charge(tokens, 0, "you have used your model tokens for the day"); err != nil {
-			return err
-		}
+	if err := c.checkTokens(); err != nil {
+		return err
 	}
 	return c.charge(c.handler.quotas.turns, 1, "you have started too many turns in a minute")
 }

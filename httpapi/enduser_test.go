@@ -17,7 +17,11 @@ import (
 
 // withPolicies has an agent for staff first, which is so the default of all but end users.
 func withPolicies(quotas Quotas) setup {
-	spend := func(_ context.Context, turn agent.Turn) error {
+	spend := func(ctx context.Context, turn agent.Turn) error {
+		if event.TextOf(turn.Input()) == "until stopped" {
+			turn.Text("begun")
+			<-ctx.Done()
+		}
 		turn.Usage(event.Usage{InputTokens: 30, CacheReadTokens: 20, OutputTokens: 10, ReasoningTokens: 5})
 		return nil
 	}
@@ -47,6 +51,8 @@ func TestEndUsersHaveOnlyTheAgentsForThem(t *testing.T) {
 			refused.fails(403, "forbidden")
 			equal(t, "an unknown agent", alice.do(request, `{"agent":"none"}`).shown(), refused.shown())
 		}
+		alice.do(own.post("/fork"), `{"agent":"strict"}`).fails(403, "forbidden")
+		alice.do(own.post("/fork"), `{"agent":"demo"}`).is(201)
 		fork := alice.do(alice.create(`{"agent":"strict"}`).post("/fork"), "").is(201).field("session_id")
 		equal(t, "a fork's agent", alice.do("GET /v1/sessions/"+fork+"/overview", "").field("agent"), "strict")
 

@@ -40,12 +40,25 @@ func (h *Handler) eraseOwner(c *call) error {
 	if err != nil {
 		return err
 	}
+	reply := erased{Tokens: revoked}
+	for { // again, for a session or a fork that was being made meanwhile
+		deleted, err := h.deleteOwned(c.request.Context(), owner)
+		if err != nil {
+			return err
+		}
+		if reply.Sessions += deleted; deleted == 0 {
+			return c.reply(http.StatusOK, reply)
+		}
+	}
+}
+
+func (h *Handler) deleteOwned(ctx context.Context, owner string) (int64, error) {
 	sessions, err := h.plainReader.SessionsOf(owner)
 	if err != nil {
-		return StoreReadError{"list", err}
+		return 0, StoreReadError{"list", err}
 	}
 	var deleted atomic.Int64
-	deletes, ctx := errgroup.WithContext(c.request.Context())
+	deletes, ctx := errgroup.WithContext(ctx)
 	deletes.SetLimit(parallelDeletes)
 	for _, session := range sessions {
 		deletes.Go(func() error {
@@ -59,10 +72,8 @@ func (h *Handler) eraseOwner(c *call) error {
 			return when(!errors.As(err, new(SessionNotFoundError)), err)
 		})
 	}
-	if err := deletes.Wait(); err != nil {
-		return err
-	}
-	return c.reply(http.StatusOK, erased{deleted.Load(), revoked})
+	err = deletes.Wait()
+	return deleted.Load(), err
 }
 
 // revokeOwned also reaches the stored tokens while authentication is off, since they would hold again once it is on.

@@ -74,8 +74,8 @@ func (c *call) keepToOwner() error {
 	case !c.caller.EndUser:
 		return nil
 	}
-	c.policy = c.handler.agentForOwners(state.Agent).Owners
-	if method := c.request.Method; c.policy == nil && method != http.MethodGet && method != http.MethodHead && method != http.MethodDelete {
+	c.agent = c.handler.agentForOwners(state.Agent)
+	if method := c.request.Method; c.agent.Owners == nil && method != http.MethodGet && method != http.MethodHead && method != http.MethodDelete {
 		return errNotForOwners
 	}
 	return nil

@@ -18,7 +18,7 @@ type Quotas struct {
 	SessionsPerMinute int   // made or forked; 60
 	Streams           int   // open at once; 32
 	TokensPerDay      int64 // of models, in all of the owner's sessions; no limit
-	UploadBytesPerDay int64 // in files, the bodies of other writes, and what forks copy; 1 GiB
+	UploadBytesPerDay int64 // in files, the bodies of other writes, and what those copy; 1 GiB
 }
 
 // An end user's part of what the whole server has.

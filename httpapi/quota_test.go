@@ -59,12 +59,17 @@ func TestQuotaOfTokens(t *testing.T) {
 	const costly = `{"agent":"costly","blocks":[{"type":"text","text":"60 tokens"}]}`
 	s := start(t, withPolicies(Quotas{TokensPerDay: 121}))
 	alice := s.browserOf("alice")
-	for range 3 {
+	_, answer := alice.gated("/tool")
+	stopped := alice.create(strings.Replace(costly, "60 tokens", "until stopped", 1))
+	alice.follow(stopped.get("/events?from_journal_seq=0")).until("begun")
+	alice.do("DELETE "+string(stopped), "").is(204) // Its agent reports its tokens only now.
+	for range 2 {
 		of := alice.create(costly)
 		s.await(of, reader.Idle)
 		alice.do("DELETE "+string(of), "").is(204) // which gives nothing back
 	}
 	alice.do("POST /v1/sessions", costly).isLimited("tokens", 86_000, 86_400)
+	alice.do(answer, `{"action":"Approve"}`).isLimited("tokens", 86_000, 86_400)
 	s.browserOf("bob").create(costly)
 }
 
@@ -88,6 +93,19 @@ func TestQuotasOfSessionsAndBytes(t *testing.T) {
 	long := bob.create(say(large))
 	bob.do(long.post("/fork"), "").isLimited("bytes", 86_000, 86_400)
 	bob.do(bob.create("").post("/input"), say("small")).is(200) // The refused fork was not one of his two sessions.
+}
+
+func TestASmallRequestIsChargedForWhatItCopies(t *testing.T) {
+	s := start(t, withPolicies(Quotas{UploadBytesPerDay: 150_000}))
+	alice, bob, large := s.browserOf("alice"), s.browserOf("bob"), strings.Repeat("x", 60_000)
+	of := alice.create(say(large))
+	alice.do(of.post("/rewind"), s.rewindable(of)).is(200)
+	alice.do(of.post("/rewind"), s.rewindable(of)).isLimited("bytes", 86_000, 86_400)
+
+	patch := "PATCH " + string(bob.create(`{"settings":{"tools":[{"name":"map","description":"`+large+`"}]}}`))
+	bob.do(patch, `{"settings":{"model":"a"}}`).is(200)
+	bob.do(patch, `{"settings":{"model":"b"}}`).isLimited("bytes", 86_000, 86_400)
+	bob.do(patch, `{"title":"Copies nothing"}`).is(200)
 }
 
 func TestQuotaOfStreams(t *testing.T) {

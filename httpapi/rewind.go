@@ -32,7 +32,7 @@ func (h *Handler) rewind(c *call) error {
 	if to.TurnID, err = parseTurnID(body.TurnID); err != nil {
 		return err
 	}
-	if err := c.admitTurn(); err != nil {
+	if err := c.admitRewind(to); err != nil {
 		return err
 	}
 	command, err := h.editor().Rewind(c.request.Context(), c.session, to, origin)

@@ -49,9 +49,9 @@ func (o *output) write(kind event.BlockType, text string) {
 }
 
 func (o *output) Usage(usage event.Usage) {
+	o.turn.session.tellUsage(usage)
 	_ = o.turn.do(func() error {
 		o.usage, o.step.usage = o.usage.Plus(usage), o.step.usage.Plus(usage)
-		o.turn.session.registry.usage.tell(o.turn.session.state.Owner, usage)
 		return nil
 	})
 }

@@ -51,7 +51,11 @@ type usageWatchers struct {
 	watchers []func(owner string, usage event.Usage)
 }
 
-func (w *usageWatchers) tell(owner string, usage event.Usage) {
+// tellUsage also counts what an agent reports after its turn has ended or its session was deleted.
+func (s *session) tellUsage(usage event.Usage) {
+	s.mu.Lock()
+	owner, w := s.state.Owner, &s.registry.usage
+	s.mu.Unlock()
 	if owner == "" {
 		return
 	}
