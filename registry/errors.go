@@ -3,6 +3,8 @@ package registry
 import (
 	"errors"
 	"fmt"
+
+	"github.com/turnlog/turnlog/reader"
 )
 
 // Errors of requests, beside [reader.SessionNotFoundError], [GateError], [BlockError], [FieldError] and the journal's.
@@ -14,7 +16,7 @@ var (
 	ErrIdempotencyConflict = errors.New("the idempotency key was used with another body")
 	ErrSessionExists       = errors.New("the owner has a session of this agent with this name")
 	ErrTurnRunning         = errors.New("a turn is open or input waits")
-	ErrTurnNotFound        = errors.New("the conversation has no such turn")
+	ErrTurnNotFound        = reader.ErrTurnNotFound
 	ErrClosed              = errors.New("the registry is shutting down")
 )
 

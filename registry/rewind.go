@@ -2,13 +2,10 @@ package registry
 
 import (
 	"context"
-	"encoding/binary"
-	"strings"
 
 	"github.com/google/uuid"
 
-	"github.com/turnlog/turnlog/internal/jsonscan"
-	"github.com/turnlog/turnlog/journal"
+	"github.com/turnlog/turnlog/internal/history"
 	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/reader"
 )
@@ -70,28 +67,9 @@ func (s *session) rewind(ctx context.Context, to Rewind, c claim, receipt Receip
 	return nil
 }
 
-// newTurnID is a random id that ends in the low bytes of its TurnStarted's number, so that the turn can be found without a search.
-func newTurnID(seq uint64) uuid.UUID {
-	id := uuid.New()
-	binary.BigEndian.PutUint32(id[12:], uint32(seq))
-	return id
-}
-
 // findTurn returns the number of the TurnStarted of a turn that is not set aside.
-// An id that does not say where its turn is, such as an older release's, is searched for from the end.
-func (r *Registry) findTurn(session uuid.UUID, tip uint64, state *reader.State, id uuid.UUID) (seq uint64, err error) {
-	quoted := `"` + id.String() + `"`
-	isOther := func(record journal.Record) bool {
-		if record.Tag == event.TurnStarted.Tag() && strings.EqualFold(string(jsonscan.Get(record.Data, "turn_id")), quoted) {
-			seq = record.Seq
-		}
-		return seq == 0
-	}
-	likely := tip - uint64(uint32(tip)-binary.BigEndian.Uint32(id[12:]))
-	_, err = r.journal.Scan(reader.Stream(session), likely, func(record journal.Record) bool { isOther(record); return false })
-	if seq == 0 && err == nil {
-		_, err = r.journal.ScanBack(reader.Stream(session), tip+1, isOther)
-	}
+func (r *Registry) findTurn(session uuid.UUID, tip uint64, state *reader.State, id uuid.UUID) (uint64, error) {
+	seq, err := history.Session{Journal: r.journal, Stream: reader.Stream(session)}.FindTurn(tip, id)
 	if err == nil && (seq == 0 || state.SetAsideFrom(seq) != 0) {
 		err = ErrTurnNotFound
 	}

@@ -7,13 +7,14 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/internal/history"
 	"github.com/turnlog/turnlog/internal/turns"
 	"github.com/turnlog/turnlog/journal/event"
 )
 
 // openTurn adds a turn's start to b. Once b is stored, launch runs the turn.
 func (s *session) openTurn(b *batch, command uuid.UUID, blocks []event.Block) *turn {
-	t := s.newTurn(newTurnID(b.nextSeq()), b.after.Turns+1, blocks)
+	t := s.newTurn(history.NewTurnID(b.nextSeq()), b.after.Turns+1, blocks)
 	t.loop = b.after.LoopID
 	started := b.inputEvent(event.TurnStarted, command, blocks)
 	started.TurnID, started.TurnIndex = t.id, t.index

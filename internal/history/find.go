@@ -11,8 +11,15 @@ import (
 	"github.com/turnlog/turnlog/journal/event"
 )
 
+// NewTurnID is a random id that ends in the low bytes of its TurnStarted's number, so that the turn can be found without a search.
+func NewTurnID(seq uint64) uuid.UUID {
+	id := uuid.New()
+	binary.BigEndian.PutUint32(id[12:], uint32(seq))
+	return id
+}
+
 // FindTurn returns the number, up to tip, of a turn's TurnStarted, or 0. It also finds a turn that is set aside.
-// A turn's id ends in the low bytes of that number. One that does not, such as an older release's, is searched for from the end.
+// An id that is not from [NewTurnID], such as an older release's, is searched for from the end.
 func (s Session) FindTurn(tip uint64, id uuid.UUID) (seq uint64, err error) {
 	quoted := `"` + id.String() + `"`
 	isOther := func(record journal.Record) bool {
