@@ -62,9 +62,13 @@ func lenient(object *schema) *schema { return openapi.Open(openapi.NullIsAbsent(
 func inputBlockSchema() *schema {
 	type properties = map[string]*schema
 	text := func() *schema { return &schema{Type: "string"} }
-	data := func() *schema { return &schema{Type: "string", ContentEncoding: "base64", Pattern: base64Pattern} }
+	data := func() *schema { // As in encoding/json, bytes may also be a list of numbers.
+		octet := &schema{Types: []string{"null", "integer"}, Minimum: new(0.0), Maximum: new(255.0)}
+		return &schema{Types: []string{"null", "string", "array"}, ContentEncoding: "base64", Pattern: base64Pattern, Items: octet}
+	}
 	has := func(field string, minLength int) *schema {
-		return &schema{Required: []string{field}, Properties: properties{field: {Type: "string", MinLength: &minLength}}}
+		present := &schema{Types: []string{"string", "array"}, MinLength: &minLength, MinItems: &minLength}
+		return &schema{Required: []string{field}, Properties: properties{field: present}}
 	}
 	block := func(t event.BlockType, fields properties, required ...string) *schema {
 		fields["type"] = openapi.Const(t)
