@@ -43,6 +43,7 @@ max-redirects = 0
 request-timeout = 60
 suppress-health-check = ["too_slow"]
 headers = { Authorization = "Bearer %[1]s" }
+parameters = { Turnlog-Owner = "alice" } # whose session it is; the schema does not spell out percent-encoded UTF-8
 generation = { max-examples = 5, database = "none" }
 phases = { examples.enabled = false, stateful.enabled = false }
 
@@ -69,6 +70,10 @@ checks.positive_data_acceptance.enabled = false # No schema can say which files 
 [[operations]]
 include-path-regex = '^/v1/sessions/[{]sid[}]/'
 parameters = { sid = "%[3]s" }
+
+[[operations]]
+include-path-regex = '^/v1/(overview|gates)$'
+checks.positive_data_acceptance.enabled = false # A cursor is opaque.
 
 [[operations]]
 include-name = "POST /v1/sessions"
@@ -101,7 +106,7 @@ func TestSchemathesis(t *testing.T) {
 		ID   string `json:"session_id"`
 		Gate string `json:"waiting_gate_id"`
 	}
-	harness.Must(t, s.Call(http.MethodPost, "/v1/sessions", `{"blocks":[{"type":"text","text":"/tool"}]}`, &session))
+	harness.Must(t, s.Call(http.MethodPost, "/v1/sessions", `{"owner":"alice","blocks":[{"type":"text","text":"/tool"}]}`, &session))
 	harness.Eventually(t, "the gate", func() bool {
 		harness.Must(t, s.Call(http.MethodGet, "/v1/sessions/"+session.ID+"/status", nil, &session))
 		return session.Gate != ""
