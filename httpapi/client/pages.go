@@ -62,7 +62,7 @@ func (c *Client) AllSessions(ctx context.Context, q SessionQuery) iter.Seq2[Sess
 	}
 }
 
-// GateQuery picks open gates. With neither Cursor nor Limit, a page has them all.
+// GateQuery picks open gates. With neither Cursor nor Limit, a page has them all, unless the client is bound to an owner.
 type GateQuery struct {
 	Owner  string // only this end user's, if set
 	Cursor string // a page's NextCursor

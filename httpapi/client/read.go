@@ -129,8 +129,13 @@ func (c *Client) History(ctx context.Context, session uuid.UUID, before uint64, 
 
 // Gates returns the open gates of all sessions, oldest first.
 func (c *Client) Gates(ctx context.Context) ([]view.OpenGate, error) {
-	reply, err := get[struct{ Gates []view.OpenGate }](ctx, c, "/v1/gates")
-	return reply.Gates, err
+	page, err := c.OpenGates(ctx, GateQuery{})
+	gates := page.Gates
+	for err == nil && page.NextCursor != "" {
+		page, err = c.OpenGates(ctx, GateQuery{Cursor: page.NextCursor})
+		gates = append(gates, page.Gates...)
+	}
+	return gates, err
 }
 
 // Queue returns a session's waiting input, in the order in which it will run.

@@ -74,6 +74,7 @@ func TestCLIGivesReasonsAndResults(t *testing.T) {
 	u.ok("send", id, "/call locate")
 	u.await(id, "waiting_on_gate")
 	cliHas(t, u.ok("gates"), "locate", "{}", "result TEXT")
+	cliIs(t, u.ok("gates", "--owner", "nobody"), "")
 	u.exits(1, "answer result or error", "answer", id, "approve")
 	cliExits(t, u.pipe("  京都\r\nJapan\n", "answer", id, "result", "-"), 0, "")
 	u.await(id, "idle")

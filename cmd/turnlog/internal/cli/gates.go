@@ -37,11 +37,13 @@ func (c *gatesCommand) Run(ctx context.Context) error {
 		return err
 	}
 	return c.run(ctx, func(s server) error {
-		page, err := s.OpenGates(ctx, client.GateQuery{Owner: owner})
+		if owner != "" {
+			s.Client = s.For(owner)
+		}
+		gates, err := s.Gates(ctx)
 		if err != nil {
 			return err
 		}
-		gates := page.Gates
 		if c.Session != nil {
 			session, err := s.find(ctx, *c.Session)
 			if err != nil {
