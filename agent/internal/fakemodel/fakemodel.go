@@ -98,6 +98,9 @@ func (m *Model) handle(parse func(body []byte) (Request, error), write func(*str
 		if json.Valid(body) {
 			req.Body = body
 		}
+		if model, _, ok := strings.Cut(r.PathValue("action"), ":"); ok { // where Gemini's API names it
+			req.Model = model
+		}
 		req.Key = cmp.Or(r.Header.Get("X-Api-Key"), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
 		if err := m.record(req, err); err != nil {
 			writeError(w, Reply{Status: http.StatusBadRequest, Text: err.Error()})
