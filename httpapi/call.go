@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"runtime/debug"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -32,7 +33,7 @@ type call struct {
 	route    string
 	status   int      // 0 until the reply has begun
 	held     int64    // bytes of the handler's memory budget
-	cleanUps []func() // run when the call ends
+	cleanUps []func() // run when the call ends, the last first
 
 	caller   Caller
 	metadata map[string]string // that the caller's JWT gives to new sessions
@@ -72,7 +73,7 @@ func (c *call) finish(start time.Time) {
 		c.fail(fmt.Errorf("panic: %v\n%s", panicked, debug.Stack()))
 	}
 	c.handler.memory.give(c.held)
-	for _, cleanUp := range c.cleanUps {
+	for _, cleanUp := range slices.Backward(c.cleanUps) {
 		cleanUp()
 	}
 

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"net/http"
@@ -49,15 +50,19 @@ func (h *Handler) identify(r *http.Request) (identity, error) {
 
 // checkSecret judges a token or a JWT. For a JWT, it returns no token.
 func (h *Handler) checkSecret(secret string) (identity, *tokens.Token, error) {
-	token, err := h.tokens.Check(secret)
-	switch {
-	case err == nil:
-		return identityOf(token, token.ExpiresAt), token, nil
-	case h.jwts != nil && jwts.Resembles(secret):
+	var refusal error
+	if h.jwts != nil && jwts.Resembles(secret) {
 		found, err := h.checkJWT(secret)
-		return found, nil, err
+		if err == nil {
+			return found, nil, nil
+		}
+		refusal = err // The server's own token may have two dots as well.
 	}
-	return identity{}, nil, err
+	token, err := h.tokens.Check(secret)
+	if err != nil {
+		return identity{}, nil, cmp.Or(refusal, err)
+	}
+	return identityOf(token, token.ExpiresAt), token, nil
 }
 
 func identityOf(token *tokens.Token, expires time.Time) identity {

@@ -81,6 +81,7 @@ func TestJWTsThatAreRefused(t *testing.T) {
 	equal(t, "retryable", s.as(provided).do("GET /v1/sessions", "").fails(503, "overloaded").Retryable, true)
 	lacks(t, s.log.String(), claims)
 
+	start(t, setup{Options: Options{Token: "only.like.one", JWT: withOwners.JWT}}).do("GET /v1/tokens", "").is(200)
 	start(t, withToken).as(sound).do("GET /v1/sessions", "").fails(401, "unauthorized")
 }
 
