@@ -6,6 +6,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/turnlog/turnlog/internal/history"
+	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/reader"
 )
@@ -39,6 +40,7 @@ func (s *session) rewind(ctx context.Context, to Rewind, c claim, receipt Receip
 	if err != nil {
 		return err
 	}
+	retitle := len(to.Blocks) > 0 && s.hasTitleFrom(seq)
 	if len(to.Blocks) == 0 {
 		started, err := s.registry.reader.Event(s.id, seq)
 		if err != nil {
@@ -57,6 +59,9 @@ func (s *session) rewind(ctx context.Context, to Rewind, c claim, receipt Receip
 		b.addRestore()
 	}
 	b.add(event.Event{Type: event.Rewound, LoopID: s.state.LoopID, TurnID: to.TurnID, FromJournalSeq: seq})
+	if retitle {
+		b.add(event.Event{Type: event.SessionUpdated, Title: new("")})
+	}
 	next := s.addInput(b, receipt.CommandID, to.Blocks)
 	c.record(b, receipt)
 	if err := s.commit(ctx, b); err != nil {
@@ -65,6 +70,23 @@ func (s *session) rewind(ctx context.Context, to Rewind, c claim, receipt Receip
 	s.goLive()
 	s.launch(next)
 	return nil
+}
+
+// hasTitleFrom reports whether the turn that starts at seq is the conversation's first, and the title is the one made from it.
+func (s *session) hasTitleFrom(seq uint64) (has bool) {
+	// After a failed read the title stays.
+	_, _ = s.registry.journal.ScanBack(reader.Stream(s.id), seq+1, func(r journal.Record) bool {
+		switch {
+		case r.Seq == seq:
+			alone, _ := new(reader.State).Next([]journal.Record{r})
+			state, _ := alone.(*reader.State)
+			has = state != nil && state.Title == s.state.Title
+		case r.Tag == event.TurnStarted.Tag() && s.state.SetAsideFrom(r.Seq) == 0:
+			has = false
+		}
+		return has
+	})
+	return has
 }
 
 // findTurn returns the number of the TurnStarted of a turn that is not set aside.

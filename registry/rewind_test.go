@@ -116,3 +116,22 @@ func TestForkTakesTheDescriptionButNoApprovals(t *testing.T) {
 		t.Errorf("the repeat gives %v, %v; want %v", again, err, receipt)
 	}
 }
+
+func TestEditingTheFirstTurnChangesATitleMadeFromIt(t *testing.T) {
+	r := newRig(t, demo.Agent{})
+	id := r.create("my password")
+	edit := func(input, wantTitle string) {
+		t.Helper()
+		r.finished(id)
+		_, err := r.Rewind(background, id, registry.Rewind{TurnID: r.lastTurnID(id), Blocks: text(input)}, anyone)
+		if got := r.state(id).Title; err != nil || got != wantTitle {
+			t.Fatalf("after the edit to %q the title is %q, %v", input, got, err)
+		}
+	}
+	edit("hello", "hello")
+	r.finished(id)
+	r.must(r.Update(background, id, registry.Changes{Title: new("chosen")}, anyone))
+	edit("hi", "chosen")
+	r.reply(id, "chosen")
+	edit("a later turn", "chosen")
+}
