@@ -91,7 +91,6 @@ var failureByCause = []struct {
 	{registry.ErrSessionExists, errNameTaken},
 	{registry.ErrTurnRunning, errTurnRunning},
 	{registry.ErrTurnNotFound, errTurnNotFound},
-	{reader.ErrTurnNotFound, errTurnNotFound},
 	{registry.ErrIdempotencyConflict, errKeyConflict},
 	{registry.ErrQueueFull, errQueueFull},
 	{registry.ErrAgentGone, internal("the session's agent is no longer configured, so the session can only be read")},
