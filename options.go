@@ -77,7 +77,7 @@ type Options struct {
 // Agent is an [agent.Agent] with the Name that sessions know it by, and a Kind such as "chat" or "acp".
 type Agent = registry.Agent
 
-// OwnerPolicy, as an [Agent]'s Owners, lets end users use it.
+// OwnerPolicy lets end users use the [Agent] that has it as its Owners.
 type OwnerPolicy = registry.OwnerPolicy
 
 // Host is what a server has for the agents of [Options.OpenAgents].

@@ -39,8 +39,9 @@ type call struct {
 	metadata map[string]string // that the caller's JWT gives to new sessions
 	agent    registry.Agent    // for an end user, the session's agent, unless it is not for them
 
-	session uuid.UUID  // the path's {sid}
-	query   url.Values // nil if there is none
+	session   uuid.UUID  // the path's {sid}
+	query     url.Values // nil if there is none
+	mayRepeat bool       // it has an idempotency key and a JSON body
 }
 
 // ServeHTTP implements [http.Handler].

@@ -119,6 +119,7 @@ func (c *call) origin() (origin registry.Origin, err error) {
 	if origin.Body, err = c.readBody(c.handler.opts.MaxBodyBytes); err != nil {
 		return origin, err
 	}
+	c.mayRepeat = origin.Key != "" && c.handler.registryExtras != nil
 	return origin, c.admitUpload(int64(len(origin.Body)) + writeBytes)
 }
 

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"math"
 	"net/http"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/turnlog/turnlog/httpapi/internal/quota"
+	"github.com/turnlog/turnlog/internal/credential"
 	"github.com/turnlog/turnlog/journal/event"
 )
 
@@ -114,12 +116,21 @@ func (c *call) charge(rate *quota.Rate, n int64, refusal string) error {
 	owner := c.caller.Owner
 	if wait := rate.Take(owner, n); wait > 0 {
 		c.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(wait.Seconds()))))
-		return errRateLimited.saying(refusal)
+		return c.refuseUnlessRepeat(errRateLimited.saying(refusal))
 	}
 	c.cleanUps = append(c.cleanUps, func() {
 		if c.status >= http.StatusBadRequest {
 			rate.Add(owner, -n)
 		}
 	})
+	return nil
+}
+
+// refuseUnlessRepeat leaves the refusal of a keyed request to the registry, which answers a repeat before it asks whether it may write.
+func (c *call) refuseUnlessRepeat(refusal error) error {
+	if !c.mayRepeat {
+		return refusal
+	}
+	c.request = c.request.WithContext(context.WithValue(c.request.Context(), credential.Key{}, func() error { return refusal }))
 	return nil
 }

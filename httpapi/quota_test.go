@@ -55,6 +55,29 @@ func TestQuotaOfTurns(t *testing.T) {
 	})
 }
 
+func TestARepeatGetsItsFirstReplyPastAQuota(t *testing.T) {
+	s := start(t, withPolicies(Quotas{TurnsPerMinute: 1}))
+	alice := s.browserOf("alice")
+	of := alice.create("")
+	first := alice.do(of.post("/input"), say("one"), "Idempotency-Key", "k").is(200).body
+	s.await(of, reader.Idle)
+	equal(t, "the repeat", alice.do(of.post("/input"), say("one"), "Idempotency-Key", "k").is(200).body, first)
+	for _, request := range []string{of.post("/input"), of.post("/fork"), "POST /v1/sessions"} {
+		alice.do(request, say("two"), "Idempotency-Key", "new").isLimited("turns", 2, 60)
+	}
+	alice.do(of.post("/rewind"), s.rewindable(of), "Idempotency-Key", "new").isLimited("turns", 2, 60)
+}
+
+func TestAnAnswerThatIsCutShortUsesTokens(t *testing.T) {
+	s := start(t, withPolicies(Quotas{TokensPerDay: 5}))
+	alice := s.browserOf("alice")
+	of := alice.create(say("/slow 10000"))
+	alice.follow(of.get("/events?from_journal_seq=0")).until("c9 ")
+	alice.do(of.post("/interrupt"), "").is(200)
+	s.await(of, reader.Interrupted)
+	alice.do(of.post("/input"), say("again")).isLimited("tokens", 86_000, 86_400)
+}
+
 func TestQuotaOfTokens(t *testing.T) {
 	const costly = `{"agent":"costly","blocks":[{"type":"text","text":"60 tokens"}]}`
 	s := start(t, withPolicies(Quotas{TokensPerDay: 121}))
@@ -152,7 +175,7 @@ func TestOneEndUserCannotUseUpWhatAllShare(t *testing.T) {
 			if i > c.fit {
 				who = bob
 			}
-			open = append(open, who.open(request, nil))
+			open = append(open, who.open(request, nil)) //nolint:bodyclose // The loop below does.
 		}
 		close(release)
 		for i, response := range open {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/turnlog/turnlog/internal/credential"
 	"github.com/turnlog/turnlog/internal/files"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
@@ -30,6 +31,9 @@ type Fork struct {
 func (r *Registry) Fork(ctx context.Context, source uuid.UUID, wanted Fork, origin Origin) (Receipt, error) {
 	return r.once(origin, "fork "+source.String(), func(c claim) (Receipt, error) {
 		receipt := wanted.receipt()
+		if err := credential.Check(ctx); err != nil {
+			return Receipt{}, err
+		}
 		if err := r.fork(ctx, source, wanted, c, receipt); err != nil {
 			return Receipt{}, err
 		}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/turnlog/turnlog/agent"
@@ -24,12 +25,14 @@ type output struct {
 	step        *step
 	usage       event.Usage
 	lastMessage *event.Message // of the last stored step
+	uncounted   atomic.Int64   // bytes written since the agent last reported tokens
 }
 
 func (o *output) Text(chunk string)     { o.write(event.TextBlock, chunk) }
 func (o *output) Thinking(chunk string) { o.write(event.ThinkingBlock, chunk) }
 
 func (o *output) write(kind event.BlockType, text string) {
+	o.uncounted.Add(int64(len(text)))
 	for text = strings.ToValidUTF8(text, "\ufffd"); text != ""; {
 		piece, size := event.Fit(text, maxPieceBytes)
 		err := o.turn.do(func() error {
@@ -49,6 +52,9 @@ func (o *output) write(kind event.BlockType, text string) {
 }
 
 func (o *output) Usage(usage event.Usage) {
+	if usage != (event.Usage{}) {
+		o.uncounted.Store(0)
+	}
 	o.turn.session.tellUsage(usage)
 	_ = o.turn.do(func() error {
 		o.usage, o.step.usage = o.usage.Plus(usage), o.step.usage.Plus(usage)

@@ -39,7 +39,11 @@ func (p *OwnerPolicy) Check() error {
 	return nil
 }
 
-// OnUsage calls count whenever an agent reports tokens for a session that has an owner. count must not block.
+// bytesPerToken is for estimates, on the high side.
+const bytesPerToken = 3
+
+// OnUsage calls count with the tokens that a session which has an owner uses: those that
+// its agent reports, and an estimate for an answer that was cut short before that. count must not block.
 func (r *Registry) OnUsage(count func(owner string, usage event.Usage)) {
 	r.usage.mu.Lock()
 	defer r.usage.mu.Unlock()

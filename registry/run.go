@@ -63,6 +63,9 @@ func (t *turn) run() {
 	defer close(t.returned)
 	runErr := t.callAgent()
 	s := t.session
+	if t.ctx.Err() != nil { // Many models report nothing for an answer that is cut short, but charge for it.
+		s.tellUsage(event.Usage{OutputTokens: int(t.output.uncounted.Load() / bytesPerToken)})
+	}
 	t.endErr = s.registry.untilRoom(nil, func() error {
 		s.mu.Lock()
 		defer s.mu.Unlock()

@@ -133,7 +133,7 @@ func TestFilesGoUpAndComeBack(t *testing.T) {
 	download, _, err := s.Download(s.ctx, session, file.ID)
 	check(t, err)
 	defer download.Close()
-	linked := must(http.Get(must(s.Link(s.ctx, session, file.ID))(t).URL))(t)
+	linked := must(http.Get(must(s.Link(s.ctx, session, file.ID))(t).URL))(t) //nolint:bodyclose // The next line does.
 	defer linked.Body.Close()
 	for _, body := range []io.Reader{download, linked.Body} {
 		same(t, slices.Equal(must(io.ReadAll(body))(t), photo), "true")

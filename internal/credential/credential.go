@@ -7,7 +7,7 @@ import "context"
 // Key is the key under which a request's context has a func() error that checks its credential.
 type Key struct{}
 
-// Check returns an error if ctx has a credential that was revoked or has expired.
+// Check returns an error if ctx has a credential that was revoked, has expired or has used up a quota.
 func Check(ctx context.Context) error {
 	if check, ok := ctx.Value(Key{}).(func() error); ok {
 		return check()

@@ -65,7 +65,7 @@ func fill(buf []byte, r io.Reader) (n int, err error) {
 		read, err = r.Read(buf[n:])
 		n += read
 	}
-	if err == io.EOF { //nolint:errorlint // A reader's own end is never wrapped, and a wrapped one is a failure.
+	if err == io.EOF { // A reader's own end is never wrapped, and a wrapped one is a failure.
 		err = nil
 	}
 	return n, err

@@ -38,7 +38,7 @@ func (c *chatCommand) Run(ctx context.Context) error {
 			return err
 		}
 		out := newPen(os.Stdout)
-		ch.printer.answer, ch.notes = out, out
+		ch.answer, ch.notes = out, out
 		if !isTerminal(os.Stdin) || !isTerminal(os.Stdout) {
 			ch.lines = scriptLines(ctx)
 			defer ch.farewell()
