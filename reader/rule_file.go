@@ -10,7 +10,9 @@ import (
 	"github.com/turnlog/turnlog/journal/event"
 )
 
-func init() { define(rule{check: checkFile}, event.FileAdded) }
+func init() {
+	define(rule{check: checkFile, note: func(s *State, _ uint64, _ event.Type) { s.Files++ }}, event.FileAdded)
+}
 
 func checkFile(_ *Machine, e *event.Event) string {
 	bare, _, err := mime.ParseMediaType(e.MediaType)

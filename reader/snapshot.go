@@ -16,7 +16,7 @@ import (
 // snapshotVersion changes with State's fields or meaning. The journal then folds older streams again.
 // A state that fits the plain version keeps it, so that the sessions of an older store need no folding.
 const (
-	plainVersion    = 1 // has no description, settings or rewinds
+	plainVersion    = 1 // has no description, settings, files or rewinds
 	snapshotVersion = 2
 )
 
@@ -54,7 +54,7 @@ func Fold(snapshot []byte) (journal.FoldState, error) {
 // Snapshot encodes s for [Fold]. It is binary because a list page decodes a hundred of them.
 func (s *State) Snapshot() []byte {
 	buf := make([]byte, 0, 160)
-	if s.Owner+s.Name == "" && !s.Archived && len(s.Metadata)+len(s.setAside) == 0 && s.settings == (settingsAt{}) {
+	if s.Owner+s.Name == "" && !s.Archived && s.Files+len(s.Metadata)+len(s.setAside) == 0 && s.settings == (settingsAt{}) {
 		buf = appendNumbers(buf, plainVersion)
 	} else {
 		buf = s.appendDescription(appendNumbers(buf, snapshotVersion))
@@ -82,7 +82,7 @@ func (s *State) appendDescription(buf []byte) []byte {
 	}
 	buf = appendText(appendText(buf, s.Owner), s.Name)
 	buf = appendNumbers(buf, archived, s.settings.instructions, s.settings.others, s.turnSettings.instructions, s.turnSettings.others)
-	buf = appendNumbers(buf, uint64(len(s.Metadata)))
+	buf = appendNumbers(buf, uint64(s.Files), uint64(len(s.Metadata)))
 	for _, key := range slices.Sorted(maps.Keys(s.Metadata)) {
 		buf = appendText(appendText(buf, key), s.Metadata[key])
 	}
@@ -97,6 +97,7 @@ func (s *State) appendDescription(buf []byte) []byte {
 func (d *decoder) description(s *State) {
 	s.Owner, s.Name, s.Archived = d.text(), d.text(), d.number() == 1
 	s.settings, s.turnSettings = settingsAt{d.number(), d.number()}, settingsAt{d.number(), d.number()}
+	s.Files = int(d.number())
 	for n := d.number(); n > 0 && !d.failed; n-- {
 		if s.Metadata == nil {
 			s.Metadata = map[string]string{}

@@ -34,6 +34,7 @@ type State struct {
 	Name     string // the caller's own id for the session
 	Archived bool
 	Metadata map[string]string
+	Files    int // uploaded so far
 
 	settings     settingsAt // for the next turn
 	turnSettings settingsAt // of the open turn

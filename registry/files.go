@@ -1,7 +1,6 @@
 package registry
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -66,14 +65,17 @@ func (r *Registry) admitFile(id uuid.UUID, file files.File) error {
 	if trial.addFile(file); trial.err != nil {
 		return asFieldError(trial.err)
 	}
-	list, err := r.filesOf(id)
-	if len(list) >= maxFiles {
+	if state.Files >= maxFiles {
 		return FieldError{"files", "a session may have 10,000"}
 	}
-	return cmp.Or(err, r.journal.Room())
+	return r.journal.Room()
 }
 
+// filesOf reads no records of a session that has no files.
 func (r *Registry) filesOf(session uuid.UUID) ([]files.File, error) {
+	if _, state, err := r.reader.State(session); err == nil && state.Files == 0 {
+		return nil, nil
+	}
 	list, err := r.files.List(session)
 	if errors.Is(err, journal.ErrNotFound) {
 		err = reader.SessionNotFoundError{SessionID: session}
