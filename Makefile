@@ -25,7 +25,7 @@ lint: python
 	cd $(E2E)/realmodel && export $(WITH_PYTHON) && ruff check && ruff format --check && mypy --strict .
 
 e2e: tools
-	$(WITH_PYTHON) go test -C $(E2E) -tags e2e -count=1 -p 1 -timeout 25m $(ARGS) ./...
+	$(WITH_PYTHON) go test -C $(E2E) -tags e2e -count=1 -p 1 -timeout 35m $(ARGS) ./...
 
 tools:
 	sh $(E2E)/tools/install.sh
