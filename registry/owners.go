@@ -16,6 +16,13 @@ type OwnerPolicy struct {
 	Settings []string
 	// StaffApproves keeps them from approving permission gates. They can still deny one.
 	StaffApproves bool
+	// Fields names the extra fields of their requests that a remote agent gets. If it is nil, that is state.
+	Fields []string
+}
+
+// MayPass reports whether a remote agent gets an extra field of an end user's request.
+func (p *OwnerPolicy) MayPass(field string) bool {
+	return p != nil && (slices.Contains(p.Fields, field) || p.Fields == nil && field == "state")
 }
 
 // MaySet reports whether end users may change a setting. A nil policy allows nothing.

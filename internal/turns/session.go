@@ -5,6 +5,7 @@ import "github.com/turnlog/turnlog/journal/event"
 // Session is what an application has said about a session. No model can change any of it.
 type Session struct {
 	Owner    string
+	Name     string            // the caller's own id for it, which another owner's session may share
 	Metadata map[string]string // must not be modified
 	Settings event.Settings
 	// Rewound changes with each rewind, and is 0 before the first. An agent that keeps

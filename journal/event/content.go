@@ -28,6 +28,10 @@ type Message struct {
 	// Kept is what a model's provider wants back with an assistant message, such as signed reasoning.
 	// Only the agent that wrote it can read it.
 	Kept []json.RawMessage `json:"kept,omitzero"`
+
+	// ID is a stock client's own id for a user's message.
+	ID     string  `json:"id,omitzero"`
+	Extras []Extra `json:"extras,omitempty"`
 }
 
 // BlockType names a kind of content.

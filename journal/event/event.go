@@ -22,6 +22,7 @@ type Event struct {
 	Effect              string            `json:"effect,omitzero"`
 	Err                 *Failure          `json:"err,omitzero"`
 	EventID             uuid.UUID         `json:"event_id"`
+	Extra               *Extra            `json:"extra,omitzero"`
 	FileID              uuid.UUID         `json:"file_id,omitzero"`
 	ForkedFrom          uuid.UUID         `json:"forked_from,omitzero"`
 	FromJournalSeq      uint64            `json:"from_journal_seq,omitzero"`
@@ -37,6 +38,7 @@ type Event struct {
 	Metadata            map[string]string `json:"metadata,omitzero"`
 	Name                string            `json:"name,omitzero"`
 	Owner               string            `json:"owner,omitzero"`
+	Payload             json.RawMessage   `json:"payload,omitzero"`
 	Question            string            `json:"question,omitzero"`
 	Reason              Reason            `json:"reason,omitzero"`
 	Request             *ToolRequest      `json:"request,omitzero"`

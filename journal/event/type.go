@@ -54,6 +54,10 @@ const (
 	TurnParked    Type = "TurnParked"    // a held turn waits for its session's restore
 
 	InstructionsSaved Type = "InstructionsSaved" // the text of the setting, which end users must not see
+
+	FieldsSaved  Type = "FieldsSaved"  // the extra fields of a stock client's request, for the open turn's remote agent
+	FieldsQueued Type = "FieldsQueued" // those of the input that was queued just before
+	AnswersHeld  Type = "AnswersHeld"  // the answers to the gates just opened have yet to reach the agent
 )
 
 // typeByTag is part of the stored format: add to it, never renumber.
@@ -66,7 +70,7 @@ var typeByTag = [256]Type{
 	22: SessionUpdated, 23: Rewound, 24: FileAdded,
 
 	firstPrivateTag: StepSaved, 129: MemoSaved, 130: KeyUsed, 131: TurnHeld, 132: TurnDelivered, 133: TurnParked,
-	134: InstructionsSaved,
+	134: InstructionsSaved, 135: FieldsSaved, 136: FieldsQueued, 137: AnswersHeld,
 }
 
 const firstPrivateTag = 128
