@@ -188,7 +188,7 @@ func FuzzAnswer(f *testing.F) {
 				t.Fatalf("%s: %s does not describe %+v", api, stored, m)
 			}
 			body, err := c.Encode(Request{Messages: []Message{m}})
-			if sent, _ := io.ReadAll(body.open()); err != nil || !json.Valid(sent) {
+			if sent, _ := io.ReadAll(body.Open()); err != nil || !json.Valid(sent) {
 				t.Fatalf("%s: %s, %v", api, sent, err)
 			}
 		}

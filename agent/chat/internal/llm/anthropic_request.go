@@ -118,7 +118,7 @@ func (anthropic) content(m Message, mends Mends, body *Body) (content []object) 
 			case image.Load == nil:
 				content = append(content, object{"type": "image", "source": object{"type": "url", "url": image.URL}})
 			default:
-				source := object{"type": "base64", "media_type": image.MediaType, "data": body.base64(image)}
+				source := object{"type": "base64", "media_type": image.MediaType, "data": body.File(image.Size, image.Load)}
 				content = append(content, object{"type": "image", "source": source})
 			}
 		}

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/turnlog/turnlog/agent/internal/endpoint"
 )
 
 const (
@@ -48,10 +50,10 @@ type Client struct {
 
 // New checks opts. Its errors quote neither the URL nor a header's value.
 func New(opts Options) (*Client, error) {
-	c := &Client{opts: opts, protocol: protocols[opts.API], header: http.Header{}}
-	base, err := url.Parse(opts.URL)
+	c := &Client{opts: opts, protocol: protocols[opts.API], header: endpoint.Header()}
+	base, isHTTP := endpoint.Parse(opts.URL)
 	switch {
-	case err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https":
+	case !isHTTP:
 		return nil, errors.New("the model's URL must start with http:// or https://")
 	case opts.Model == "":
 		return nil, errors.New("the model needs a name")
@@ -67,9 +69,6 @@ func New(opts Options) (*Client, error) {
 		return nil, fmt.Errorf("the temperature or an extra field cannot be sent: %w", err)
 	}
 
-	c.header.Set("Content-Type", "application/json")
-	c.header.Set("Accept", "text/event-stream")
-	c.header.Set("User-Agent", "turnlog")
 	c.url = c.protocol.address(base, opts.Key, c.header)
 	for name, value := range opts.Headers {
 		c.header.Set(name, value)
@@ -134,7 +133,7 @@ func (c *Client) Encode(req Request) (*Body, error) {
 		delete(all, "tool_choice")
 		delete(all, "parallel_tool_calls")
 	}
-	return body, body.encode(all)
+	return body, body.Encode(all)
 }
 
 // Send makes one attempt, and streams the answer into out. It calls sent once it has let go of body,
@@ -149,10 +148,10 @@ func (c *Client) Send(parent context.Context, body *Body, sent func(), patience 
 	a := &Answer{out: out, from: c.source()}
 	letGo := sync.OnceValue(func() error {
 		defer sent()
-		return body.free()
+		return body.Free()
 	})
 	resp, err := c.post(ctx, body)
-	if body.wasRead.Load() { // A server may also begin its response before it has read the request.
+	if body.WasRead() { // A server may also begin its response before it has read the request.
 		_ = letGo() // It gives the same below.
 	}
 	if err == nil {
@@ -178,12 +177,12 @@ func (c *Client) Send(parent context.Context, body *Body, sent func(), patience 
 }
 
 func (c *Client) post(ctx context.Context, body *Body) (*http.Response, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url.String(), body.open())
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url.String(), body.Open())
 	if err != nil {
 		return nil, unreachable(err)
 	}
 	req.Header, req.Host, req.ContentLength = c.header.Clone(), c.header.Get("Host"), int64(body.Size)
-	req.GetBody = func() (io.ReadCloser, error) { return body.open(), nil }
+	req.GetBody = func() (io.ReadCloser, error) { return body.Open(), nil }
 	resp, err := c.http.Do(req)
 	if err != nil {
 		return nil, unreachable(err)

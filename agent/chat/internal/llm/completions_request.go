@@ -65,7 +65,7 @@ func (completions) userContent(parts []Part, body *Body) any {
 	var content []object
 	for _, p := range parts {
 		if p.Image != nil {
-			content = append(content, object{"type": "image_url", "image_url": object{"url": body.url(p.Image)}})
+			content = append(content, object{"type": "image_url", "image_url": object{"url": p.Image.url(body)}})
 		} else {
 			texts, content = append(texts, p.Text), append(content, object{"type": "text", "text": p.Text})
 		}

@@ -3,13 +3,13 @@ package llm
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"net/http"
-	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/turnlog/turnlog/agent/internal/endpoint"
 )
 
 // Kind is a way in which an attempt fails.
@@ -52,13 +52,7 @@ func (e *Error) Error() string {
 
 func (e *Error) Unwrap() error { return e.Cause }
 
-// unreachable keeps the URL, which may hold a credential, out of the error.
-func unreachable(err error) error {
-	if e, ok := errors.AsType[*url.Error](err); ok {
-		err = e.Err
-	}
-	return &Error{Kind: Unreachable, Cause: err}
-}
+func unreachable(err error) error { return &Error{Kind: Unreachable, Cause: endpoint.WithoutURL(err)} }
 
 // details finds the object that describes the error: alone, under "error", or in a list.
 func (e *Error) details() fields {

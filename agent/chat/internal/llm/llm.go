@@ -8,6 +8,8 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/url"
+
+	"github.com/turnlog/turnlog/agent/internal/jsonbody"
 )
 
 // Request is a conversation to be answered.
@@ -50,6 +52,16 @@ type Image struct {
 	Size      int // of what Load returns
 	Load      func() ([]byte, error)
 }
+
+func (i *Image) url(body *Body) string {
+	if i.Load == nil {
+		return i.URL
+	}
+	return "data:" + i.MediaType + ";base64," + body.File(i.Size, i.Load)
+}
+
+// Body is an encoded request.
+type Body = jsonbody.Body
 
 // Call is a tool call. In a [Request], its Arguments must be a JSON object.
 type Call struct {

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/turnlog/turnlog/agent/internal/eventstream"
 )
 
 const (
@@ -41,7 +43,7 @@ func (c *Client) OllamaWindow(ctx context.Context, a *Answer) int {
 			Window int `json:"context_length"`
 		}
 	}
-	_ = json.NewDecoder(io.LimitReader(resp.Body, maxMessageBytes)).Decode(&loaded) // Then the window stays unknown.
+	_ = json.NewDecoder(io.LimitReader(resp.Body, eventstream.MaxEventBytes)).Decode(&loaded) // Then the window stays unknown.
 	for _, m := range loaded.Models {
 		if strings.EqualFold(m.Name, c.opts.Model) || strings.EqualFold(m.Name, c.opts.Model+":latest") {
 			return max(m.Window, 0)

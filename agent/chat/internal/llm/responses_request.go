@@ -49,7 +49,7 @@ func (r responses) request(opts Options, req Request, body *Body) object {
 func (responses) userContent(parts []Part, body *Body) (content []object) {
 	for _, p := range parts {
 		if p.Image != nil {
-			content = append(content, object{"type": "input_image", "image_url": body.url(p.Image), "detail": "auto"})
+			content = append(content, object{"type": "input_image", "image_url": p.Image.url(body), "detail": "auto"})
 		} else {
 			content = append(content, object{"type": "input_text", "text": p.Text})
 		}
