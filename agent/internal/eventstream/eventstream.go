@@ -12,7 +12,10 @@ import (
 	"strings"
 )
 
-// The limits of a stream.
+// Limits are the most bytes of a stream, and of each of its events.
+type Limits struct{ Stream, Event int }
+
+// The usual limits.
 const (
 	MaxBytes      = 128 << 20
 	MaxEventBytes = 16 << 20
@@ -48,11 +51,11 @@ func IsDeclared(resp *http.Response) bool {
 
 // Read yields the data of each event, which is valid JSON or [Done] and is good until the next,
 // and at last an error. With [ErrNotJSON] comes the data.
-func Read(body io.Reader) iter.Seq2[[]byte, error] {
+func Read(body io.Reader, limits Limits) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
-		lines := bufio.NewScanner(http.MaxBytesReader(nil, io.NopCloser(body), MaxBytes))
-		lines.Buffer(nil, MaxEventBytes)
-		var p parser
+		lines := bufio.NewScanner(http.MaxBytesReader(nil, io.NopCloser(body), int64(limits.Stream)))
+		lines.Buffer(nil, limits.Event)
+		p := parser{limit: limits.Event}
 		for lines.Scan() {
 			data, err := p.add(lines.Bytes())
 			if (data != nil || err != nil) && !yield(data, err) || err != nil {
@@ -70,6 +73,7 @@ func Read(body io.Reader) iter.Seq2[[]byte, error] {
 // parser reads events line by line. It does not wait for the blank line
 // after an event that is whole, as some servers leave that out.
 type parser struct {
+	limit int
 	seen  bool   // there was an event
 	data  []byte // of an event that is not whole yet
 	stray []byte
@@ -99,7 +103,7 @@ func (p *parser) add(line []byte) (data []byte, err error) {
 		p.stray = append(p.stray, line...)
 	}
 	switch {
-	case len(p.data)+len(p.stray) > MaxEventBytes:
+	case len(p.data)+len(p.stray) > p.limit:
 		return nil, ErrTooLarge
 	case data != nil && !json.Valid(data):
 		return data, ErrNotJSON

@@ -16,7 +16,7 @@ const endOfStream = eventstream.Done
 // not streamed or an error, comes as one more message, followed by [endOfStream].
 func messagesOf(resp *http.Response) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
-		for data, err := range eventstream.Read(resp.Body) {
+		for data, err := range eventstream.Read(resp.Body, eventstream.Limits{Stream: eventstream.MaxBytes, Event: eventstream.MaxEventBytes}) {
 			if end, ok := errors.AsType[*eventstream.End](err); ok && json.Valid(end.Stray) {
 				if !yield(end.Stray, nil) || !end.HadEvents && !yield([]byte(endOfStream), nil) {
 					return

@@ -5,6 +5,7 @@ import (
 
 	"github.com/turnlog/turnlog/agent/acp"
 	"github.com/turnlog/turnlog/agent/chat"
+	"github.com/turnlog/turnlog/agent/remote"
 	"github.com/turnlog/turnlog/registry"
 )
 
@@ -13,6 +14,9 @@ const (
 	kindDemo = "demo"
 	kindChat = "chat"
 	kindACP  = "acp"
+
+	kindAISDK = string(remote.AISDK)
+	kindAGUI  = string(remote.AGUI)
 )
 
 // spec describes an agent. Its kind says which options count.
@@ -20,6 +24,7 @@ type spec struct {
 	name, kind string
 	chat       chat.Options
 	acp        acp.Options
+	remote     remote.Options
 	secrets    []string
 	owners     *registry.OwnerPolicy // nil if end users cannot use it
 	table      *table                // if the agent comes from the file
@@ -54,12 +59,14 @@ func readAgents(top *table) (specs []spec) {
 	names, tables := top.named("agents")
 	for i, t := range tables {
 		t.require("kind")
-		s := spec{name: names[i], kind: t.oneOf("kind", kindChat, kindACP, kindDemo), table: t}
+		s := spec{name: names[i], kind: t.oneOf("kind", kindChat, kindACP, kindDemo, kindAISDK, kindAGUI), table: t}
 		switch s.kind {
 		case kindChat:
 			s.readChat(t)
 		case kindACP:
 			s.readACP(t)
+		case kindAISDK, kindAGUI:
+			s.readRemote(t)
 		case "":
 			continue // Which keys belong depends on the kind.
 		}

@@ -65,7 +65,7 @@ type Value struct {
 
 // Values are the strings of the file and the agents' flags, in no order. Any may hold a credential.
 func (f *Flags) Values() []Value {
-	values := []Value{{Key: "acp", Text: f.ACP}, {Key: "model_url", Text: f.ModelURL}}
+	values := []Value{{Key: "acp", Text: f.ACP}, {Key: "model_url", Text: f.ModelURL}, {Key: "ai_sdk", Text: f.AISDK}, {Key: "ag_ui", Text: f.AGUI}}
 	if f.top == nil {
 		return values
 	}

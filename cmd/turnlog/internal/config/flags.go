@@ -25,6 +25,8 @@ type Flags struct {
 	ModelURL          string        `group:"Agents" name:"model-url" placeholder:"URL" help:"Chat with a model at this API. Its key is read from TURNLOG_MODEL_KEY."`
 	Model             string        `group:"Agents" placeholder:"NAME" help:"The model to ask for at --model-url."`
 	ModelAPI          string        `group:"Agents" name:"model-api" placeholder:"API" help:"What --model-url speaks: chat (Chat Completions, the default), responses or anthropic."`
+	AISDK             string        `group:"Agents" name:"ai-sdk" placeholder:"URL" help:"Run the agent behind this AI SDK chat route. It gets TURNLOG_REMOTE_KEY as a bearer token."`
+	AGUI              string        `group:"Agents" name:"ag-ui" placeholder:"URL" help:"Run the agent behind this AG-UI route. It gets TURNLOG_REMOTE_KEY as a bearer token."`
 	MaxAgentProcesses int           `group:"Agents" default:"8" placeholder:"N" help:"Run at most this many ACP agents; further turns wait (${default})."`
 	AgentIdleTimeout  time.Duration `group:"Agents" default:"10m" placeholder:"DURATION" help:"Stop an ACP agent that has been idle this long (${default})."`
 

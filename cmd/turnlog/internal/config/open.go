@@ -15,6 +15,7 @@ import (
 	"github.com/turnlog/turnlog/agent/acp"
 	"github.com/turnlog/turnlog/agent/chat"
 	"github.com/turnlog/turnlog/agent/demo"
+	"github.com/turnlog/turnlog/agent/remote"
 	"github.com/turnlog/turnlog/registry"
 )
 
@@ -81,6 +82,12 @@ func (f *Flags) flagSpecs() (specs []spec) {
 		opts := chat.Options{URL: f.ModelURL, Model: f.Model, API: f.modelAPI(), Key: key}
 		specs = append(specs, spec{name: kindChat, kind: kindChat, flag: "--model-url", chat: opts, secrets: []string{key}})
 	}
+	if f.AISDK != "" {
+		specs = append(specs, remoteOfFlag(remote.AISDK, f.AISDK))
+	}
+	if f.AGUI != "" {
+		specs = append(specs, remoteOfFlag(remote.AGUI, f.AGUI))
+	}
 	return specs
 }
 
@@ -102,6 +109,8 @@ func (f *Flags) open(s spec, host Host) (agent.Agent, error) {
 		s.acp.Secrets, s.acp.Lender, s.acp.Log, s.acp.Pool = secrets, host.Lender, log, host.Pool
 		s.acp.IdleTimeout = cmp.Or(s.acp.IdleTimeout, f.AgentIdleTimeout)
 		return acp.New(s.acp)
+	case kindAISDK, kindAGUI:
+		return remote.New(s.remote)
 	}
 	return demo.Agent{}, nil
 }

@@ -1,0 +1,5 @@
+package remote
+
+import "github.com/turnlog/turnlog/agent/remote/internal/dialect"
+
+var dialects = map[Protocol]dialect.Dialect{}
