@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-
-	"go.etcd.io/bbolt"
 )
 
 // Backup returns a store file with every stream as it stood at one moment, and its
@@ -73,29 +71,4 @@ func (bs backups) fill(ctx context.Context, b *builder) error {
 	var now clock
 	bs.disk.betweenWrites(func() { now = *bs.clock })
 	return b.setNumbers(numbers{clock: uint64(now.last), floor: now.floor, copy: 1})
-}
-
-// copyStream copies a stream's records, and makes its caches afresh.
-func (rd reader) copyStream(ctx context.Context, b *builder, t *tail) error {
-	s := t.head.Stream
-	if !rd.folds.has(s.Kind) {
-		var snapshot []byte
-		err := rd.disk.view(func(tx *bbolt.Tx) error { _, snapshot, _ = storedHead(tx, s); return nil })
-		if err != nil {
-			return err
-		}
-		if len(snapshot) > 0 { // The copy would not know whether the stream is unfinished.
-			return fmt.Errorf("%s cannot be copied without the fold of its kind", s)
-		}
-	}
-	h, err := rd.foldAgain(t, func(run []byte) error {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		return b.putRun(run)
-	})
-	if err != nil {
-		return err
-	}
-	return b.putHead(h)
 }

@@ -78,7 +78,7 @@ func (b *builder) putRun(run []byte) error {
 		}
 	}
 	b.pending += len(run) + streamCost // A transaction slows down with the number of keys that it adds out of order.
-	return putRun(b.tx, run)
+	return putParcels(b.tx, packRun(run))
 }
 
 func (b *builder) putHead(h Head) error {

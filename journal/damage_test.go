@@ -19,6 +19,7 @@ import (
 )
 
 // specimen is a small store, as a kill and as a clean stop leave it. Its streams have filed and unfiled records.
+// Half of them, the victim too, are filed as plain rows, in which a test can find its text, and the others as blocks.
 type specimen struct {
 	killed, closed []byte
 	streams        map[Stream][]Record
@@ -34,7 +35,11 @@ func newSpecimen(t *testing.T) specimen {
 		for n := range 6 {
 			var records []Record
 			for i := range count {
-				records = append(records, text("%s-%d-%d %300s", stage, n, i, ""))
+				padding := bytes.Repeat([]byte(" "), 300)
+				if n%2 == 1 {
+					padding = noise(300 + len(sp.streams[stream(n)]) + i)
+				}
+				records = append(records, text("%s-%d-%d %s", stage, n, i, padding))
 			}
 			records[1].Key, records[1].Tag = stage+stream(n).String(), uint8(n%2)
 			put(t, j, stream(n), records...)

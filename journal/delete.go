@@ -1,8 +1,6 @@
 package journal
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
 
 	"go.etcd.io/bbolt"
@@ -79,7 +77,7 @@ func (p *purger) purgeSome(s Stream) (done bool, err error) {
 			return err
 		}
 		logIsClear = trimmed >= hidden.logEnd
-		if done, err = dropRows(tx, s, p.tuning.txBytes); done && logIsClear && err == nil {
+		if _, done, err = dropRows(tx, s, p.tuning.txBytes); done && logIsClear && err == nil {
 			err = tx.Bucket(purgeBucket).Delete(s.key())
 		}
 		return err
@@ -88,39 +86,6 @@ func (p *purger) purgeSome(s Stream) (done bool, err error) {
 		p.memory.followDisk(Head{Stream: s})
 	}
 	return done, err
-}
-
-// dropRows deletes about budget bytes of a stream's rows and their keys, and reports whether none are left.
-func dropRows(tx *bbolt.Tx, s Stream, budget int) (done bool, err error) {
-	rows, keys, prefix := tx.Bucket(rowsBucket), tx.Bucket(keysBucket), s.key()
-	var doomedRows, doomedKeys [][]byte // Deleting under a cursor can make it skip keys.
-	var sawDamage bool
-	c := rows.Cursor()
-	key, value := c.Seek(prefix)
-	for ; bytes.HasPrefix(key, prefix) && budget > 0; key, value = c.Next() {
-		doomedRows, budget = append(doomedRows, key), budget-len(key)-len(value)
-		if r, err := decodeRow(key, value); err != nil {
-			sawDamage = true
-		} else if r.Key != "" {
-			doomedKeys = append(doomedKeys, recordKey{s.Kind, r.Key}.at(r.Time.UnixNano()))
-			budget -= streamCost
-		}
-	}
-	done = !bytes.HasPrefix(key, prefix)
-	if sawDamage { // A damaged row cannot tell its key.
-		c := keys.Cursor()
-		for name, rowKey := c.First(); name != nil; name, rowKey = c.Next() {
-			if bytes.HasPrefix(rowKey, prefix) {
-				doomedKeys = append(doomedKeys, name)
-			}
-		}
-	}
-	for _, key := range doomedRows {
-		if rows.Get(key) == nil { // or this would never end
-			return false, damaged("the rows of %s are out of order", s)
-		}
-	}
-	return done, errors.Join(deleteAll(rows, doomedRows), deleteAll(keys, doomedKeys))
 }
 
 func deleteAll(b *bbolt.Bucket, keys [][]byte) error {

@@ -15,6 +15,8 @@ import (
 const (
 	// streamCost is what touching one more stream adds to a transaction: about a page.
 	streamCost = 4 << 10
+	// keyCost is what indexing a record's key adds. The keys of a transaction share some of their pages.
+	keyCost = streamCost / 4
 	// filingRetry is the pause after a round that failed, as it does on a full disk.
 	filingRetry = time.Second
 )
@@ -78,7 +80,12 @@ type batch struct {
 	tail    *tail
 	head    Head
 	entries []entry
-	stored  int // entries that are in the rows bucket
+
+	// Set before its first transaction.
+	parcels  []parcel
+	snapshot []byte
+
+	stored int // parcels that are in the rows bucket
 }
 
 // isCurrent is false once the stream has been deleted.
@@ -116,9 +123,36 @@ func (f *filer) batches() (batches []batch, logEnd uint64) {
 	return batches, logEnd
 }
 
+// prepare does what needs no lock for about one transaction's worth of batches, and returns those.
+func (f *filer) prepare(batches []batch) []batch {
+	spent := 0
+	for i := range batches {
+		b := &batches[i]
+		if b.parcels == nil {
+			var err error
+			if b.snapshot, err = b.head.snapshot(); err != nil { // To fail here would stop all filing, and in the end all writing.
+				f.log.Error().Err(err).Msg("a stream is stored without its snapshot, and will be folded at each read")
+			}
+			b.parcels = pack(b.entries)
+		}
+		for _, p := range b.parcels[b.stored:] {
+			spent += p.cost()
+		}
+		if spent += b.headCost(); spent >= f.tuning.txBytes {
+			return batches[:i+1]
+		}
+	}
+	return batches
+}
+
+func (p *parcel) cost() int { return len(p.key) + len(p.value) + keyCost*len(p.keyed) }
+
+func (b *batch) headCost() int { return streamCost * (1 + b.head.labels.count()) }
+
 // fileSome files one transaction's worth. It returns how many batches
 // that finished, and whether it had to write a large row.
 func (f *filer) fileSome(batches []batch) (done int, large bool, err error) {
+	batches = f.prepare(batches)
 	err = f.disk.write(func(tx *bbolt.Tx) error {
 		rows, spent := packed(tx, rowsBucket), 0
 		for ; done < len(batches); done++ {
@@ -126,26 +160,50 @@ func (f *filer) fileSome(batches []batch) (done int, large bool, err error) {
 			if !b.isCurrent(f.memory) {
 				continue
 			}
-			rewritten := largeRowsBeside(rows, b.entries[b.stored].key(), f.tuning.largeBytes)
-			for _, e := range b.entries[b.stored:] {
-				cost := len(e) + rewritten
+			rewritten := largeRowsBeside(rows, b.parcels[b.stored].key, f.tuning.largeBytes)
+			for _, p := range b.parcels[b.stored:] {
+				cost := p.cost() + rewritten
 				if spent > 0 && spent+cost > f.tuning.txBytes {
 					return nil
 				}
-				if err := putRow(tx, rows, e); err != nil {
+				if err := b.put(tx, rows, &p); err != nil {
 					return err
 				}
-				b.stored++
 				spent, rewritten, large = spent+cost, 0, large || cost >= f.tuning.largeBytes
 			}
-			if err := f.fileHead(tx, b); err != nil {
+			if err := b.putHead(tx); err != nil {
 				return err
 			}
-			spent += streamCost * (1 + b.head.labels.count())
+			spent += b.headCost()
 		}
 		return nil
 	}, func() { f.memory.forgetFiled(batches[:done]) })
 	return done, large, err
+}
+
+// put stores the batch's next parcel. With the first, it removes what a round
+// that was cut off has left of the same records, whose blocks may end elsewhere.
+func (b *batch) put(tx *bbolt.Tx, rows *bbolt.Bucket, p *parcel) error {
+	if b.stored == 0 {
+		var left [][]byte
+		c, last := rows.Cursor(), b.entries[len(b.entries)-1].key()
+		for key, _ := c.Seek(b.entries[0].key()); key != nil && bytes.Compare(key, last) <= 0; key, _ = c.Next() {
+			left = append(left, key)
+		}
+		if err := deleteAll(rows, left); err != nil {
+			return err
+		}
+	}
+	b.stored++
+	return p.put(tx, rows)
+}
+
+// putHead leaves a damaged stream without a head, so that reads go to its rows and meet the damage.
+func (b *batch) putHead(tx *bbolt.Tx) error {
+	if b.tail.damage != nil {
+		return dropHead(tx, b.head.Stream)
+	}
+	return putHead(tx, b.head, b.snapshot)
 }
 
 // largeRowsBeside returns the bytes of large rows that bbolt may write again to store key. It writes
@@ -169,16 +227,4 @@ func largeRowsBeside(rows *bbolt.Bucket, key []byte, largeBytes int) (size int) 
 		previous, value = c.Prev()
 	}
 	return size
-}
-
-// fileHead leaves a damaged stream without a head, so that reads go to its rows and meet the damage.
-func (f *filer) fileHead(tx *bbolt.Tx, b *batch) error {
-	if b.tail.damage != nil {
-		return dropHead(tx, b.head.Stream)
-	}
-	snapshot, err := b.head.snapshot()
-	if err != nil { // To fail here would stop all filing, and in the end all writing.
-		f.log.Error().Err(err).Msg("a stream is stored without its snapshot, and will be folded at each read")
-	}
-	return putHead(tx, b.head, snapshot)
 }

@@ -114,11 +114,12 @@ func (im importer) putRun(run []byte) error {
 	if err := im.disk.room(); err != nil {
 		return err
 	}
+	parcels := packRun(run)
 	im.large.mu.Lock()
 	defer im.large.mu.Unlock()
 	time.Sleep(time.Until(im.large.notBefore))
 	var start time.Time
-	return im.disk.write(func(tx *bbolt.Tx) error { start = time.Now(); return putRun(tx, run) }, func() {
+	return im.disk.write(func(tx *bbolt.Tx) error { start = time.Now(); return putParcels(tx, parcels) }, func() {
 		if im.filer.heldUpSmall.Swap(false) {
 			im.large.notBefore = time.Now().Add(min(pauseFactor*time.Since(start), longestPause))
 		}

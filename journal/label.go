@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"iter"
@@ -105,15 +106,7 @@ func (h Head) mayLackLabels() bool { return h.unfinished && h.labels == "" }
 func (h Head) labelsFromRows(tx *bbolt.Tx) (_ labels, err error) {
 	defer catchPanic(&err, "the fold", h.Stream)
 	return h.relabel(func(seq uint64) int64 {
-		nanos := h.written // if the row is damaged, which its readers are told
-		_ = guard(func() error {
-			key := h.Stream.rowKey(seq)
-			r, err := decodeRow(key, tx.Bucket(rowsBucket).Get(key))
-			if err == nil {
-				nanos = r.Time.UnixNano()
-			}
-			return err
-		})
-		return nanos
+		// The row may be damaged, which its readers are told.
+		return cmp.Or(unixNano(filedRecord(tx, h.Stream, seq).Time), h.written)
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"testing"
@@ -119,6 +120,13 @@ func wantErr(t failer, err, want error) {
 func stream(n int) Stream { return Stream{folded, uuid.NewSHA1(uuid.Nil, fmt.Append(nil, n))} }
 
 func text(format string, args ...any) Record { return Record{Data: fmt.Appendf(nil, format, args...)} }
+
+// noise is bytes that do not compress, so they are filed as plain rows.
+func noise(size int) []byte {
+	data := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{byte(size)}).Read(data)
+	return data
+}
 
 // openAt opens a store until the test ends.
 func openAt(t *testing.T, dir string, opts Options, tuning tuning) *Journal {

@@ -75,8 +75,17 @@ func (rd reader) lookup(s Stream) (_ tail, err error) {
 	return t, nil
 }
 
-func (rd reader) scan(t *tail, from uint64, visit func(Record) bool) (err error) {
-	v, more := &visitor{stream: t.head.Stream, visit: visit}, true
+func (rd reader) scan(t *tail, from uint64, visit func(Record) bool) error {
+	return rd.scanWith(t, from, &visitor{stream: t.head.Stream, visit: visit, cache: &rd.disk.blocks})
+}
+
+// skim is scan past the cache, for whoever reads everything once.
+func (rd reader) skim(t *tail, from uint64, visit func(Record) bool) error {
+	return rd.scanWith(t, from, &visitor{stream: t.head.Stream, visit: visit})
+}
+
+func (rd reader) scanWith(t *tail, from uint64, v *visitor) (err error) {
+	more := true
 	if from = max(from, 1); from <= t.filed {
 		err = rd.viewRows(v.stream, func(tx *bbolt.Tx) (err error) { more, err = scanRows(tx, from, t.filed, v); return err })
 	}
@@ -91,7 +100,7 @@ func (rd reader) scan(t *tail, from uint64, visit func(Record) bool) (err error)
 }
 
 func (rd reader) scanBack(t *tail, before uint64, visit func(Record) bool) (err error) {
-	v := &visitor{stream: t.head.Stream, visit: visit}
+	v := &visitor{stream: t.head.Stream, visit: visit, cache: &rd.disk.blocks}
 	defer v.catchPanic(&err)
 	for _, e := range slices.Backward(t.entries[:t.search(before)]) {
 		if more, err := visitEntry(e, v); !more || err != nil {
@@ -112,7 +121,7 @@ func (rd reader) foldAgain(t *tail, keep func(run []byte) error) (Head, error) {
 	for err = cmp.Or(t.damage, err); err == nil && h.Tip < t.head.Tip; {
 		var run []byte
 		var foldErr error
-		err = rd.scan(t, h.Tip+1, func(r Record) bool {
+		err = rd.skim(t, h.Tip+1, func(r Record) bool {
 			run = appendEntry(run, s, h.Tip, r)
 			h, foldErr = h.with(row{r, h.Tip})
 			return foldErr == nil && len(run) < rd.tuning.txBytes

@@ -13,12 +13,15 @@ import (
 	"go.etcd.io/bbolt"
 )
 
-var secret = bytes.Repeat([]byte("secret"), 100)
-
-// fill gives a stream n filed records of secret.
+// fill gives a stream n filed records of 600 bytes, which are plain rows that start with "secret".
 func fill(t *testing.T, j *Journal, s Stream, n int) {
 	t.Helper()
-	put(t, j, s, slices.Repeat([]Record{{Data: secret}}, n)...)
+	var records []Record
+	for data := range slices.Chunk(noise(600*n), 600) {
+		copy(data, "secret")
+		records = append(records, Record{Data: data})
+	}
+	put(t, j, s, records...)
 	must(t, j.filer.fileAndPurge())
 }
 
@@ -52,8 +55,8 @@ func TestDeleteGoesInStepsAndSurvivesAKill(t *testing.T) {
 	_, err := again.Head(stream(1))
 	wantErr(t, err, ErrNotFound)
 	eventually(t, "the rest is cleared", func() bool { return len(again.store.memory.deletedStreams()) == 0 })
-	if left := rowCount(t, again); left != 3 {
-		t.Fatalf("%d rows are left, want the other stream's 3", left)
+	if left := rowCount(t, again); left != 1 {
+		t.Fatalf("%d values are left, want the other stream's block", left)
 	}
 }
 

@@ -93,9 +93,15 @@ func verifyRows(tx *bbolt.Tx, s Stream, tip uint64) error {
 		if len(key) != rowKeySize || seqOf(key) > tip {
 			return damaged("%s has a row past its last record", s)
 		}
-		// Of one append's records with the same key, the last is indexed.
-		if name, at := keyOf(key, value); name.key != "" && bytes.Compare(tx.Bucket(keysBucket).Get(name.at(at.nanos)), key) < 0 {
-			return staleCache("the key of record %d of %s is not in its index", at.seq, s)
+		keyed, err := keyedRows(key, value)
+		if err != nil {
+			return err
+		}
+		for _, r := range keyed {
+			// Of one append's records with the same key, the last is indexed.
+			if bytes.Compare(tx.Bucket(keysBucket).Get(r.indexKey(s.Kind)), s.rowKey(r.Seq)) < 0 {
+				return staleCache("the key of record %d of %s is not in its index", r.Seq, s)
+			}
 		}
 	}
 	return nil
@@ -147,8 +153,8 @@ var indexes = []index{
 		return streamOfLabel(key), ok && slices.ContainsFunc(h.labelKeys(), func(own []byte) bool { return bytes.Equal(own, key) })
 	}},
 	{keysBucket, func(tx *bbolt.Tx, key, rowKey []byte) (Stream, bool) {
-		name, at := keyOf(rowKey, tx.Bucket(rowsBucket).Get(rowKey))
-		return streamOf(rowKey), bytes.Equal(key, name.at(at.nanos))
+		s := streamOf(rowKey)
+		return s, len(rowKey) == rowKeySize && bytes.Equal(key, filedRecord(tx, s, seqOf(rowKey)).indexKey(s.Kind))
 	}},
 }
 

@@ -35,6 +35,19 @@ func storeWrite(t *testing.T, data string, content []byte) string {
 	return data
 }
 
+// storeFirstBlock returns a session's first filed records, as they lie in the file.
+func storeFirstBlock(t *testing.T, data string, session uuid.UUID) (block []byte) {
+	t.Helper()
+	db, err := bbolt.Open(storeFile(data), 0, &bbolt.Options{ReadOnly: true})
+	harness.Must(t, err)
+	harness.Must(t, errors.Join(db.View(func(tx *bbolt.Tx) error {
+		_, value := tx.Bucket([]byte("rows")).Cursor().Seek(append([]byte{byte(event.SessionStream)}, session[:]...))
+		block = bytes.Clone(value)
+		return nil
+	}), db.Close()))
+	return block
+}
+
 // storeWantResult checks a command's exit code and words, and that it did not panic.
 func storeWantResult(t *testing.T, result harness.Result, code int, words ...string) {
 	t.Helper()
@@ -53,9 +66,12 @@ func TestDamagedRowCostsOnlyItsSession(t *testing.T) {
 			victim, other := u.start("/tool victim-text", event.GateOpened), u.start("other", event.SessionIdle)
 			if where == "filed" {
 				harness.Must(t, s.Stop())
+				block := storeFirstBlock(t, s.Data, victim)
+				storeWrite(t, s.Data, bytes.ReplaceAll(storeRead(t, s.Data), block, slices.Concat(block[:40], []byte{^block[40]}, block[41:])))
+			} else {
+				s.Kill()
+				storeWrite(t, s.Data, bytes.ReplaceAll(storeRead(t, s.Data), []byte(`victim-text"`), []byte(`victim-teXt"`)))
 			}
-			s.Kill()
-			storeWrite(t, s.Data, bytes.ReplaceAll(storeRead(t, s.Data), []byte(`victim-text"`), []byte(`victim-teXt"`)))
 			storeWantResult(t, harness.Run(t, "verify", "--data", s.Data), 1, victim.String(), "checksum", "--salvage")
 
 			harness.Must(t, s.Restart())
@@ -83,10 +99,10 @@ func TestStartNamesDamageAndTheNextStep(t *testing.T) {
 	s := harness.Start(t, harness.Options{})
 	u := newDemoUser(t, s)
 	var spared []uuid.UUID // by the damage below
-	for range 12 {
+	for range 24 {
 		spared = append(spared, u.start("filler", event.SessionIdle))
 	}
-	u.start("victim-text", event.SessionIdle)
+	victim := u.start("victim-text", event.SessionIdle)
 	serve := func(data string) harness.Result {
 		return harness.Run(t, "serve", "--addr", "127.0.0.1:0", "--data", data)
 	}
@@ -96,7 +112,7 @@ func TestStartNamesDamageAndTheNextStep(t *testing.T) {
 	harness.Must(t, errors.Join(s.Stop(), s.Restart()))
 	u.start("after filing", event.SessionIdle) // It is lost too if its id sorts into the damaged page, where it may have had rows.
 	s.Kill()
-	whole := storeRead(t, s.Data)
+	whole, block := storeRead(t, s.Data), storeFirstBlock(t, s.Data, victim)
 
 	newer := storeWrite(t, t.TempDir(), whole)
 	db, err := bbolt.Open(storeFile(newer), 0o600, nil)
@@ -110,7 +126,7 @@ func TestStartNamesDamageAndTheNextStep(t *testing.T) {
 	storeWantResult(t, serve(storeWrite(t, t.TempDir(), []byte("SQLite format 3\x00"))), 1, "not a Turnlog store", "another folder")
 
 	for page := range slices.Chunk(whole, os.Getpagesize()) {
-		if bytes.Contains(page, []byte(`"victim-text"`)) && bytes.Contains(page, []byte(`"TurnStarted"`)) {
+		if bytes.Contains(page, block[:40]) {
 			spared = slices.DeleteFunc(spared, func(id uuid.UUID) bool { return bytes.Contains(page, id[:]) })
 			clear(page)
 		}
