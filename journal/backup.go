@@ -21,9 +21,8 @@ func (j *Journal) Backup(ctx context.Context) (file io.ReadCloser, size int64, e
 // backups builds copies of an open store.
 type backups struct {
 	*store
-	filer  *filer
-	purger *purger
-	turn   chan struct{} // holds a token while one is being built
+	filer *filer
+	turn  chan struct{} // holds a token while one is being built
 }
 
 func (bs backups) take(ctx context.Context) (file io.ReadCloser, size int64, err error) {
@@ -33,9 +32,9 @@ func (bs backups) take(ctx context.Context) (file io.ReadCloser, size int64, err
 	case <-ctx.Done():
 		return nil, 0, fmt.Errorf("%w: another backup is being built: %w", ErrBusy, ctx.Err())
 	}
-	bs.purger.setPaused(true) // A stream that is deleted meanwhile is still to be copied.
+	bs.setBackingUp(true) // A stream that is deleted meanwhile is still to be copied.
 	defer func() {
-		if bs.purger.setPaused(false); len(bs.memory.deletedStreams()) > 0 {
+		if bs.setBackingUp(false); len(bs.memory.deletedStreams()) > 0 {
 			bs.filer.due.raise()
 		}
 	}()
@@ -57,9 +56,11 @@ func (bs backups) take(ctx context.Context) (file io.ReadCloser, size int64, err
 	return f, size, nil
 }
 
+func (bs backups) setBackingUp(on bool) { bs.disk.betweenWrites(func() { bs.backingUp = on }) }
+
 func (bs backups) fill(ctx context.Context, b *builder) error {
 	rd := reader{bs.store}
-	streams, err := rd.inventory()
+	streams, ordered, err := rd.inventoryWithOrder()
 	if err != nil {
 		return err
 	}
@@ -67,6 +68,9 @@ func (bs backups) fill(ctx context.Context, b *builder) error {
 		if err := rd.copyStream(ctx, b, &streams[i]); err != nil {
 			return err
 		}
+	}
+	if err := bs.order.copyOrder(b, ordered, streams); err != nil {
+		return err
 	}
 	var now clock
 	bs.disk.betweenWrites(func() { now = *bs.clock })

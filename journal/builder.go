@@ -69,6 +69,15 @@ func (b *builder) setNumbers(n numbers) error {
 
 // putRun keeps run.
 func (b *builder) putRun(run []byte) error {
+	// A transaction slows down with the number of keys that it adds out of order.
+	if err := b.spend(len(run) + streamCost); err != nil {
+		return err
+	}
+	return putParcels(b.tx, packRun(run))
+}
+
+// spend counts work towards the transaction, and first begins a new one if that is full.
+func (b *builder) spend(size int) error {
 	if b.pending >= builderTxBytes {
 		if err := b.tx.Commit(); err != nil {
 			return err
@@ -77,8 +86,8 @@ func (b *builder) putRun(run []byte) error {
 			return err
 		}
 	}
-	b.pending += len(run) + streamCost // A transaction slows down with the number of keys that it adds out of order.
-	return putParcels(b.tx, packRun(run))
+	b.pending += size
+	return nil
 }
 
 func (b *builder) putHead(h Head) error {

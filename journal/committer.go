@@ -140,6 +140,7 @@ func (c *committer) commit(group []*request) error {
 	if c.memory.publish(group, logEnd); c.memory.backlog >= c.tuning.fileAt {
 		c.filer.due.raise()
 	}
+	c.order.addGroup(group)
 	return nil
 }
 

@@ -48,7 +48,7 @@ type compaction struct {
 }
 
 func (c *compaction) fill(ctx context.Context, b *builder) error {
-	streams, err := c.inventory()
+	streams, ordered, err := c.inventoryWithOrder()
 	c.note(err)
 	for _, problem := range c.problems {
 		if err := c.passOver(problem); err != nil {
@@ -63,6 +63,9 @@ func (c *compaction) fill(ctx context.Context, b *builder) error {
 		if c.Progress != nil {
 			c.Progress(i+1, len(streams))
 		}
+	}
+	if err := c.copyOrder(b, ordered, streams); err != nil {
+		return err
 	}
 	c.numbers.clock = uint64(c.clock.last)
 	if err := errors.Join(b.setNumbers(c.numbers), inheritOwner(b.file, c.path)); err != nil || !c.salvaged {
@@ -82,6 +85,19 @@ func (c *compaction) copyIfWhole(ctx context.Context, b *builder, t *tail) error
 		c.Kept(t.head.Stream)
 	}
 	return err
+}
+
+// copyOrder keeps the followers' cursors good, unless something had to be left out.
+func (c *compaction) copyOrder(b *builder, ordered orderCopy, streams []tail) error {
+	if !c.salvaged {
+		if err := c.order.verify(ordered.view, streams); err != nil && c.passOver(err) != nil {
+			return err
+		}
+	}
+	if c.salvaged {
+		ordered.lose()
+	}
+	return c.order.copyOrder(b, ordered, streams)
 }
 
 // passOver returns err, unless it is damage and that is to be passed over.

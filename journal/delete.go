@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"errors"
 	"fmt"
 
 	"go.etcd.io/bbolt"
@@ -26,28 +27,21 @@ func (j *Journal) Delete(s Stream) error {
 }
 
 // purger marks streams as deleted, and later removes their rows. It has no goroutine: the filer calls it after a round.
-type purger struct {
-	*store
-	paused bool // while a backup reads rows; guarded by disk.writeMu
-}
-
-func (p *purger) setPaused(paused bool) { p.disk.betweenWrites(func() { p.paused = paused }) }
+type purger struct{ *store }
 
 // markDeleted returns the labels that the stream had.
 func (p *purger) markDeleted(s Stream) (had labels, err error) {
-	err = p.disk.write(func(tx *bbolt.Tx) error {
+	err = p.order.write(func(tx *bbolt.Tx, v *orderView) error {
 		t := p.memory.tails[s]
 		if t == nil && isGone(tx, s) {
 			return fmt.Errorf("%w: %s", ErrNotFound, s)
 		}
 		h, _, _ := storedHead(tx, s)
-		if had = h.labels; t != nil && t.damage == nil {
-			had = t.head.labels
+		if t != nil && t.damage == nil {
+			h = t.head
 		}
-		if err := dropHead(tx, s); err != nil {
-			return err
-		}
-		return mark(tx, s)
+		had = h.labels
+		return errors.Join(dropHead(tx, s), mark(tx, s), p.order.addDeletion(tx, v, s, h.Tip))
 	}, func() { p.memory.hide(s, hiddenStream{logEnd: p.memory.logEnd}) })
 	return had, err
 }
@@ -67,7 +61,7 @@ func (p *purger) purgeSome(s Stream) (done bool, err error) {
 	p.disk.writeMu.Lock()
 	defer p.disk.writeMu.Unlock()
 	hidden, isHidden := p.memory.hidden[s]
-	if !isHidden || hidden.importing || p.paused {
+	if !isHidden || hidden.importing || p.backingUp {
 		return true, nil
 	}
 	var logIsClear bool

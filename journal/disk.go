@@ -26,6 +26,8 @@ type disk struct {
 	writeMu sync.Mutex
 	failure atomic.Pointer[error] // set, under writeMu, when writing stops for good
 	written bool                  // since the store was opened, so it has this build's format; guarded by writeMu
+	// withNextWrite, if set, is part of the next transaction that commits. It is guarded by writeMu.
+	withNextWrite func(*bbolt.Tx) error
 }
 
 // view runs a read transaction. An open one can hold up the writer, so fn must
@@ -75,6 +77,11 @@ func (d *disk) update(fn func(*bbolt.Tx) error) error {
 			return err
 		}
 	}
+	if d.withNextWrite != nil {
+		if err := guard(func() error { return d.withNextWrite(tx) }); err != nil {
+			return err
+		}
+	}
 	if err := guard(func() error { return fn(tx) }); err != nil {
 		return err
 	}
@@ -82,7 +89,7 @@ func (d *disk) update(fn func(*bbolt.Tx) error) error {
 	err = guard(tx.Commit)
 	switch {
 	case err == nil:
-		d.written = true
+		d.written, d.withNextWrite = true, nil
 		return nil
 	case isDiskFull(err) && !d.isVisible(committing):
 		return orFull(err)

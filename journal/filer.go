@@ -108,6 +108,9 @@ func (f *filer) round() error {
 			time.Sleep(min(time.Since(start), longestPause))
 		}
 	}
+	if err := f.order.file(); err != nil {
+		return err
+	}
 	return f.disk.write(func(tx *bbolt.Tx) error { return errors.Join(trimLog(tx, logEnd), f.clock.save(tx)) }, nil)
 }
 

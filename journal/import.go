@@ -132,7 +132,7 @@ func (im importer) finish(h Head) error {
 	if err != nil {
 		return err
 	}
-	return im.disk.write(func(tx *bbolt.Tx) error {
+	return im.order.writeImport(h, func(tx *bbolt.Tx) error {
 		return errors.Join(putHead(tx, h, snapshot), tx.Bucket(purgeBucket).Delete(h.Stream.key()), im.clock.save(tx))
 	}, func() { im.memory.followDisk(h) })
 }

@@ -56,7 +56,10 @@ func inspect(dir string, opts Options, mode lockMode, open func(survey) (*bbolt.
 
 // inventory returns every stream as it stood at one moment, in the order of their
 // keys. After an error, which is damage, some may be missing.
-func (rd reader) inventory() (streams []tail, err error) {
+func (rd reader) inventory() ([]tail, error) { return rd.inventoryAt(func() {}) }
+
+// inventoryAt is inventory, and calls moment at that moment, under disk.writeMu.
+func (rd reader) inventoryAt(moment func()) (streams []tail, err error) {
 	var (
 		tx     *bbolt.Tx
 		found  = map[Stream]tail{}
@@ -65,6 +68,7 @@ func (rd reader) inventory() (streams []tail, err error) {
 	rd.disk.betweenWrites(func() { // so that the disk shows nothing that memory does not
 		tx, err = rd.disk.db.Begin(false)
 		hidden = maps.Clone(rd.memory.hidden)
+		moment()
 		for s, t := range rd.memory.tails {
 			found[s] = *t
 		}

@@ -104,24 +104,29 @@ type Journal struct {
 	backups      backups
 
 	closeMu sync.Mutex     // held by Close, so that a second one waits for the first
-	workers sync.WaitGroup // the committer, the filer and the rebuilder
+	workers sync.WaitGroup // the committer and the background work
 }
 
 // store is what the parts of a journal share.
 //
-// Locks are taken in this order: largeAppends.mu, filer.roundMu, disk.writeMu, memory.mu.
+// Locks are taken in this order: largeAppends.mu, filer.roundMu, disk.writeMu, and memory.mu or order.mu.
 type store struct {
 	disk     *disk
 	memory   *memory
 	clock    *clock
 	folds    *folds
 	watchers *watchers
+	order    *order
+
+	backingUp bool // Nothing that is deleted may be cleared away meanwhile. It is guarded by disk.writeMu.
 
 	closing chan struct{} // closed when background work is to stop
 	tuning  tuning
 	log     zerolog.Logger
 
-	walkStep int // how many places a walk reads at first; tests shrink it
+	// Tests shrink these.
+	walkStep      int // how many places a walk reads at first
+	keptDeletions int // see fewestDeletions
 }
 
 func (st *store) isClosing() bool {
@@ -130,6 +135,14 @@ func (st *store) isClosing() bool {
 		return true
 	default:
 		return false
+	}
+}
+
+// rest pauses background work, unless the journal is closing.
+func (st *store) rest(pause time.Duration) {
+	select {
+	case <-st.closing:
+	case <-time.After(pause):
 	}
 }
 

@@ -20,7 +20,7 @@ func (l loader) load() (stored numbers, problems []error) {
 	}
 	for _, step := range []func(*bbolt.Tx) error{
 		checkBuckets, number(clockName, &stored.clock), number(floorName, &stored.floor), number(copyName, &stored.copy),
-		l.loadMarks, l.loadUnfinished, l.replayLog,
+		l.loadMarks, l.loadUnfinished, l.order.load, l.replayLog,
 	} {
 		if err := l.disk.view(step); err != nil {
 			problems = append(problems, err)
@@ -95,6 +95,9 @@ func (l loader) replayEntry(tx *bbolt.Tx, e entry) error {
 	s := streamOf(e.key())
 	r, rowErr := decodeRow(e.key(), e.row())
 	l.clock.last = max(l.clock.last, unixNano(r.Time))
+	if rowErr == nil {
+		l.order.replay(s, r.Seq, r.Time.UnixNano())
+	}
 	if _, deleted := l.memory.hidden[s]; deleted {
 		return nil
 	}
@@ -112,6 +115,9 @@ func (l loader) replayEntry(tx *bbolt.Tx, e entry) error {
 		return nil
 	case errors.Is(err, errPanicked):
 		return err
+	}
+	if rowErr != nil {
+		l.order.replay(s, seqOf(e.key()), 0)
 	}
 	// The entry is filed like any other, so that the damage stays in sight.
 	l.memory.add(Head{Stream: s}, Head{Stream: s}, e)

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/turnlog/turnlog/internal/commits"
 )
 
 // machine runs a journal beside a model of it: each stream's records, in a map.
@@ -21,6 +23,7 @@ type machine struct {
 	streams map[Stream][]Record
 	copied  map[Stream]bool // streams from a backup that have not been written since
 	deleted map[Stream]bool
+	feed    feedModel
 	lostKey map[recordKey]bool // keys of deleted records, which may hide an earlier use
 }
 
@@ -39,6 +42,7 @@ func TestAgainstModel(t *testing.T) {
 			"append": m.append, "append more": m.append, "append again": m.append, "append yet again": m.append,
 			"delete": m.delete, "import": m.importStream,
 			"file": m.file, "file in part": m.fileInPart,
+			"follow": m.follow, "follow on": m.follow, "tidy": m.tidy,
 			"reopen": m.reopen, "": m.check,
 		})
 		must(t, m.j.Close())
@@ -69,7 +73,7 @@ func (m *machine) open(t *rapid.T) {
 	var err error
 	m.j, err = open(m.dir, testOptions, m.tuning)
 	must(t, err)
-	m.j.store.walkStep = 1
+	m.j.store.walkStep, m.j.store.keptDeletions = 1, 1
 }
 
 func (m *machine) append(t *rapid.T) {
@@ -96,6 +100,7 @@ func (m *machine) append(t *rapid.T) {
 		}
 	}
 	m.streams[s] = append(m.streams[s], records...)
+	m.feed.add(s, commits.Appended, records)
 	m.checkHeads(t, "Append", []Head{head}, []Head{m.head(s)})
 }
 
@@ -111,6 +116,7 @@ func (m *machine) delete(t *rapid.T) {
 		m.lostKey[recordKey{s.Kind, r.Key}] = true
 	}
 	delete(m.streams, s)
+	m.feed.delete(s)
 	m.deleted[s], m.copied[s] = true, false
 }
 
@@ -142,6 +148,7 @@ func (m *machine) importStream(t *rapid.T) {
 			records[i].Time = head.Active
 		}
 		m.streams[s], m.deleted[s] = records, false
+		m.feed.add(s, commits.Imported, records)
 	}
 }
 
@@ -208,6 +215,7 @@ func (m *machine) checkHeads(t *rapid.T, what string, got, want []Head) {
 }
 
 func (m *machine) check(t *rapid.T) {
+	m.checkFeed(t)
 	for id := range 5 {
 		for _, kind := range []Kind{folded, plain} {
 			m.checkStream(t, Stream{kind, stream(id).ID})

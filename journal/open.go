@@ -69,7 +69,10 @@ func newJournal(db *bbolt.DB, folder *os.File, opts Options, tuning tuning) *Jou
 		tuning:   tuning,
 		log:      opts.Log,
 		walkStep: 128,
+
+		keptDeletions: fewestDeletions,
 	}
+	st.order = newOrder(st)
 	st.watchers.labelsOf = reader{st}.labelsOf
 	if opts.ReadOnly {
 		st.disk.refuseWrites(ErrReadOnly)
@@ -80,7 +83,7 @@ func newJournal(db *bbolt.DB, folder *os.File, opts Options, tuning tuning) *Jou
 		store: st, filer: j.filer, afterSync: opts.AfterSync, readOnly: opts.ReadOnly,
 		requests: make(chan *request, tuning.queueLength),
 	}
-	j.backups = backups{store: st, filer: j.filer, purger: j.purger, turn: make(chan struct{}, 1)}
+	j.backups = backups{store: st, filer: j.filer, turn: make(chan struct{}, 1)}
 	return j
 }
 
@@ -124,6 +127,9 @@ func (j *Journal) start() error {
 	if len(problems) > 0 || errors.Is(j.Err(), ErrReadOnly) {
 		return cmp.Or(problems...)
 	}
+	if err := st.order.start(); err != nil {
+		return err
+	}
 	if stored.copy != 0 {
 		if err := st.disk.write(st.clock.raiseFloor, nil); err != nil {
 			return err
@@ -134,6 +140,7 @@ func (j *Journal) start() error {
 	}
 	j.workers.Go(j.committer.run)
 	j.workers.Go(j.filer.run)
+	j.workers.Go(st.order.run)
 	j.workers.Go(rebuilder{st}.run)
 	return nil
 }

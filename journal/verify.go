@@ -20,7 +20,7 @@ func Verify(dir string, opts Options) error {
 	if err != nil {
 		return explain(dir, err)
 	}
-	streams, err := in.inventory()
+	streams, ordered, err := in.inventoryWithOrder()
 	in.note(err)
 	excused := map[Stream]bool{} // from the checks of the indexes
 	for s := range in.memory.hidden {
@@ -35,6 +35,9 @@ func Verify(dir string, opts Options) error {
 	}
 	for _, index := range indexes {
 		in.note(in.disk.view(func(tx *bbolt.Tx) error { return index.verify(tx, excused) }))
+	}
+	if len(in.problems) == 0 { // or it would only repeat them
+		in.note(in.order.verify(ordered.view, streams))
 	}
 	in.note(in.disk.close())
 	return errors.Join(in.problems...)

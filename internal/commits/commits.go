@@ -44,6 +44,8 @@ type Feed interface {
 	// ForgetDeletions drops the entries of deletions before a time, but for the
 	// latest few. The store itself does that to those that are a month old.
 	ForgetDeletions(ctx context.Context, before time.Time) error
+	// Forgotten returns the time of the latest deletion that was dropped, or 0.
+	Forgotten() int64
 }
 
 // Action is what a commit did to its stream.

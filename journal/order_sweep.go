@@ -1,0 +1,157 @@
+package journal
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"go.etcd.io/bbolt"
+)
+
+// How long the order remembers deletions.
+const (
+	deletionsLast   = 30 * 24 * time.Hour
+	fewestDeletions = 1 << 10 // are remembered, whatever their age
+	mostDeletions   = 1 << 20
+)
+
+const (
+	// leastDeadWeight keeps a small store from being swept after every delete.
+	leastDeadWeight = 1 << 12
+	// tidyEvery is how often old deletions are looked for, and a sweep that failed is tried again.
+	tidyEvery = time.Minute
+)
+
+// needsSweep holds once a quarter of the order is of deleted streams, so that sweeping costs each delete a constant.
+func (v orderView) needsSweep() bool { return v.DeadWeight >= max(v.Weight/4, leastDeadWeight) }
+
+// run keeps the order from growing as streams are deleted.
+func (o *order) run() {
+	for {
+		select {
+		case <-o.closing:
+			return
+		case <-o.sweepDue:
+		case <-time.After(tidyEvery):
+		}
+		err := o.forgetDeletions(context.Background(), time.Now().Add(-deletionsLast))
+		if err == nil && o.view().needsSweep() {
+			err = o.sweep()
+		}
+		if err != nil && !errors.Is(err, ErrClosed) && o.disk.err() == nil {
+			o.log.Warn().Err(advise(err)).Msg("tidying the order of commits failed, and will be tried again")
+		}
+	}
+}
+
+// errUnchanged rolls back a transaction that has found nothing to do.
+var errUnchanged = errors.New("nothing changed")
+
+// tidy is [order.write] for removing what a backup may still have to copy, so it does nothing while one is built.
+func (o *order) tidy(fn func(*bbolt.Tx, *orderView) error) error {
+	if o.isClosing() {
+		return ErrClosed
+	}
+	return o.write(func(tx *bbolt.Tx, v *orderView) error {
+		if o.backingUp {
+			return errUnchanged
+		}
+		return fn(tx, v)
+	}, nil)
+}
+
+func (o *order) forgetDeletions(ctx context.Context, before time.Time) (err error) {
+	for err == nil && ctx.Err() == nil && o.view().Deletions > uint64(o.keptDeletions) {
+		err = o.tidy(func(tx *bbolt.Tx, v *orderView) error {
+			var doomed [][]byte
+			c := tx.Bucket(deletionsBucket).Cursor()
+			for key, value := c.First(); key != nil && len(doomed) < stretchLength && v.Deletions > uint64(o.keptDeletions); key, value = c.Next() {
+				d, err := decodeDeletion(key, value)
+				if err != nil {
+					return err
+				}
+				if d.at >= before.UnixNano() && v.Deletions <= mostDeletions {
+					break
+				}
+				doomed, v.Deletions, v.Forgotten = append(doomed, key), v.Deletions-1, d.at
+			}
+			if len(doomed) == 0 {
+				return errUnchanged
+			}
+			return deleteAll(tx.Bucket(deletionsBucket), doomed)
+		})
+	}
+	if errors.Is(err, errUnchanged) {
+		return nil
+	}
+	return err
+}
+
+// sweep removes the spans of deleted streams, a few chunks at a time. It goes
+// backwards, so that an import tells it that the stream's earlier spans are dead.
+func (o *order) sweep() error {
+	if err := o.file(); err != nil {
+		return err
+	}
+	began := o.view()
+	s := sweeping{memory: o.memory, below: numberKey(uint64(began.FiledTo) + 1), imported: map[Stream]bool{}}
+	for s.below != nil {
+		start := time.Now()
+		err := o.tidy(func(tx *bbolt.Tx, v *orderView) error {
+			removed, err := s.step(tx)
+			if v.Weight -= min(removed, v.Weight); s.below == nil {
+				v.DeadWeight -= min(began.DeadWeight, v.DeadWeight)
+			}
+			return err
+		})
+		if errors.Is(err, errUnchanged) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		o.rest(pauseFactor * time.Since(start))
+	}
+	return nil
+}
+
+// sweeping is where a sweep stands.
+type sweeping struct {
+	memory   *memory
+	below    []byte // nil at the end
+	imported map[Stream]bool
+}
+
+// step writes the next few chunks again, as one if they fit, and returns the weight that it left out.
+func (s *sweeping) step(tx *bbolt.Tx) (removed uint64, err error) {
+	var keys [][]byte
+	var live []span
+	exists := map[Stream]bool{}
+	c := tx.Bucket(commitsBucket).Cursor()
+	key, value := seekBefore(c, s.below)
+	for size := 0; key != nil && size < 2*chunkBytes; key, value = c.Prev() {
+		spans, err := decodeChunk(nil, key, value)
+		if err != nil || bytes.Compare(key, s.below) >= 0 {
+			return 0, errDamagedOrder
+		}
+		for _, one := range slices.Backward(spans) {
+			if _, known := exists[one.stream]; !known {
+				exists[one.stream] = s.memory.tails[one.stream] != nil || !isGone(tx, one.stream)
+			}
+			if !exists[one.stream] || s.imported[one.stream] {
+				removed += one.weight()
+				continue
+			}
+			if live = append(live, one); one.imported {
+				s.imported[one.stream] = true
+			}
+		}
+		keys, size, s.below = append(keys, key), size+len(value), numberKey(uint64(spans[0].at))
+	}
+	if key == nil {
+		s.below = nil
+	}
+	slices.Reverse(live)
+	return removed, errors.Join(deleteAll(tx.Bucket(commitsBucket), keys), putSpans(tx, live))
+}
