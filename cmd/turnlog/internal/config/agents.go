@@ -81,13 +81,12 @@ func readAgents(top *table) (specs []spec) {
 func (s *spec) readOwners(t *table) {
 	open := t.boolean("for_owners", s.kind == kindDemo)
 	policy := &registry.OwnerPolicy{StaffApproves: !t.boolean("owner_approves", true)}
-	if value, given := get[any](t, "owner_settings", ""); given {
-		names, isList := stringsOf(value)
-		if policy.Settings = append([]string{}, names...); !isList {
-			t.fail("owner_settings", "must be a list of strings")
-		} else if err := policy.Check(); err != nil {
-			t.fail("owner_settings", "%v", err)
-		}
+	policy.Settings = t.list("owner_settings")
+	if err := policy.Check(); err != nil {
+		t.fail("owner_settings", "%v", err)
+	}
+	if s.remote.Protocol != "" {
+		policy.Fields = t.list("owner_fields")
 	}
 	if open {
 		s.owners = policy

@@ -160,6 +160,19 @@ func (t *table) command(key string) []string {
 	return words
 }
 
+// list is nil only if the key is missing.
+func (t *table) list(key string) []string {
+	value, isSet := get[any](t, key, "")
+	if !isSet {
+		return nil
+	}
+	all, isList := stringsOf(value)
+	if !isList {
+		t.fail(key, "must be a list of strings")
+	}
+	return append([]string{}, all...)
+}
+
 func stringsOf(value any) (all []string, ok bool) {
 	list, ok := value.([]any)
 	for _, item := range list {
