@@ -1,0 +1,195 @@
+package aguiapi
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"strings"
+
+	"github.com/turnlog/turnlog/httpapi/internal/stock"
+	"github.com/turnlog/turnlog/internal/agui"
+	"github.com/turnlog/turnlog/internal/jsonscan"
+	"github.com/turnlog/turnlog/journal/event"
+)
+
+// maxHeld bounds the messages of a client whose order is remembered. A snapshot cannot hold more.
+const maxHeld = maxSnapshotBytes / len(`{"id":"1","role":"user","content":""},`)
+
+var idSeed = maphash.MakeSeed()
+
+// skimmed is a message whose values are still parts of the body.
+type skimmed struct{ id, role, content, name, metadata, callID, failure []byte }
+
+func skim(message []byte) (m skimmed) {
+	for key, value := range jsonscan.Members(message) {
+		switch string(key) {
+		case `"id"`:
+			m.id = value
+		case `"role"`:
+			m.role = value
+		case `"content"`:
+			m.content = value
+		case `"name"`:
+			m.name = value
+		case `"metadata"`:
+			m.metadata = value
+		case `"toolCallId"`:
+			m.callID = value
+		case `"error"`:
+			m.failure = value
+		}
+	}
+	return m
+}
+
+// readMessages takes the last message if it is the user's, and the tool messages since the user's message before that.
+// Of the others it notes the order.
+func readMessages(request *stock.Request, c *client, list []byte) error {
+	if list != nil && list[0] != '[' {
+		return errors.New("messages must be an array")
+	}
+	var last skimmed
+	var after []byte
+	var results []skimmed
+	for message := range jsonscan.Items(list) {
+		if string(last.role) == `"user"` {
+			after, results = last.id, results[:0]
+		}
+		if last = skim(message); string(last.role) == `"tool"` {
+			if len(results) == maxItems { // The newest are those that may be waited for.
+				results = append(results[:0], results[maxItems/2:]...)
+			}
+			results = append(results, last)
+		}
+		if len(last.id) > len(`""`) && len(c.held) < maxHeld {
+			c.held = append(c.held, maphash.Bytes(idSeed, last.id))
+		}
+	}
+	c.atGate = len(request.Answers) > 0
+	for _, m := range results {
+		if !agui.IsResultID(jsonscan.Unquote(m.id)) {
+			request.Answers = append(request.Answers, resultOf(m))
+		}
+	}
+	if string(last.role) != `"user"` {
+		return nil
+	}
+	var err error
+	request.After = jsonscan.Unquote(after)
+	request.Message, err = inputOf(last)
+	return err
+}
+
+func resultOf(m skimmed) stock.Answer {
+	failure := jsonscan.Unquote(m.failure)
+	answer := stock.Answer{Call: agui.AgentsCallID(jsonscan.Unquote(m.callID)), Payload: m.content, IsError: failure != ""}
+	if !agui.Given(m.content) || string(m.content) == `""` {
+		answer.Payload = agui.Quote(failure)
+	}
+	return answer
+}
+
+// clientPart is a part as clients send it. One of the type binary, from before version 1.0, has the other fields.
+type clientPart struct {
+	agui.Part
+	MediaType string `json:"mimeType"`
+	Data      string `json:"data"`
+	URL       string `json:"url"`
+	Filename  string `json:"filename"`
+}
+
+func inputOf(m skimmed) (*event.Message, error) {
+	input := &event.Message{Role: event.RoleUser, ID: jsonscan.Unquote(m.id)}
+	outline := agui.Outline{Name: jsonscan.Unquote(m.name)}
+	switch {
+	case input.ID == "":
+		return nil, errors.New("the user's message must have an id")
+	case m.metadata != nil && json.Unmarshal(m.metadata, &outline.Metadata) != nil:
+		return nil, errors.New("a message's metadata must be an object")
+	case !agui.Given(m.content) || m.content[0] != '"' && m.content[0] != '[':
+		return nil, errors.New("the user's message must have a string or an array of parts as its content")
+	case m.content[0] == '"':
+		input.Blocks = []event.Block{event.Text(jsonscan.Unquote(m.content))}
+	default:
+		parts, err := decodeList[clientPart](m.content, "a message's content", "parts")
+		if err != nil {
+			return nil, err
+		}
+		outline.Parts = make([]agui.Part, len(parts))
+		for i, part := range parts {
+			if outline.Parts[i], err = takeBlock(input, part); err != nil {
+				return nil, fmt.Errorf("part %d of the user's message: %w", i+1, err)
+			}
+		}
+	}
+	if outline.Name == "" && outline.Metadata == nil && outline.Parts == nil {
+		return input, nil
+	}
+	data, err := event.Marshal(outline)
+	input.Extras = []event.Extra{{Protocol: agui.Protocol, Data: data}}
+	return input, err
+}
+
+// takeBlock moves a part's content into input, and returns the rest. A file that no block can hold stays in the part.
+func takeBlock(input *event.Message, sent clientPart) (agui.Part, error) {
+	part := sent.Part
+	if part.Type == "binary" {
+		part = upgraded(sent)
+	}
+	if !agui.Given(part.Metadata) {
+		part.Metadata = nil
+	}
+	switch {
+	case part.Type == "text" && part.Text != nil:
+		input.Blocks, part.Text, part.Source = append(input.Blocks, event.Text(*part.Text)), nil, nil
+		return part, nil
+	case !isFile(part.Type) || part.Source == nil || part.Source.Value == "":
+		return part, errors.New("it must be text, or an image, audio, video or document with a source")
+	}
+	part.Text = nil
+	address := part.Source.Value
+	switch part.Source.Type {
+	case "file":
+		return part, nil
+	case "data":
+		if !strings.HasPrefix(address, "data:") { // It should be bare base64, but browsers make data URLs.
+			address = "data:" + part.Source.MediaType + ";base64," + address
+		}
+	case "url":
+	default:
+		return part, errors.New(`its source's type must be "data", "url" or "file"`)
+	}
+	mediaType := part.Source.MediaType
+	if mediaType == "" && part.Type == "image" {
+		mediaType = "image/*"
+	}
+	block, err := stock.File(address, mediaType, jsonscan.Unquote(jsonscan.Get(part.Metadata, "filename")))
+	if errors.Is(err, stock.ErrNoBlock) {
+		return part, nil
+	}
+	if block.MediaType == "image/*" {
+		block.MediaType = ""
+	}
+	input.Blocks, part.Source = append(input.Blocks, block), nil
+	return part, err
+}
+
+func isFile(partType string) bool {
+	return partType == "image" || partType == "audio" || partType == "video" || partType == "document"
+}
+
+func upgraded(old clientPart) agui.Part {
+	part := agui.Part{Source: &agui.Source{Type: "url", Value: cmp.Or(old.Data, old.URL), MediaType: old.MediaType}}
+	if old.Data != "" {
+		part.Source.Type = "data"
+	}
+	if part.Type, _, _ = strings.Cut(old.MediaType, "/"); !isFile(part.Type) {
+		part.Type = "document"
+	}
+	if old.Filename != "" {
+		part.Metadata, _ = event.Marshal(agui.Object{"filename": agui.Quote(old.Filename)})
+	}
+	return part
+}

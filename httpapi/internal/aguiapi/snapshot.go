@@ -1,0 +1,109 @@
+package aguiapi
+
+import (
+	"hash/maphash"
+	"slices"
+
+	"github.com/turnlog/turnlog/httpapi/internal/stock"
+	"github.com/turnlog/turnlog/internal/agui"
+	"github.com/turnlog/turnlog/internal/piece"
+	"github.com/turnlog/turnlog/journal/event"
+)
+
+// maxSnapshotBytes keeps a snapshot under the 10 MiB at which the stock client gives up on an event.
+const maxSnapshotBytes = 8 << 20
+
+// snapshot is the conversation so far.
+type snapshot struct {
+	agui.Thread
+	files agui.Files
+}
+
+func snapshotOf(reply *stock.Reply) (*snapshot, error) {
+	s := &snapshot{files: func(b event.Block) agui.Source { return agui.Source{Type: "url", Value: reply.URL(b)} }}
+	if reply.Earlier == nil {
+		return s, nil
+	}
+	added := 0
+	for turn, err := range reply.Earlier {
+		if err != nil {
+			return s, err
+		}
+		s.AddTurn(turn, s.files)
+		if added += sizeOf(turn); added > maxSnapshotBytes {
+			s.trim()
+			added = 0
+		}
+	}
+	return s, nil
+}
+
+// sizeOf is about what a turn takes in memory.
+func sizeOf(turn *piece.Turn) (size int) {
+	const overhead = 256
+	for _, b := range turn.Input.Blocks {
+		size += overhead + len(b.Text) + len(b.Data) + len(b.Source.Data)
+	}
+	for _, p := range turn.Pieces {
+		if size += len(p.Text); p.Extra != nil {
+			size += len(p.Extra.Data)
+		}
+		if p.Kind == piece.Finished && p.Call.Result != nil {
+			size += overhead + len(p.Call.Input) + len(p.Call.Result.Text)
+		}
+	}
+	return size + overhead
+}
+
+// trim keeps the newest messages that fit, from a user's message on if one is among them.
+func (s *snapshot) trim() {
+	room := maxSnapshotBytes
+	for i, m := range slices.Backward(s.Messages) {
+		encoded, _ := event.Marshal(m)
+		if room -= len(encoded) + len(","); room < 0 {
+			rest := s.Messages[i+1:]
+			s.Reset(rest[max(0, slices.IndexFunc(rest, func(m *agui.Message) bool { return m.Role == agui.RoleUser })):])
+			return
+		}
+	}
+}
+
+// ownsActivities has a client drop the activities that a snapshot lacks.
+var ownsActivities = agui.Object{"@ag-ui/client": []byte(`{"authoritativeActivityTypes":null}`)}
+
+// tell gives the snapshot to a client that holds some messages already.
+func (s *snapshot) tell(held []uint64, send func(*agui.Event)) {
+	s.trim()
+	if !s.continues(held) {
+		// A client does not reorder, so it must drop its messages first. It keeps its reasoning unless a snapshot has some.
+		none := []*agui.Message{}
+		if slices.ContainsFunc(s.Messages, func(m *agui.Message) bool { return m.Role == agui.RoleReasoning }) {
+			none = append(none, &agui.Message{ID: "turnlog-reordering", Role: agui.RoleReasoning, Content: agui.Quote("")})
+		}
+		send(&agui.Event{Type: agui.MessagesSnapshot, Messages: none, Metadata: ownsActivities})
+	}
+	send(&agui.Event{Type: agui.MessagesSnapshot, Messages: append([]*agui.Message{}, s.Messages...)})
+	if s.State != nil {
+		send(&agui.Event{Type: agui.StateSnapshot, Snapshot: s.State})
+	}
+}
+
+// continues reports whether the messages that a client has of the snapshot are its first, in order. A client posts no activities.
+func (s *snapshot) continues(held []uint64) bool {
+	places := make(map[uint64]int, len(s.Messages))
+	for _, m := range s.Messages {
+		if m.Role != agui.RoleActivity {
+			places[maphash.Bytes(idSeed, agui.Quote(m.ID))] = len(places)
+		}
+	}
+	next := 0
+	for _, id := range held {
+		if place, stays := places[id]; stays {
+			if place != next {
+				return false
+			}
+			next++
+		}
+	}
+	return true
+}
