@@ -7,7 +7,7 @@ E2E := cmd/turnlog/e2e
 VENV := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/turnlog/python
 WITH_PYTHON := PATH="$(VENV)/bin:$$PATH"
 
-.PHONY: build run test lint e2e tools python model bench torture soak dist clean
+.PHONY: build run test lint e2e tools python model bench torture powercut soak dist clean
 
 build:
 	go build -o bin/turnlog ./cmd/turnlog
@@ -42,6 +42,9 @@ bench:
 
 torture:
 	go run ./cmd/turnlog-torture $(ARGS)
+
+powercut:
+	go run ./cmd/turnlog-powercut $(ARGS)
 
 soak:
 	go run ./cmd/turnlog-soak $(ARGS)

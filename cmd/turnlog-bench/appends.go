@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"sync"
 	"time"
 
@@ -33,9 +32,9 @@ func (b *build) appends() (p plan, err error) {
 		)
 	}
 	p.judge = func() {
-		for m := range slices.Chunk(p.meters, 3) {
-			ours, floor, theirs := m[0].name, m[1].name, m[2].name
-			b.atLeast(b.ratio(ours, floor), 0.25)
+		for i, share := range []float64{0.25, 0.35} {
+			ours, floor, theirs := p.meters[3*i].name, p.meters[3*i+1].name, p.meters[3*i+2].name
+			b.atLeast(b.ratio(ours, floor), share)
 			b.atLeast(b.ratio(ours, theirs), 1)
 		}
 	}

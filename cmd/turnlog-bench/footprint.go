@@ -19,11 +19,30 @@ const subscriberKB = 35
 
 func (b *build) start() (plan, error) {
 	const clean, killed = "start after a clean stop", "start after a kill"
-	server, err := b.serveLarge()
+	const smallClean, smallKilled = clean + ", 1% of the events", killed + ", 1% of the events"
+	large, err := b.serveLarge()
 	if err != nil {
 		return plan{}, err
 	}
-	restart := func() (float64, error) {
+	small, err := b.serve(b.small)
+	meters := []meter{
+		startAfter(clean, large, (*harness.Server).Stop),
+		startAfter(smallClean, small, (*harness.Server).Stop),
+		startAfter(killed, large, b.killUnderLoad),
+		startAfter(smallKilled, small, b.killUnderLoad),
+	}
+	return plan{meters, func() {
+		b.atMost(b.ratio(clean, smallClean), 2)
+		b.atMost(b.ratio(killed, smallKilled), 5)
+	}}, err
+}
+
+// startAfter is a meter of the time from a launch to the first list.
+func startAfter(name string, server *harness.Server, end func(*harness.Server) error) meter {
+	return meter{name, "s", func() (float64, error) {
+		if err := end(server); err != nil {
+			return 0, err
+		}
 		start := time.Now()
 		if err := server.Restart(); err != nil {
 			return 0, err
@@ -31,25 +50,7 @@ func (b *build) start() (plan, error) {
 		server.Client.CloseIdleConnections()
 		err := getter(server, "/v1/sessions")(0)
 		return time.Since(start).Seconds(), err
-	}
-	meters := []meter{
-		{clean, "s", func() (float64, error) {
-			if err := server.Stop(); err != nil {
-				return 0, err
-			}
-			return restart()
-		}},
-		{killed, "s", func() (float64, error) {
-			if err := b.killUnderLoad(server); err != nil {
-				return 0, err
-			}
-			return restart()
-		}},
-	}
-	return plan{meters, func() {
-		b.atMost(b.figure(clean), 0.5)
-		b.atMost(b.figure(killed), 3)
-	}}, nil
+	}}
 }
 
 // killUnderLoad leaves a log to replay and 64 turns to end.

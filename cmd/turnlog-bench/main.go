@@ -14,7 +14,7 @@ import (
 
 type options struct {
 	Rounds   int      `default:"3" help:"Measure everything this many times."`
-	Only     []string `enum:"appends,turns,reads,fanout,start,memory,size,relay,large,lists,rewind,uploads,jwt" help:"Run only these: ${enum}."`
+	Only     []string `enum:"appends,turns,reads,streams,fanout,start,memory,size,relay,large,lists,rewind,uploads,jwt" help:"Run only these: ${enum}."`
 	Beside   string   `placeholder:"COMMIT" help:"Also build this commit, measure both in turn, and compare them. It runs the part \"large\" only if --only names it."`
 	Quick    bool     `help:"Use a fiftieth of the data and time. This checks the benchmark, not the server."`
 	Check    bool     `help:"Exit with 1 if a target is missed, or a figure is worse than at --beside."`
@@ -37,6 +37,7 @@ var parts = []struct {
 	{"appends", []stage{(*build).appends}},
 	{"turns", []stage{(*build).turns}},
 	{"reads", []stage{(*build).reads}},
+	{"streams", []stage{(*build).streams}},
 	{"fanout", []stage{fanoutTo(1), fanoutTo(100), fanoutTo(1000)}},
 	{"start", []stage{(*build).start}},
 	{"memory", []stage{(*build).memory}},
@@ -50,7 +51,7 @@ var parts = []struct {
 }
 
 // checkoutOnly are the parts that need routes which older commits lack.
-var checkoutOnly = []string{"lists", "rewind", "uploads", "jwt"}
+var checkoutOnly = []string{"streams", "lists", "rewind", "uploads", "jwt"}
 
 func main() {
 	if addr := os.Getenv(r3labsVariable); addr != "" {

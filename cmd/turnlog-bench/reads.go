@@ -27,6 +27,7 @@ func (b *build) reads() (plan, error) {
 		smallStatus = "status, 1% of the events"
 		list        = "list of 100"
 		smallList   = "list of 100, 1% of the sessions"
+		roundTrip   = "round trip"
 		lists       = "lists of 100"
 	)
 	large, err := b.serveLarge()
@@ -37,7 +38,7 @@ func (b *build) reads() (plan, error) {
 	if err != nil {
 		return plan{}, err
 	}
-	pagePath := b.large.longPath() + "/journal?limit=1000"
+	pagePath := b.large.pagePath()
 	rangeRate, err := b.redisPages(large, pagePath)
 	if err != nil {
 		return plan{}, err
@@ -48,6 +49,7 @@ func (b *build) reads() (plan, error) {
 		{page, "/s", rateOf(1, b.seconds(2), getter(large, pagePath))},
 		{xrange, "/s", rangeRate},
 		{backfill, "events/s", func() (float64, error) { return b.backfillRate(large) }},
+		b.roundTrip(roundTrip, large),
 		b.latencyOf(status, getter(large, b.large.longPath()+"/status")),
 		b.latencyOf(smallStatus, getter(small, b.small.longPath()+"/status")),
 		b.latencyOf(list, getter(large, "/v1/sessions")),
@@ -57,10 +59,10 @@ func (b *build) reads() (plan, error) {
 	return plan{meters, func() {
 		b.atLeast(b.ratio(page, xrange), 1)
 		b.atLeast(b.ratio(page, ceiling), 0.02)
-		b.atLeast(b.figure(backfill), 500_000)
-		b.atMost(b.figure(status), 1)
+		b.atLeast(b.ratio(backfill, ceiling), 20)
+		b.atMost(b.ratio(status, roundTrip), 5)
 		b.atMost(b.ratio(status, smallStatus), 2)
-		b.atMost(b.figure(list), 1)
+		b.atMost(b.ratio(list, roundTrip), 5)
 		b.atMost(b.ratio(list, smallList), 2)
 		b.atLeast(b.ratio(lists, ceiling), 0.05)
 	}}, nil
@@ -72,19 +74,28 @@ func (b *build) redisPages(server *harness.Server, pagePath string) (func() (flo
 	if redis == nil {
 		return nil, err
 	}
-	var page struct {
-		Events []struct{ Event json.RawMessage }
-	}
-	if err := server.Call(http.MethodGet, pagePath, nil, &page); err != nil {
+	events, err := pageEvents(server, pagePath)
+	if err != nil {
 		return nil, err
 	}
-	for _, entry := range page.Events {
-		if err := redis.fill("page", 1, entry.Event); err != nil {
+	for _, event := range events {
+		if err := redis.fill("page", 1, event); err != nil {
 			return nil, err
 		}
 	}
 	xrange, err := redis.conn.reread(redisCommand("XRANGE", "page", "-", "+", "COUNT", "1000"))
 	return rateOf(1, b.seconds(2), xrange), err
+}
+
+func pageEvents(server *harness.Server, pagePath string) (events []json.RawMessage, err error) {
+	var page struct {
+		Events []struct{ Event json.RawMessage }
+	}
+	err = server.Call(http.MethodGet, pagePath, nil, &page)
+	for _, entry := range page.Events {
+		events = append(events, entry.Event)
+	}
+	return events, err
 }
 
 func (b *build) backfillRate(server *harness.Server) (float64, error) {

@@ -15,6 +15,7 @@ import (
 
 func (b *build) relay() (plan, error) {
 	const wake, long, short = "relay wake-up p99, 1,000 polls waiting", "relay state", "relay state, 1% of the messages"
+	const bare = "bare turn, beside the relay"
 	const unlimited = "100000000"
 	server, err := b.serve(store{}, "--relay-token-rate", unlimited, "--relay-address-rate", unlimited, "--relay-redeem-rate", unlimited)
 	if err != nil {
@@ -35,11 +36,12 @@ func (b *build) relay() (plan, error) {
 
 	meters := []meter{
 		{wake, "ms", func() (float64, error) { return wakeLatency(pairs) }},
+		b.bareTurn(bare, server),
 		b.latencyOf(long, states[long]),
 		b.latencyOf(short, states[short]),
 	}
 	return plan{meters, func() {
-		b.atMost(b.figure(wake), 10)
+		b.atMost(b.ratio(wake, bare), 9)
 		b.atMost(b.ratio(long, short), 2)
 	}}, nil
 }

@@ -18,6 +18,8 @@ type store struct {
 
 func (s store) longPath() string { return "/v1/sessions/" + s.Long.String() }
 
+func (s store) pagePath() string { return s.longPath() + "/journal?limit=1000" }
+
 // seeded makes the stores when they are first needed. The large one has 10,000 sessions
 // and over a million events, 100,000 of them in one session; the small one a hundredth of each.
 func (b *build) seeded() (err error) {

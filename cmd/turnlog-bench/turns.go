@@ -7,10 +7,6 @@ import (
 	"github.com/turnlog/turnlog/cmd/turnlog-bench/internal/load"
 )
 
-func (b *bench) ceiling(name string, server *harness.Server) meter {
-	return meter{name, "/s", rateOf(64, b.seconds(3), getter(server, "/v1/capabilities"))}
-}
-
 func (b *build) turns() (plan, error) {
 	const (
 		ceiling = "HTTP ceiling"
@@ -18,6 +14,7 @@ func (b *build) turns() (plan, error) {
 		p99     = "turn p99, 64 sessions"
 		p50     = "turn p50, 1 session"
 		commits = "commits a turn, 1 session"
+		bare    = "bare turn"
 	)
 	server, err := b.serveLarge()
 	if err != nil {
@@ -36,6 +33,7 @@ func (b *build) turns() (plan, error) {
 			b.record(p99, "ms", l.Percentile(99))
 			return l.Rate(), err
 		}},
+		b.bareTurn(bare, server),
 		{p50, "ms", func() (float64, error) {
 			before, err := commitCount(server)
 			if err != nil {
@@ -52,8 +50,12 @@ func (b *build) turns() (plan, error) {
 	}
 	return plan{meters, func() {
 		b.atLeast(b.ratio(many, ceiling), 0.15)
-		b.atMost(b.figure(p99), 100)
-		b.atMost(b.figure(p50), 2)
+		wait := &series{Name: "a request's time at the ceiling"}
+		for _, rate := range b.figure(ceiling).Samples {
+			wait.add(ceilingClients * 1000 / rate)
+		}
+		b.atMost(divide(b.figure(p99), wait), 40)
+		b.atMost(b.ratio(p50, bare), 1.8)
 		b.atMost(b.figure(commits), 2)
 	}}, nil
 }

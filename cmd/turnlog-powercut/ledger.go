@@ -32,7 +32,9 @@ type entry struct {
 	Event json.RawMessage `json:"event"`
 }
 
-func (e entry) equal(other entry) bool { return e.Seq == other.Seq && bytes.Equal(e.Event, other.Event) }
+func (e entry) equal(other entry) bool {
+	return e.Seq == other.Seq && bytes.Equal(e.Event, other.Event)
+}
 
 func (e entry) header() (header struct {
 	ID   mark      `json:"event_id"`
