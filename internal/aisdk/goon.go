@@ -34,7 +34,7 @@ func MessageID(turn *piece.Turn) string {
 
 // GoOn returns the input that has a remote go on with the last turn's message, or nil.
 // That needs a turn which ended well with the results of tools, and a client that has all of its steps.
-func GoOn(last *piece.Turn, posted Posted) *event.Message {
+func GoOn(last *piece.Turn, messageID string, parts []Object) *event.Message {
 	var t teller
 	t.read(last)
 	_, steps := mark(last)
@@ -44,7 +44,7 @@ func GoOn(last *piece.Turn, posted Posted) *event.Message {
 		}
 	}
 	had := 0
-	for _, p := range posted.List() {
+	for _, p := range parts {
 		if p.Type() == stepStart {
 			had++
 		}
@@ -53,7 +53,7 @@ func GoOn(last *piece.Turn, posted Posted) *event.Message {
 	ranTools := slices.ContainsFunc(t.parts[t.step:], func(p *part) bool {
 		return p.kind == toolKind && !p.Is("providerExecuted") && strings.HasPrefix(p.state(), "output-")
 	})
-	if end == nil || *end != (piece.Ending{}) || !t.verbatim || !ranTools || t.ID != posted.ID || had != steps || answeredLastStep(last) {
+	if end == nil || *end != (piece.Ending{}) || !t.verbatim || !ranTools || t.ID != messageID || had != steps || answeredLastStep(last) {
 		return nil
 	}
 	note := Object{{"continues", quote(t.ID)}, {"steps", strconv.AppendInt(nil, int64(steps), 10)}}

@@ -102,7 +102,7 @@ func (c *Conversation) input(m *event.Message) Object {
 func (c *Conversation) partOf(b event.Block, members Object) Object {
 	p := New(textKind).WithText("text", b.Text)
 	if b.Type != event.TextBlock {
-		p = New("file").WithText("mediaType", mediaTypeOf(b)).WithText("url", c.URL(b))
+		p = New("file").WithText("mediaType", MediaType(b)).WithText("url", c.URL(b))
 		if b.Type == event.DocumentBlock && b.Name != "" {
 			p = p.WithText("filename", b.Name)
 		}
@@ -113,7 +113,8 @@ func (c *Conversation) partOf(b event.Block, members Object) Object {
 	return p
 }
 
-func mediaTypeOf(b event.Block) string {
+// MediaType is the type of a block that is a file. A part must have one.
+func MediaType(b event.Block) string {
 	switch {
 	case b.MediaType != "":
 		return b.MediaType
@@ -182,7 +183,7 @@ func blockOf(part Object, file func(url, mediaType, name string) (event.Block, e
 		if url := part.Text("url"); url != "" {
 			b, err = file(url, part.Text("mediaType"), part.Text("filename"))
 			rest = slices.Clone(part).without("type", "url")
-			if mediaTypeOf(b) == part.Text("mediaType") || part.Text("mediaType") == "" {
+			if MediaType(b) == part.Text("mediaType") || part.Text("mediaType") == "" {
 				rest = rest.without("mediaType")
 			}
 			return b, rest, err

@@ -1,0 +1,50 @@
+package aisdk
+
+import "slices"
+
+// maxAnswers is well above the gates that a turn can have open.
+const maxAnswers = 1024
+
+// Answer is what a client's copy of a call says that a gate may be waiting for.
+type Answer struct {
+	CallID     string
+	ApprovalID string // empty for an output
+
+	Approved   bool
+	Reason     string
+	IsQuestion bool // the approval stands for a question, and its reason is the answer
+
+	Output  []byte // JSON; an error is a string
+	IsError bool
+}
+
+// Answers lists what the parts of an assistant's message may answer, the latest first.
+// Most outputs are ones that the client was sent, and fit no gate.
+func Answers(parts []Object) (answers []Answer) {
+	seen := map[string]bool{} // Of two calls with one id, only the later can be waiting.
+	for _, p := range slices.Backward(parts) {
+		a := Answer{CallID: p.Text("toolCallId")}
+		if !isCall(p.Type()) || seen[a.CallID] || len(seen) == maxAnswers {
+			continue
+		}
+		seen[a.CallID] = true
+		switch approval := objectOf(p.Get("approval")); p.Text("state") {
+		case approvalResponded:
+			a.ApprovalID, a.Approved, a.Reason = approval.Text("id"), approval.Is("approved"), approval.Text("reason")
+			a.IsQuestion = objectOf(approval.Get("descriptor")).Get("question") != nil
+			if a.ApprovalID == "" {
+				continue
+			}
+		case outputAvailable:
+			if a.Output = p.Get("output"); a.Output == nil { // JavaScript drops an undefined.
+				a.Output = []byte("null")
+			}
+		case outputError:
+			a.Output, a.IsError = quote(p.Text("errorText")), true
+		default:
+			continue
+		}
+		answers = append(answers, a)
+	}
+	return answers
+}
