@@ -102,8 +102,9 @@ func (p *part) inputDelta(text []byte) []Object {
 // progress tells what has become of a call since its input, to a client that has its part as had.
 func (p *part) progress(had Object) (chunks []Object) {
 	approval, hadApproval := p.approval(), objectOf(had.Get("approval"))
-	if approval != nil && (approval.Text("id") != hadApproval.Text("id") ||
-		!bytes.Equal(approval.Get("approved"), hadApproval.Get("approved")) || approval.Text("reason") != hadApproval.Text("reason")) {
+	answeredOtherwise := approval.Get("approved") != nil &&
+		(!bytes.Equal(approval.Get("approved"), hadApproval.Get("approved")) || approval.Text("reason") != hadApproval.Text("reason"))
+	if approval != nil && approval.Text("id") != hadApproval.Text("id") || answeredOtherwise {
 		chunks = append(chunks, p.chunk("tool-approval-request").takingAs("approvalId", approval, "id").
 			takingAs("reason", approval, "requestReason").takingAs("approvalDescriptor", approval, "descriptor").
 			taking(approval, "inputSchemaInput", "isAutomatic", "signature"))
