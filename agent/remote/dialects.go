@@ -1,5 +1,10 @@
 package remote
 
-import "github.com/turnlog/turnlog/agent/remote/internal/dialect"
+import (
+	"github.com/turnlog/turnlog/agent/remote/internal/aisdkremote"
+	"github.com/turnlog/turnlog/agent/remote/internal/dialect"
+)
 
-var dialects = map[Protocol]dialect.Dialect{}
+var dialects = map[Protocol]dialect.Dialect{
+	AISDK: aisdkremote.Dialect{},
+}

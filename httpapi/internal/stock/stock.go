@@ -28,6 +28,12 @@ type Request struct {
 	Tools   []event.ClientTool // nil leaves the session's as they are
 	Fields  turns.Fields
 
+	// Of is the id of the assistant's message that the answers come from, if the protocol says. If that is not the last
+	// turn's, nothing is answered, since a model may use a call's id again. A turn's is its own id, or its input's up to a "+".
+	Of string
+	// GoOn, if set, is asked when no answer fits and the last turn has ended. A message that it returns is sent.
+	GoOn func(last *piece.Turn) *event.Message
+
 	// Translate begins the reply, and may still refuse with [ErrAnswered].
 	Translate func(*Reply) (Translator, error)
 }
