@@ -80,9 +80,9 @@ func (b *build) memory() (plan, error) {
 	}
 	// growth is what do adds to the server's memory for each session, garbage included.
 	growth := func(do func(i int) error) (float64, error) {
-		before, beforeErr := anonymousBytes(server)
+		before, beforeErr := anonymousBytes(server.PID())
 		err := load.InParallel(len(paths), 16, do)
-		after, afterErr := anonymousBytes(server)
+		after, afterErr := anonymousBytes(server.PID())
 		return (after - before) / float64(len(paths)) / 1000, errors.Join(beforeErr, err, afterErr)
 	}
 	meters := []meter{
@@ -118,9 +118,9 @@ func closeAll(bodies []io.Closer) {
 	}
 }
 
-// anonymousBytes is the server's resident memory without the mapped store, which is the kernel's cache.
-func anonymousBytes(server *harness.Server) (float64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", server.PID()))
+// anonymousBytes is a server's resident memory without the mapped store, which is the kernel's cache.
+func anonymousBytes(pid int) (float64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	if err != nil {
 		return 0, err
 	}

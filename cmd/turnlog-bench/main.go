@@ -14,7 +14,7 @@ import (
 
 type options struct {
 	Rounds   int      `default:"3" help:"Measure everything this many times."`
-	Only     []string `enum:"appends,turns,reads,streams,fanout,start,memory,size,relay,large,lists,rewind,uploads,jwt" help:"Run only these: ${enum}."`
+	Only     []string `enum:"appends,turns,reads,streams,fanout,start,memory,size,relay,large,lists,rewind,uploads,jwt,tokens,held,history" help:"Run only these: ${enum}."`
 	Beside   string   `placeholder:"COMMIT" help:"Also build this commit, measure both in turn, and compare them. It runs the part \"large\" only if --only names it."`
 	Quick    bool     `help:"Use a fiftieth of the data and time. This checks the benchmark, not the server."`
 	Check    bool     `help:"Exit with 1 if a target is missed, or a figure is worse than at --beside."`
@@ -48,14 +48,21 @@ var parts = []struct {
 	{"rewind", []stage{(*build).rewind}},
 	{"uploads", []stage{(*build).uploads}},
 	{"jwt", []stage{(*build).jwts}},
+	{"tokens", []stage{(*build).tokens}},
+	{"held", []stage{(*build).answersHeld}},
+	{"history", []stage{(*build).longChats}},
 }
 
 // checkoutOnly are the parts that need routes which older commits lack.
-var checkoutOnly = []string{"streams", "lists", "rewind", "uploads", "jwt"}
+var checkoutOnly = []string{"streams", "lists", "rewind", "uploads", "jwt", "tokens", "held", "history"}
 
 func main() {
 	if addr := os.Getenv(r3labsVariable); addr != "" {
 		fmt.Fprintln(os.Stderr, serveR3labs(addr))
+		os.Exit(1)
+	}
+	if addr := os.Getenv(proxyVariable); addr != "" {
+		fmt.Fprintln(os.Stderr, serveProxy(addr, os.Getenv(proxyRouteVariable)))
 		os.Exit(1)
 	}
 	var b bench

@@ -56,7 +56,7 @@ func (t talker) probe(work func() error) (o observed, err error) {
 			return nil
 		}
 		return every(ctx, func() error {
-			now, err := anonymousBytes(t.server)
+			now, err := anonymousBytes(t.server.PID())
 			o.peakBytes = max(o.peakBytes, now)
 			return err
 		})
