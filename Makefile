@@ -7,7 +7,7 @@ E2E := cmd/turnlog/e2e
 VENV := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/turnlog/python
 WITH_PYTHON := PATH="$(VENV)/bin:$$PATH"
 
-.PHONY: build run test lint e2e tools python model bench torture powercut soak dist clean
+.PHONY: build run test lint e2e tools python model peer bench torture powercut soak dist clean
 
 build:
 	go build -o bin/turnlog ./cmd/turnlog
@@ -18,10 +18,11 @@ run: build
 test:
 	go test -race $(ARGS) ./...
 
-lint: python
+lint: python peer
 	@files=$$(git ls-files -co --exclude-standard '*.go' | xargs gofmt -l); test -z "$$files" || { echo "needs gofmt: $$files"; exit 1; }
 	for module in . $(E2E); do (cd $$module && go mod tidy -diff && go vet -tags e2e ./... && golangci-lint run ./...) || exit; done
 	cd httpapi/console && npm ci --ignore-scripts --no-audit --no-fund && npm run lint
+	cd cmd/turnlog-bench/peer && npm run lint
 	cd $(E2E)/realmodel && export $(WITH_PYTHON) && ruff check && ruff format --check && mypy --strict .
 
 e2e: tools
@@ -36,6 +37,9 @@ python:
 
 model: python
 	$(WITH_PYTHON) sh $(E2E)/realmodel/install.sh
+
+peer:
+	cd cmd/turnlog-bench/peer && npm ci --ignore-scripts --no-audit --no-fund
 
 bench:
 	go run ./cmd/turnlog-bench $(ARGS)
