@@ -171,17 +171,17 @@ func (e *Event) Check() error {
 	case CallArgs, CallEnd:
 		need = unless(e.CallID != "", "a toolCallId")
 	case CallResult:
-		need = unless(e.CallID != "" && e.MessageID != "" && (starts(e.Content, '"') || starts(e.Content, '[')), "a toolCallId, a messageId and content")
+		need = unless(e.CallID != "" && e.MessageID != "" && (starts(e.Content, '"') || AreParts(e.Content)), "a toolCallId, a messageId and content")
 	case EncryptedValue:
 		need = unless(e.EntityID != "" && (e.Subtype == OfMessage || e.Subtype == OfCall), "an entityId and a subtype")
 	case StateSnapshot:
 		need = unless(e.Snapshot != nil, "a snapshot")
 	case StateDelta:
-		need = unless(starts(e.Delta, '['), "a list as its delta")
+		need = unless(isPatch(e.Delta), "a JSON Patch as its delta")
 	case ActivitySnapshot:
 		need = unless(e.MessageID != "" && e.ActivityType != "" && starts(e.Content, '{'), "a messageId, an activityType and an object as its content")
 	case ActivityDelta:
-		need = unless(e.MessageID != "" && e.ActivityType != "" && starts(e.Patch, '['), "a messageId, an activityType and a patch")
+		need = unless(e.MessageID != "" && e.ActivityType != "" && isPatch(e.Patch), "a messageId, an activityType and a patch")
 	case Custom:
 		need = unless(e.Name != "", "a name")
 	case StepStarted, StepFinished:

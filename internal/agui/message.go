@@ -2,6 +2,7 @@ package agui
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/turnlog/turnlog/internal/jsonscan"
@@ -62,6 +63,22 @@ type Source struct {
 	Value     string `json:"value"`
 	MediaType string `json:"mimeType,omitzero"`
 	Provider  string `json:"provider,omitzero"`
+}
+
+// IsFile reports whether the part's type is that of a file.
+func (p Part) IsFile() bool {
+	return p.Type == "image" || p.Type == "audio" || p.Type == "video" || p.Type == "document"
+}
+
+// AreParts reports whether content is a list of parts that a client would take.
+func AreParts(content json.RawMessage) bool {
+	var parts []Part
+	return starts(content, '[') && json.Unmarshal(content, &parts) == nil && !slices.ContainsFunc(parts, func(p Part) bool {
+		if s := p.Source; p.IsFile() && s != nil && s.Value != "" {
+			return s.Type != "url" && s.Type != "file" && (s.Type != "data" || s.MediaType == "")
+		}
+		return p.Type != "text" || p.Text == nil
+	})
 }
 
 // TextOf returns content that is a string, or the text among its parts.

@@ -46,6 +46,7 @@ type Asked struct {
 	// Decision says that the interrupt asks about several calls, as LangChain's middleware
 	// does, and takes a list of decisions. Each call has a gate of its own.
 	Decision bool `json:"decision,omitzero"`
+	MadeUp   bool `json:"madeUp,omitzero"` // the gate's call only holds it
 }
 
 // AskedOf reads a gate's extra. It is nil if the gate stands for no interrupt.

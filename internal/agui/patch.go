@@ -10,7 +10,7 @@ import (
 
 // The limits of a patch. The library parses and copies a value again at each level that it goes down.
 const (
-	MaxStateBytes = 4 << 20 // also of an activity
+	MaxStateBytes = 1 << 20 // also of an activity
 	maxPatchSteps = 1000
 	maxPatchDepth = 64
 )
@@ -28,19 +28,9 @@ func Patched(document, patch json.RawMessage) (result json.RawMessage, err error
 			result, err = nil, errNoFit
 		}
 	}()
-	steps, err := jsonpatch.DecodePatch(patch)
+	steps, err := decodePatch(patch)
 	if err != nil {
-		return nil, errNoFit
-	}
-	for _, step := range steps {
-		path, _ := step.Path() // DecodePatch has checked each pointer that a step needs.
-		from, _ := step.From()
-		if len(steps) > maxPatchSteps || max(strings.Count(path, "/"), strings.Count(from, "/")) > maxPatchDepth {
-			return nil, ErrTooLarge
-		}
-		if !isPointer(path) || (step.Kind() == "move" || step.Kind() == "copy") && !isPointer(from) {
-			return nil, errNoFit
-		}
+		return nil, err
 	}
 	if !Given(document) {
 		document = json.RawMessage("{}")
@@ -53,6 +43,31 @@ func Patched(document, patch json.RawMessage) (result json.RawMessage, err error
 		return nil, errNoFit
 	}
 	return result, nil
+}
+
+func decodePatch(patch json.RawMessage) (jsonpatch.Patch, error) {
+	steps, err := jsonpatch.DecodePatch(patch)
+	if err != nil || steps == nil {
+		return nil, errNoFit
+	}
+	for _, step := range steps {
+		path, _ := step.Path() // DecodePatch has checked each pointer that a step needs.
+		from, _ := step.From()
+		_, hasValue := step["value"]
+		switch kind := step.Kind(); {
+		case len(steps) > maxPatchSteps || max(strings.Count(path, "/"), strings.Count(from, "/")) > maxPatchDepth:
+			return nil, ErrTooLarge
+		case !isPointer(path), (kind == "move" || kind == "copy") && !isPointer(from), kind == "test" && !hasValue:
+			return nil, errNoFit
+		}
+	}
+	return steps, nil
+}
+
+// isPatch reports whether a client would take patch for one. Its size is a matter for [Patched].
+func isPatch(patch json.RawMessage) bool {
+	_, err := decodePatch(patch)
+	return !errors.Is(err, errNoFit)
 }
 
 // isPointer is stricter than the library, as the client is.

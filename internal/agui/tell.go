@@ -217,11 +217,8 @@ func (t *Teller) Close() json.RawMessage {
 	return t.result
 }
 
-// AddTurn adds a turn, as far as it has come, as a client sees it.
-func (t *Thread) AddTurn(turn *piece.Turn, files Files) {
-	t.AddInput(&turn.Input, files)
-	(&Teller{Emit: t.Apply}).tellAll(turn)
-}
+// AddAnswer adds a turn's answer, as far as it has come, as a client sees it.
+func (t *Thread) AddAnswer(turn *piece.Turn) { (&Teller{Emit: t.Apply}).tellAll(turn) }
 
 // AddInput adds a user's message, unless the turn is a follow-up, which has none.
 func (t *Thread) AddInput(input *event.Message, files Files) {

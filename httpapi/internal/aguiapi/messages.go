@@ -145,7 +145,7 @@ func takeBlock(input *event.Message, sent clientPart) (agui.Part, error) {
 	case part.Type == "text" && part.Text != nil:
 		input.Blocks, part.Text, part.Source = append(input.Blocks, event.Text(*part.Text)), nil, nil
 		return part, nil
-	case !isFile(part.Type) || part.Source == nil || part.Source.Value == "":
+	case !part.IsFile() || part.Source == nil || part.Source.Value == "":
 		return part, errors.New("it must be text, or an image, audio, video or document with a source")
 	}
 	part.Text = nil
@@ -176,16 +176,12 @@ func takeBlock(input *event.Message, sent clientPart) (agui.Part, error) {
 	return part, err
 }
 
-func isFile(partType string) bool {
-	return partType == "image" || partType == "audio" || partType == "video" || partType == "document"
-}
-
 func upgraded(old clientPart) agui.Part {
 	part := agui.Part{Source: &agui.Source{Type: "url", Value: cmp.Or(old.Data, old.URL), MediaType: old.MediaType}}
 	if old.Data != "" {
 		part.Source.Type = "data"
 	}
-	if part.Type, _, _ = strings.Cut(old.MediaType, "/"); !isFile(part.Type) {
+	if part.Type, _, _ = strings.Cut(old.MediaType, "/"); !part.IsFile() {
 		part.Type = "document"
 	}
 	if old.Filename != "" {

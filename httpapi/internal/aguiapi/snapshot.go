@@ -29,7 +29,8 @@ func snapshotOf(reply *stock.Reply) (*snapshot, error) {
 		if err != nil {
 			return s, err
 		}
-		s.AddTurn(turn, s.files)
+		s.AddInput(&turn.Input, s.files)
+		s.AddAnswer(turn)
 		if added += sizeOf(turn); added > maxSnapshotBytes {
 			s.trim()
 			added = 0
