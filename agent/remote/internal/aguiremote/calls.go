@@ -26,6 +26,7 @@ type call struct {
 	answer    *piece.Answer // of its latest gate
 
 	whole, shown, finished bool
+	inherited              bool // from an earlier run
 }
 
 // load takes up the calls of the turn's earlier runs.
@@ -35,7 +36,7 @@ func (cs *calls) load(turn *piece.Turn) {
 		if p.Kind != piece.Called {
 			continue
 		}
-		c := &call{id: p.Call.ID, name: p.Call.Name, whole: true, shown: true, finished: p.Call.Result != nil}
+		c := &call{id: p.Call.ID, name: p.Call.Name, whole: true, shown: true, inherited: true, finished: p.Call.Result != nil}
 		if cs.byID[c.id] = c; !c.finished {
 			c.arguments, cs.open = p.Call.Input, append(cs.open, c)
 		}

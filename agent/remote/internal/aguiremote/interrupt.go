@@ -55,8 +55,8 @@ func (r *reader) questions() (questions []turns.Question, err error) {
 		free = slices.DeleteFunc(free, func(c *call) bool { return slices.Contains(held, c) })
 	}
 	for _, c := range free {
-		// A run that says no more leaves the client every call without a result.
-		isLeft := len(interrupts) == 0 && len(r.outcome.Pending) == 0 && c.answer == nil
+		// A run that says no more leaves the client each of its own calls that has no result.
+		isLeft := len(interrupts) == 0 && len(r.outcome.Pending) == 0 && !c.inherited
 		if isLeft || r.isClientTool(c) || slices.Contains(r.outcome.Pending, c.id) {
 			questions = append(questions, turns.Question{CallID: c.id, Kind: event.ClientToolGate})
 		}
