@@ -270,7 +270,10 @@ func (s *Server) startRelay() error {
 
 func (s *Server) startRetention() error {
 	if s.opts.Retention != 0 {
-		stop := retention.Start(s.opts.Retention, s.log, s.relay.Expire, s.registry.Expire)
+		forgetDeletions := func(ctx context.Context, since time.Time) (int, error) {
+			return 0, s.journal.Commits().ForgetDeletions(ctx, since)
+		}
+		stop := retention.Start(s.opts.Retention, s.log, s.relay.Expire, s.registry.Expire, forgetDeletions)
 		s.onClose(func() error { stop(); return nil })
 	}
 	return nil

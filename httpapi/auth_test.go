@@ -76,6 +76,7 @@ func TestEveryRouteWithEveryScope(t *testing.T) {
 		"POST /v1/sessions/{sid}/fork":                 {writers, "", 201},
 		"DELETE /v1/owners/{owner}":                    {admins, "", 200},
 		"POST /v1/import":                              {admins, "not an export", 400},
+		"GET /v1/feed":                                 {readers, "", 200},
 		"GET /v1/backup":                               {admins, "", 200},
 		"GET /v1/tokens":                               {admins, "", 200},
 		"POST /v1/tokens":                              {admins, `{"name":"new","scope":"read"}`, 201},

@@ -91,7 +91,7 @@ func TestEveryRouteSaysHowItTreatsAnOwner(t *testing.T) {
 	// What is open to anyone, and what is shut to owners. A route that is added to either is a decision to make here.
 	public := []string{"POST /v1/login", "DELETE /v1/login", "GET /v1/files/{link}", "GET /healthz", "GET /readyz", "GET /openapi.json"}
 	closed := []string{
-		"POST /v1/import", "GET /v1/backup", "GET /metrics",
+		"POST /v1/import", "GET /v1/backup", "GET /v1/feed", "GET /metrics",
 		"POST /v1/tokens", "GET /v1/tokens", "DELETE /v1/tokens/{name}", "DELETE /v1/owners/{owner}",
 	}
 	for _, rt := range start(t, withOwners).handler.routes() {

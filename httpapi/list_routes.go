@@ -18,6 +18,10 @@ func (h *Handler) listRoutes() []route {
 		params: []parameter{ownerFilter},
 		gives:  raw("Frames named changed hold an Overview, and frames named deleted a Session. Nothing is replayed.", "text/event-stream"),
 	}, {
+		pattern: "GET /v1/feed", scope: Read, serve: h.feed, off: h.opts.Journal == nil,
+		id: "readFeed", summary: "Read the events and deletions of all sessions, in the order of their commits",
+		params: []parameter{afterParam, limitParam, waitParam}, gives: jsonOf[feedPage]("The oldest come first."), fails: []failure{errCursorGone},
+	}, {
 		pattern: "GET /v1/gates", scope: Read, filters: true, owners: ownOnly, serve: h.gates, unavailable: noReader,
 		id: "listGates", summary: "List the open gates: a page if limit or cursor is given or the caller is bound to an owner, and otherwise all",
 		params: []parameter{ownerFilter, cursorParam, limitParam}, gives: jsonOf[gateList]("The oldest come first."),
