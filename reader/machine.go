@@ -18,8 +18,9 @@ import (
 
 // rule says when a type of record may come, and what it changes. Any field may be zero.
 type rule struct {
-	inTurn bool // it belongs to the open turn
-	quiet  bool // it neither moves its session up the list nor saves it from retention
+	inTurn  bool // it belongs to the open turn
+	isInput bool // it can be found by its message's id
+	quiet   bool // it neither moves its session up the list nor saves it from retention
 
 	// check returns the demand that e breaks, or "".
 	check func(m *Machine, e *event.Event) string
@@ -84,6 +85,8 @@ func (m *Machine) Take(seq uint64, e *event.Event) (journal.Record, error) {
 	record := journal.Record{Seq: seq, Tag: tag, Private: private, Quiet: r.quiet}
 	if r.key != nil {
 		record.Key = r.key(&m.State)
+	} else if r.isInput && e.Message.ID != "" {
+		record.Key = MessageKey(e.SessionID, e.Message.ID)
 	}
 	return record, nil
 }
@@ -132,7 +135,7 @@ func (s *State) fold(record journal.Record) (err error) {
 // decodeFields decodes an event but for what people and agents wrote in it, which can be large.
 func decodeFields(data []byte) (*event.Event, error) {
 	if len(data) > 2<<10 {
-		data = jsonscan.Without(data, "message", "messages", "answer", "input")
+		data = jsonscan.Without(data, "message", "messages", "answer", "input", "payload", "extra")
 	}
 	e := new(event.Event)
 	return e, json.Unmarshal(data, e)

@@ -2,6 +2,7 @@ package reader
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"slices"
 
 	"github.com/google/uuid"
@@ -10,7 +11,8 @@ import (
 )
 
 func init() {
-	define(rule{check: checkQueued, apply: enqueue}, event.InputQueued)
+	define(rule{isInput: true, check: checkQueued, apply: enqueue}, event.InputQueued)
+	define(rule{}, event.FieldsQueued)
 	define(rule{check: checkCancelled, apply: dequeue}, event.InputCancelled)
 }
 
@@ -19,6 +21,12 @@ const inputDemand = "input needs a command_id, and a user's message of text, ima
 func isInput(e *event.Event) bool {
 	return e.Cause.CommandID != uuid.Nil && len(e.Blocks()) > 0 && e.Message.Role == event.RoleUser &&
 		!slices.ContainsFunc(e.Blocks(), func(b event.Block) bool { return !b.Type.FromUser() })
+}
+
+// MessageKey is the key by which the journal finds a session's latest input with a message id.
+func MessageKey(session uuid.UUID, id string) string {
+	sum := sha256.Sum256(append(session[:], id...))
+	return "m" + string(sum[:16])
 }
 
 func checkQueued(m *Machine, e *event.Event) string {

@@ -11,9 +11,9 @@ import (
 )
 
 func init() {
-	define(rule{check: checkStart, decode: decodeStart, apply: takeInput, note: noteStart}, event.TurnStarted)
-	define(rule{inTurn: true, note: noteMark}, event.TurnHeld, event.TurnDelivered, event.TurnParked)
-	define(rule{inTurn: true}, event.ContextTrimmed, event.ContextLost)
+	define(rule{isInput: true, check: checkStart, decode: decodeStart, apply: takeInput, note: noteStart}, event.TurnStarted)
+	define(rule{inTurn: true, note: noteMark}, event.TurnHeld, event.TurnDelivered, event.TurnParked, event.AnswersHeld)
+	define(rule{inTurn: true}, event.ContextTrimmed, event.ContextLost, event.FieldsSaved)
 	define(rule{inTurn: true, note: noteOutput}, event.StepSaved)
 	define(rule{inTurn: true, check: checkStep, note: noteOutput}, event.StepDone)
 	define(rule{inTurn: true, check: checkEnd, note: noteEnd}, event.TurnDone, event.TurnFailed, event.TurnInterrupted)

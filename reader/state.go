@@ -86,6 +86,9 @@ func (s *State) Unfinished() bool { return s.OpenTurn != 0 || len(s.Queue) > 0 }
 // Held reports whether the open turn's input has yet to reach its agent.
 func (s *State) Held() bool { return s.mark == event.TurnHeld || s.mark == event.TurnParked }
 
+// AnswersHeld reports whether the open turn has gates, open or not, whose answers have yet to reach its remote agent.
+func (s *State) AnswersHeld() bool { return s.mark == event.AnswersHeld }
+
 func isPending(pending []Pending, id uuid.UUID) bool {
 	return slices.ContainsFunc(pending, func(p Pending) bool { return p.ID == id })
 }

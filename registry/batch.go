@@ -76,18 +76,22 @@ func (b *batch) addIdle() {
 	b.add(event.Event{Type: event.SessionIdle})
 }
 
-// endHold makes sure that no restart gives the open turn's input to its agent again.
+// endHold makes sure that no restart gives the open turn's input, or the answers to its gates, to its agent again.
 func (b *batch) endHold() {
-	if b.after.Held() {
+	if b.after.Held() || b.after.AnswersHeld() {
 		b.addPrivate(event.TurnDelivered, "", nil)
 	}
 }
 
 // inputEvent is about the input that command names or, if that is nil, about a follow-up.
-func (b *batch) inputEvent(t event.Type, command uuid.UUID, blocks []event.Block) event.Event {
-	e := event.Event{Type: t, LoopID: b.after.LoopID, Message: &event.Message{Role: event.RoleUser, Blocks: blocks}}
+func (b *batch) inputEvent(t event.Type, command uuid.UUID, input event.Message) event.Event {
+	input.Role = event.RoleUser
+	e := event.Event{Type: t, LoopID: b.after.LoopID, Message: &input}
 	if command != uuid.Nil {
 		e.Cause = event.Cause{CommandID: command, Agency: 1}
 	}
 	return e
 }
+
+// messageOf is the input in an event, if it has one.
+func messageOf(e *event.Event) event.Message { return *cmp.Or(e.Message, &event.Message{}) }

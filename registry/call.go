@@ -50,17 +50,18 @@ func (c *call) block() event.Block {
 }
 
 func (c *call) resultMessage() event.Message {
-	return event.Message{
-		Role: event.RoleTool, Blocks: []event.Block{event.Text(c.Result.Text)},
-		ToolUseID: c.ID, ToolExecutionID: c.Execution, IsError: c.Result.IsError,
+	m := event.Message{Role: event.RoleTool, ToolUseID: c.ID, ToolExecutionID: c.Execution}
+	if c.Result != nil {
+		m.Blocks, m.IsError = []event.Block{event.Text(c.Result.Text)}, c.Result.IsError
 	}
+	return m
 }
 
 func (c *call) cutOffResult() agent.Result {
 	if c.clientGate != nil {
 		return c.clientGate.clientResult()
 	}
-	if c.Started {
+	if c.Started || c.Shown && !c.Gated {
 		return agent.OutcomeUnknown
 	}
 	return agent.NotRun

@@ -8,6 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/internal/feed"
 )
 
 // toolCalls takes the open step's calls from made to finished.
@@ -18,11 +19,15 @@ type toolCalls struct {
 }
 
 func (tc *toolCalls) Call(made agent.ToolCall) error {
-	next := savedCall{
+	next := newCall(made)
+	return tc.turn.do(func() error { return tc.putCall(next) })
+}
+
+func newCall(made agent.ToolCall) savedCall {
+	return savedCall{
 		Execution: uuid.New(), ID: made.ID, Name: cut(made.Name, maxNameBytes),
 		Summary: cut(cmp.Or(made.Summary, made.Name), maxPromptBytes), Input: compact(made.Input),
 	}
-	return tc.turn.do(func() error { return tc.putCall(next) })
 }
 
 func (tc *toolCalls) putCall(next savedCall) error {
@@ -47,7 +52,7 @@ func (tc *toolCalls) putCall(next savedCall) error {
 	if c, err := tc.out.step.find(next.ID); err != nil {
 		tc.out.step.addCall(&call{savedCall: next, changed: true})
 	} else {
-		next.Execution, next.Started = c.Execution, c.Started
+		next.Execution, next.Started, next.Gated = c.Execution, c.Started, c.Gated
 		tc.out.step.size += next.size() - c.size()
 		c.changed, c.inputSaved = true, c.inputSaved && bytes.Equal(c.Input, next.Input)
 		c.savedCall = next
@@ -121,10 +126,7 @@ func (tc *toolCalls) finish(c *call, result agent.Result) {
 // A call that never ran is still told as started, so that clients can pair its frames.
 func (tc *toolCalls) announce(c *call) {
 	live, tip := tc.out.live(), tc.turn.session.tip
-	if c.told < toldUse {
-		live.Block(tip, c.block())
-		c.told = toldUse
-	}
+	tc.tellUse(c)
 	if c.told < toldStarted && (c.Started || c.Result != nil) {
 		live.Started(tip, c.Execution, c.block(), c.Summary)
 		c.told = toldStarted
@@ -134,13 +136,27 @@ func (tc *toolCalls) announce(c *call) {
 	}
 }
 
+func (tc *toolCalls) tellUse(c *call) {
+	if c.told < toldUse {
+		tc.out.live().Use(tc.turn.session.tip, c.Execution, c.block())
+		c.told = toldUse
+	}
+}
+
 // redraw tells subscribers about a step that begins with content.
 func (tc *toolCalls) redraw() {
-	for _, p := range tc.out.step.parts {
-		if p.call == nil {
-			tc.out.live().Block(tc.turn.session.tip, p.block())
-		} else if p.call.Started || p.call.Result != nil || tc.turn.gates.holds(p.call) {
-			tc.announce(p.call)
+	calls := map[uuid.UUID]*call{}
+	content := tc.out.step.soFar(func(c *call) bool { calls[c.Execution] = c; return tc.turn.gates.shows(c) })
+	for part := range feed.InOrder(content) {
+		switch tip := tc.turn.session.tip; {
+		case part.Extra != nil:
+			tc.out.live().Extra(tip, part.Extra, false)
+		case part.Result == nil:
+			tc.out.live().Block(tip, part.Block)
+		case part.Finished || part.Result.Blocks == nil:
+			tc.announce(calls[part.Result.ToolExecutionID])
+		default:
+			tc.tellUse(calls[part.Result.ToolExecutionID])
 		}
 	}
 }

@@ -50,7 +50,7 @@ func (s *session) cancelInputs(b *batch, inputs []reader.Pending, reason event.R
 		if err != nil {
 			return err
 		}
-		cancelled := b.inputEvent(event.InputCancelled, input.ID, blocks)
+		cancelled := b.inputEvent(event.InputCancelled, input.ID, event.Message{Blocks: blocks})
 		cancelled.Reason = reason
 		b.add(cancelled)
 	}
@@ -87,30 +87,14 @@ func outline(stored []byte) (blocks []event.Block) {
 // is still stopping. Waiting input runs next, unless clearQueue cancels it.
 func (r *Registry) Interrupt(ctx context.Context, id uuid.UUID, clearQueue bool) (bool, error) {
 	var stopping *turn
-	err := r.with(ctx, id, func(s *session) error {
+	err := r.with(ctx, id, func(s *session) (err error) {
 		if !s.isStranded() {
 			if err := s.needLive(ctx); err != nil {
 				return err
 			}
 		}
-		b := s.batch()
-		if clearQueue {
-			if err := s.cancelInputs(b, s.state.Queue, event.ReasonQueueCleared); err != nil {
-				return err
-			}
-		}
-		switch stopping = s.turn; {
-		case stopping == nil:
-			return s.commit(ctx, b)
-		case s.isStranded():
-			stopping.stopped = event.ReasonUser
-			err := stopping.end(b, nil)
-			if err == nil {
-				close(stopping.returned)
-			}
-			return err
-		}
-		return stopping.interrupt(ctx, b, event.ReasonUser)
+		stopping, err = s.stop(ctx, clearQueue)
+		return err
 	})
 	if err != nil || stopping == nil {
 		return false, err
@@ -122,4 +106,26 @@ func (r *Registry) Interrupt(ctx context.Context, id uuid.UUID, clearQueue bool)
 	case <-ctx.Done():
 	}
 	return true, nil
+}
+
+// stop tells the open turn to stop, and returns it if there is one.
+func (s *session) stop(ctx context.Context, clearQueue bool) (*turn, error) {
+	b, stopping := s.batch(), s.turn
+	if clearQueue {
+		if err := s.cancelInputs(b, s.state.Queue, event.ReasonQueueCleared); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case stopping == nil:
+		return nil, s.commit(ctx, b)
+	case s.isStranded():
+		stopping.stopped = event.ReasonUser
+		err := stopping.end(b, nil)
+		if err == nil {
+			close(stopping.returned)
+		}
+		return stopping, err
+	}
+	return stopping, stopping.interrupt(ctx, b, event.ReasonUser)
 }

@@ -57,7 +57,7 @@ func (s *session) create(ctx context.Context, wanted NewSession, c claim, receip
 	defer release()
 	var first *turn
 	if len(wanted.Blocks) > 0 {
-		first = s.addInput(b, receipt.CommandID, wanted.Blocks)
+		first = s.addInput(b, receipt.CommandID, event.Message{Blocks: wanted.Blocks})
 	}
 	c.record(b, receipt)
 	if err := s.commit(ctx, b); err != nil {

@@ -94,7 +94,7 @@ func (r *Registry) fork(ctx context.Context, source uuid.UUID, wanted Fork, c cl
 		}
 		describe(b)
 		if len(wanted.Blocks) > 0 {
-			b.add(b.inputEvent(event.InputQueued, receipt.CommandID, wanted.Blocks))
+			b.add(b.inputEvent(event.InputQueued, receipt.CommandID, event.Message{Blocks: wanted.Blocks}))
 		}
 		c.record(b, receipt)
 	}))

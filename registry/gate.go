@@ -7,6 +7,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/internal/piece"
 	"github.com/turnlog/turnlog/internal/turns"
 	"github.com/turnlog/turnlog/journal/event"
 )
@@ -16,20 +17,26 @@ const (
 	maxChoiceBytes = 1 << 10
 )
 
-const answerField = "answer"
+const (
+	answerField  = "answer"
+	payloadField = "payload"
+)
 
 // gate is a gate of the open turn.
 type gate struct {
 	event.Gate
 	toolName string
 	openedAt time.Time
+	told     piece.Gate // with its call, and no answer
 
 	resolved   chan struct{}
 	resolution event.Event // its GateResolved, set before resolved is closed
 }
 
 func newGate(opened *event.Event) *gate {
-	return &gate{Gate: *opened.Gate, toolName: opened.ToolName, openedAt: opened.CreatedAt, resolved: make(chan struct{})}
+	told := piece.GateOf(opened)
+	told.Call = &piece.Call{ID: opened.ToolUseID, Name: opened.ToolName, Input: opened.Input}
+	return &gate{Gate: *opened.Gate, told: told, toolName: opened.ToolName, openedAt: opened.CreatedAt, resolved: make(chan struct{})}
 }
 
 // question is what a gate asks about a call, by which a resumed agent finds it again.
@@ -53,6 +60,22 @@ func (g *gate) timeLeft() time.Duration {
 		return math.MaxInt64
 	}
 	return g.ResponsePolicy.Timeout - time.Since(g.openedAt)
+}
+
+// asking is a gate to open.
+type asking struct {
+	call    *call
+	kind    string
+	prompt  event.GatePrompt
+	request *event.Event // follows its GateOpened, if there is one
+
+	name  string // a remote agent's own id for it
+	extra *event.Extra
+}
+
+func permissionAsking(c *call) asking {
+	request := &event.Event{Type: event.PermissionRequested, Request: &event.ToolRequest{ToolName: c.Name, Summary: c.Summary, Input: c.Input}}
+	return asking{call: c, kind: event.PermissionGate, prompt: permissionPrompt(c), request: request}
 }
 
 func permissionPrompt(c *call) event.GatePrompt {

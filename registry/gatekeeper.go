@@ -23,6 +23,7 @@ type gatekeeper struct {
 	turn      *turn
 	open      []*gate            // oldest first
 	inherited map[question]*gate // from before a restart, until the agent asks again
+	asked     []*gate            // by a remote agent, since it was last sent anything
 }
 
 func (k *gatekeeper) find(id uuid.UUID) *gate {
@@ -34,6 +35,11 @@ func (k *gatekeeper) find(id uuid.UUID) *gate {
 
 func (k *gatekeeper) holds(c *call) bool {
 	return slices.ContainsFunc(k.open, func(g *gate) bool { return g.Subject.ToolExecutionID == c.Execution })
+}
+
+// shows reports whether clients are to know of a call yet.
+func (k *gatekeeper) shows(c *call) bool {
+	return c.told > toldNothing || c.Shown || c.Gated || c.Started || c.Result != nil || k.holds(c)
 }
 
 func (k *gatekeeper) Permit(ctx context.Context, callID string) (bool, error) {
@@ -53,8 +59,7 @@ func (k *gatekeeper) Decide(ctx context.Context, callID string) (allowed bool, r
 				Effect: "approve", Reason: event.ReasonRemembered,
 			})
 		}
-		request := event.Event{Type: event.PermissionRequested, Request: &event.ToolRequest{ToolName: c.Name, Summary: c.Summary, Input: c.Input}}
-		g, err = k.openGate(c, event.PermissionGate, permissionPrompt(c), request)
+		g, err = k.openGate(permissionAsking(c))
 		return err
 	})
 	if err != nil || g == nil {
@@ -68,9 +73,8 @@ func (k *gatekeeper) CallClient(ctx context.Context, callID string) (agent.Resul
 	var g *gate
 	err := k.turn.calls.withCall(callID, func(c *call) (err error) {
 		if g = k.inherit(question{c.Execution, event.ClientToolGate, ""}); g == nil {
-			g, err = k.openGate(c, event.ClientToolGate, clientToolPrompt(c))
+			g, err = k.openGate(asking{call: c, kind: event.ClientToolGate, prompt: clientToolPrompt(c)})
 		}
-		c.clientGate = g
 		return err
 	})
 	if err != nil {
@@ -90,8 +94,8 @@ func (k *gatekeeper) Ask(ctx context.Context, callID, text string, choices []str
 	var g *gate
 	err := k.turn.calls.withCall(callID, func(c *call) (err error) {
 		if g = k.inherit(question{c.Execution, event.AskUserGate, text}); g == nil {
-			request := event.Event{Type: event.UserInputRequested, Question: text, Choices: choices}
-			g, err = k.openGate(c, event.AskUserGate, askPrompt(text, choices), request)
+			request := &event.Event{Type: event.UserInputRequested, Question: text, Choices: choices}
+			g, err = k.openGate(asking{call: c, kind: event.AskUserGate, prompt: askPrompt(text, choices), request: request})
 		}
 		return err
 	})
@@ -105,10 +109,14 @@ func (k *gatekeeper) Ask(ctx context.Context, callID, text string, choices []str
 	return resolution.Answer, err
 }
 
-// load takes up a turn's GateOpened and GateResolved records, for a resumed agent to inherit.
+// load takes up a turn's GateOpened, GateResolved and TurnDelivered records, for a resumed agent to inherit.
 func (k *gatekeeper) load(records []journal.Record) error {
 	k.inherited = map[question]*gate{}
 	for _, r := range records {
+		if r.Private {
+			k.asked = nil
+			continue
+		}
 		var e event.Event
 		if err := json.Unmarshal(r.Data, &e); err != nil {
 			return err
@@ -117,7 +125,7 @@ func (k *gatekeeper) load(records []journal.Record) error {
 			k.close(g, e)
 		} else if e.Gate != nil {
 			g = newGate(&e)
-			k.open, k.inherited[g.question()] = append(k.open, g), g
+			k.open, k.asked, k.inherited[g.question()] = append(k.open, g), append(k.asked, g), g
 		}
 	}
 	for _, c := range k.turn.output.step.unfinished() {
@@ -131,31 +139,6 @@ func (k *gatekeeper) inherit(q question) *gate {
 	g := k.inherited[q]
 	delete(k.inherited, q)
 	return g
-}
-
-func (k *gatekeeper) openGate(c *call, kind string, prompt event.GatePrompt, requests ...event.Event) (*gate, error) {
-	if len(k.open) >= agent.MaxOpenCalls {
-		return nil, agent.ErrTooManyCalls
-	}
-	_, restorable := k.turn.agent.(agent.Resumer)
-	opened := event.Event{Type: event.GateOpened, CreatedAt: time.Now(), ToolName: c.Name, ToolUseID: c.ID, Input: c.Input, Gate: &event.Gate{
-		ID: uuid.New(), Kind: kind, Resolver: "loop", Blocks: "tool_call", Effect: "resume",
-		Subject: event.GateSubject{ToolExecutionID: c.Execution, TurnID: k.turn.id, StepID: k.turn.output.step.id},
-		Prompt:  prompt, Restorable: restorable,
-	}}
-	if timeout := k.turn.session.registry.opts.GateTimeout; timeout > 0 {
-		opened.Gate.ResponsePolicy = &event.ResponsePolicy{Timeout: timeout, OnTimeout: "respond", Response: event.GateResponse{Action: event.ActionDeny}}
-	}
-	for i := range requests {
-		requests[i].ToolExecutionID = c.Execution
-	}
-	k.turn.calls.announce(c)
-	if err := k.turn.output.store(append([]event.Event{opened}, requests...)...); err != nil {
-		return nil, err
-	}
-	g := newGate(&opened)
-	k.open = append(k.open, g)
-	return g, nil
 }
 
 var errAbandoned = errors.New("the gate was abandoned")
@@ -217,10 +200,15 @@ func (k *gatekeeper) abandon(b *batch, why event.Reason) (resolved func()) {
 	if why == event.ReasonShutdown || why == event.ReasonCrash {
 		reason = event.ReasonRestoreUnavailable
 	}
+	return k.resolveAll(b, event.Event{Reason: reason})
+}
+
+// resolveAll is resolve for all gates that b leaves open.
+func (k *gatekeeper) resolveAll(b *batch, resolution event.Event) (resolved func()) {
 	var each []func()
 	for _, g := range k.open {
 		if slices.ContainsFunc(b.after.Gates, func(open reader.Pending) bool { return open.ID == g.ID }) {
-			each = append(each, k.resolve(b, g, event.Event{Reason: reason}))
+			each = append(each, k.resolve(b, g, resolution))
 		}
 	}
 	return func() {

@@ -106,7 +106,7 @@ func (h handle) Deliver() error {
 func (h handle) isHeld() bool {
 	h.turn.session.mu.Lock()
 	defer h.turn.session.mu.Unlock()
-	return h.turn.session.state.Held()
+	return h.turn.session.state.Held() || h.turn.session.state.AnswersHeld()
 }
 
 func (h handle) FollowUp(run agent.Func) error {

@@ -33,7 +33,7 @@ func (s *session) submit(ctx context.Context, blocks []event.Block, c claim, rec
 		return ErrQueueFull
 	}
 	b := s.batch()
-	started := s.addInput(b, receipt.CommandID, blocks)
+	started := s.addInput(b, receipt.CommandID, event.Message{Blocks: blocks})
 	c.record(b, receipt)
 	if err := s.commit(ctx, b); err != nil {
 		return err
@@ -43,15 +43,15 @@ func (s *session) submit(ctx context.Context, blocks []event.Block, c claim, rec
 }
 
 // addInput adds a turn's start to b, or else the input's place in the queue. Then it returns nil.
-func (s *session) addInput(b *batch, command uuid.UUID, blocks []event.Block) *turn {
+func (s *session) addInput(b *batch, command uuid.UUID, input event.Message) *turn {
 	if b.after.Archived {
 		b.add(event.Event{Type: event.SessionUpdated, Archived: new(false)})
 	}
 	if b.after.Unfinished() || s.registry.draining.Load() {
-		b.add(b.inputEvent(event.InputQueued, command, blocks))
+		b.add(b.inputEvent(event.InputQueued, command, input))
 		return nil
 	}
-	return s.openTurn(b, command, blocks)
+	return s.openTurn(b, command, input)
 }
 
 // CheckBlocks refuses the kinds of block that no user may send, whatever the session's agent. Its error is a [BlockError].

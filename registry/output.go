@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/internal/transcript"
 	"github.com/turnlog/turnlog/internal/turns"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
@@ -114,13 +115,16 @@ func (o *output) addStepDone(b *batch) *event.Message {
 		return nil
 	}
 	b.add(o.turn.stepEvent(event.Event{Type: event.StepDone, Messages: messages}))
-	return answerOf(messages)
+	return o.answerAfter(messages)
 }
 
-// answerOf is a step's assistant message as TurnDone repeats it.
-func answerOf(step []event.Message) *event.Message {
+// answerAfter is the assistant message that TurnDone repeats, if a step is the last.
+func (o *output) answerAfter(step []event.Message) *event.Message {
+	if o.lastMessage != nil && transcript.OnlyExtras(step) {
+		return o.lastMessage
+	}
 	answer := step[0]
-	answer.Kept = nil
+	answer.Kept, answer.Extras = nil, nil
 	return &answer
 }
 

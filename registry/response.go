@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -39,11 +40,27 @@ func (g *gate) accept(response event.GateResponse) (event.Event, error) {
 		sound = g.allows(resolution.Answer)
 	case event.ActionResult:
 		resolution.Answer, resolution.IsError, sound = clientOutput(values)
+		if _, isText := values["output"].(string); !isText {
+			resolution.Payload = payloadOf(values["output"])
+		}
+	}
+	if payload, given := response.Values[payloadField]; given && g.Kind == event.PermissionGate {
+		resolution.Payload = payloadOf(payload)
+		sound = resolution.Payload != nil || response.Action == event.ActionDeny
 	}
 	if !sound {
 		return resolution, GateError{Kind: GateActionInvalid}
 	}
 	return resolution, nil
+}
+
+// payloadOf is a value's JSON, or nil if that is too large to keep.
+func payloadOf(value any) json.RawMessage {
+	data, err := event.Marshal(value)
+	if err != nil || len(data) > agent.MaxResultBytes || depth(data) > maxInputDepth {
+		return nil
+	}
+	return compact(data)
 }
 
 func (g *gate) allows(answer string) bool {

@@ -97,7 +97,9 @@ func (s *session) recover() error {
 	if err := s.load(); err != nil {
 		return err
 	}
-	if s.registry.opts.AutoRestore && s.agent != nil && (len(s.state.Queue) > 0 || s.state.Held()) {
+	// Nobody would ask again for a turn whose gates are all answered, so that goes on by itself.
+	isAnswered := s.state.AnswersHeld() && len(s.state.Gates) == 0
+	if s.agent != nil && (isAnswered || s.registry.opts.AutoRestore && (len(s.state.Queue) > 0 || s.state.Held())) {
 		return s.restore(context.Background())
 	}
 	return nil
@@ -142,7 +144,7 @@ func (s *session) readTurn() (*turn, error) {
 	}
 	t := s.newTurn(started.TurnID, s.state.Turns, started.Blocks())
 	t.resumed = !s.state.Held()
-	gates, err := s.openTurnRecords(event.GateOpened, event.GateResolved)
+	gates, err := s.openTurnRecords(event.GateOpened, event.GateResolved, event.TurnDelivered)
 	if err != nil {
 		return nil, err
 	}

@@ -40,17 +40,17 @@ func (s *session) rewind(ctx context.Context, to Rewind, c claim, receipt Receip
 	if err != nil {
 		return err
 	}
-	retitle := len(to.Blocks) > 0 && s.hasTitleFrom(seq)
+	input := event.Message{Blocks: to.Blocks}
 	if len(to.Blocks) == 0 {
 		started, err := s.registry.reader.Event(s.id, seq)
 		if err != nil {
 			return err
 		}
-		if to.Blocks = started.Blocks(); len(to.Blocks) == 0 {
+		if input = messageOf(&started); len(input.Blocks) == 0 {
 			return FieldError{"blocks", "are needed, since this turn had no input of its own"}
 		}
 	}
-	if err := s.admit(to.Blocks); err != nil {
+	if err := s.admit(input.Blocks); err != nil {
 		return err
 	}
 
@@ -58,11 +58,8 @@ func (s *session) rewind(ctx context.Context, to Rewind, c claim, receipt Receip
 	if !s.live.Load() {
 		b.addRestore()
 	}
-	b.add(event.Event{Type: event.Rewound, LoopID: s.state.LoopID, TurnID: to.TurnID, FromJournalSeq: seq})
-	if retitle {
-		b.add(event.Event{Type: event.SessionUpdated, Title: new("")})
-	}
-	next := s.addInput(b, receipt.CommandID, to.Blocks)
+	s.addRewind(b, to.TurnID, seq, len(to.Blocks) > 0)
+	next := s.addInput(b, receipt.CommandID, input)
 	c.record(b, receipt)
 	if err := s.commit(ctx, b); err != nil {
 		return err
@@ -70,6 +67,14 @@ func (s *session) rewind(ctx context.Context, to Rewind, c claim, receipt Receip
 	s.goLive()
 	s.launch(next)
 	return nil
+}
+
+// addRewind sets aside the turn that starts at seq. If its input is edited, a title that was made from that goes too.
+func (s *session) addRewind(b *batch, turn uuid.UUID, seq uint64, edited bool) {
+	b.add(event.Event{Type: event.Rewound, LoopID: s.state.LoopID, TurnID: turn, FromJournalSeq: seq})
+	if edited && s.hasTitleFrom(seq) {
+		b.add(event.Event{Type: event.SessionUpdated, Title: new("")})
+	}
 }
 
 // hasTitleFrom reports whether the turn that starts at seq is the conversation's first, and the title is the one made from it.

@@ -13,10 +13,10 @@ import (
 )
 
 // openTurn adds a turn's start to b. Once b is stored, launch runs the turn.
-func (s *session) openTurn(b *batch, command uuid.UUID, blocks []event.Block) *turn {
-	t := s.newTurn(history.NewTurnID(b.nextSeq()), b.after.Turns+1, blocks)
+func (s *session) openTurn(b *batch, command uuid.UUID, input event.Message) *turn {
+	t := s.newTurn(history.NewTurnID(b.nextSeq()), b.after.Turns+1, input.Blocks)
 	t.loop = b.after.LoopID
-	started := b.inputEvent(event.TurnStarted, command, blocks)
+	started := b.inputEvent(event.TurnStarted, command, input)
 	started.TurnID, started.TurnIndex = t.id, t.index
 	b.add(started)
 	if s.state.OpenTurn == 0 { // Otherwise b also ends a turn, and the session stays active.
@@ -30,7 +30,7 @@ func (s *session) openTurn(b *batch, command uuid.UUID, blocks []event.Block) *t
 
 // openFollowUp is openTurn for work that no input asked for.
 func (s *session) openFollowUp(b *batch, run agent.Func) *turn {
-	t := s.openTurn(b, uuid.Nil, []event.Block{})
+	t := s.openTurn(b, uuid.Nil, event.Message{Blocks: []event.Block{}})
 	t.agent = run
 	return t
 }
@@ -43,11 +43,20 @@ func (s *session) openNext(b *batch) (*turn, error) {
 	if len(b.after.Queue) == 0 || s.registry.draining.Load() {
 		return nil, nil
 	}
-	input, err := s.registry.reader.Input(s.id, b.after.Queue[0])
+	waiting := b.after.Queue[0]
+	queued, err := s.registry.reader.Event(s.id, waiting.Seq)
 	if err != nil {
 		return nil, err
 	}
-	return s.openTurn(b, input.CommandID, input.Blocks), nil
+	fields, err := s.queuedFields(waiting)
+	if err != nil {
+		return nil, err
+	}
+	t := s.openTurn(b, waiting.ID, messageOf(&queued))
+	if fields != nil {
+		b.addPrivate(event.FieldsSaved, "", fields)
+	}
+	return t, nil
 }
 
 // launch makes t, if there is one, the session's turn and gives it a goroutine.

@@ -17,7 +17,8 @@ type savedStep struct {
 	Parts  []savedPart `json:"parts"`
 	Usage  event.Usage `json:"usage,omitzero"` // so far
 
-	Kept []json.RawMessage `json:"kept,omitempty"` // to append
+	Kept   []json.RawMessage `json:"kept,omitempty"`   // to append
+	Extras []event.Extra     `json:"extras,omitempty"` // to append
 }
 
 type savedPart struct {
@@ -34,6 +35,8 @@ type savedCall struct {
 	Summary   string          `json:"summary"`
 	Input     json.RawMessage `json:"input,omitzero"`
 	Started   bool            `json:"started,omitzero"`
+	Shown     bool            `json:"shown,omitzero"` // a remote agent made it, and may be running it
+	Gated     bool            `json:"gated,omitzero"` // unless it asked about it
 	Result    *savedResult    `json:"result,omitzero"`
 }
 
@@ -44,7 +47,7 @@ type savedResult struct {
 
 // addUnsaved adds what the step has gained to b. Call saved once b is stored.
 func (s *step) addUnsaved(b *batch) (saved func()) {
-	record := savedStep{StepID: s.id, Usage: s.usage, Kept: s.kept[s.keptSaved:]}
+	record := savedStep{StepID: s.id, Usage: s.usage, Kept: s.kept[s.keptSaved:], Extras: s.extras[s.extrasSaved:]}
 	for i, p := range s.parts {
 		switch {
 		case p.call != nil && p.call.changed:
@@ -57,14 +60,14 @@ func (s *step) addUnsaved(b *batch) (saved func()) {
 			record.Parts = append(record.Parts, savedPart{Index: i, Kind: p.kind, Text: string(p.text[p.saved:])})
 		}
 	}
-	if len(record.Parts)+len(record.Kept) > 0 {
+	if len(record.Parts)+len(record.Kept)+len(record.Extras) > 0 {
 		b.addPrivate(event.StepSaved, "", b.encode(record))
 	}
 	return s.markSaved
 }
 
 func (s *step) markSaved() {
-	s.keptSaved = len(s.kept)
+	s.keptSaved, s.extrasSaved = len(s.kept), len(s.extras)
 	for _, p := range s.parts {
 		if p.saved = len(p.text); p.call != nil {
 			p.call.changed, p.call.inputSaved = false, true
@@ -86,7 +89,7 @@ func (o *output) load(records []journal.Record) error {
 			return err
 		}
 		if o.step = newStep(); len(done.Messages) > 0 {
-			o.lastMessage, o.usage = answerOf(done.Messages), o.usage.Plus(done.Messages[0].Usage)
+			o.lastMessage, o.usage = o.answerAfter(done.Messages), o.usage.Plus(done.Messages[0].Usage)
 		}
 	}
 	o.usage = o.usage.Plus(o.step.usage)
@@ -102,6 +105,9 @@ func (s *step) load(data []byte) error {
 	s.id, s.usage = record.StepID, record.Usage
 	for _, data := range record.Kept {
 		s.keep(data)
+	}
+	for _, extra := range record.Extras {
+		s.extras, s.size, s.hasExtras = append(s.extras, extra), s.size+sizeOfExtra(&extra), true
 	}
 	for _, saved := range record.Parts {
 		if saved.Index < 0 || saved.Index > len(s.parts) {

@@ -37,15 +37,17 @@ func cut(text string, limit int) string {
 
 // step is what an agent has produced since the last StepDone.
 type step struct {
-	id    uuid.UUID
-	parts []*part
-	usage event.Usage
-	kept  []json.RawMessage
-	size  int // no less than its event's content will take
+	id     uuid.UUID
+	parts  []*part
+	usage  event.Usage
+	kept   []json.RawMessage
+	extras []event.Extra
+	size   int // no less than its event's content will take
 
-	keptSaved int // how many of kept are in StepSaved records
-	live      *sse.LiveStep
-	saveTimer *time.Timer
+	keptSaved, extrasSaved int  // how many are in StepSaved records
+	hasExtras              bool // even if only transient ones
+	live                   *sse.LiveStep
+	saveTimer              *time.Timer
 }
 
 // part is a run of text or of thinking, or a tool call.
@@ -73,7 +75,7 @@ func (p *part) block() event.Block {
 }
 
 func (s *step) write(kind event.BlockType, text string, size int) {
-	if len(s.parts) == 0 || s.parts[len(s.parts)-1].kind != kind {
+	if len(s.parts) == 0 || s.parts[len(s.parts)-1].kind != kind || s.isSealed() {
 		s.parts = append(s.parts, &part{kind: kind})
 		s.size += partOverhead
 	}
@@ -114,19 +116,32 @@ func (s *step) find(id string) (*call, error) {
 // messages is the content of the step's StepDone, or nil if it has none. It leaves
 // out unfinished calls, so every stored call is followed by its one result.
 func (s *step) messages() []event.Message {
+	messages := s.soFar(func(c *call) bool { return c.Result != nil })
+	switch {
+	case len(messages[0].Blocks) > 0:
+	case s.hasExtras: // A stored step needs a block.
+		messages[0].Blocks = []event.Block{event.Text("")}
+	default:
+		return nil
+	}
+	return messages
+}
+
+// soFar is the step's content with the calls that pass a test. The result of an unfinished one has no blocks.
+func (s *step) soFar(include func(*call) bool) []event.Message {
 	messages := []event.Message{{Role: event.RoleAssistant, Usage: s.usage, Kept: s.kept}}
-	for _, p := range s.parts {
+	var omitted []int
+	for i, p := range s.parts {
 		if p.call != nil {
-			if p.call.Result == nil {
+			if !include(p.call) {
+				omitted = append(omitted, i)
 				continue
 			}
 			messages = append(messages, p.call.resultMessage())
 		}
 		messages[0].Blocks = append(messages[0].Blocks, p.block())
 	}
-	if len(messages[0].Blocks) == 0 {
-		return nil
-	}
+	messages[0].Extras = s.extrasWithout(omitted)
 	return messages
 }
 

@@ -73,11 +73,13 @@ func (t *turn) running() <-chan struct{} {
 }
 
 // canPark reports whether the turn can wait through a restart: its input has not reached its agent, or it waits
-// at a gate from which its agent can go on. An agent that is not configured now gets the benefit of what it once promised.
+// at a gate from which its agent can go on, or with answers that it has yet to send.
+// An agent that is not configured now gets the benefit of what it once promised.
 func (t *turn) canPark() bool {
 	_, resumes := t.agent.(agent.Resumer)
 	open := t.gates.open
-	return t.session.state.Held() || len(open) > 0 && open[0].Restorable && (resumes || t.agent == nil)
+	waits := len(open) > 0 && open[0].Restorable || t.session.state.AnswersHeld()
+	return t.session.state.Held() || waits && (resumes || t.agent == nil)
 }
 
 // park stores what a turn that can park needs to go on after a restore.

@@ -102,7 +102,7 @@ func (f *follower) advance(out sink) (wait <-chan struct{}, err error) {
 		switch {
 		case f.missedStep.seq != 0:
 			f.step, err = rebuiltStep.of(f, f.missedStep)
-			f.missedStep = recordRef{}
+			f.step, f.missedStep = f.topic.original(f.step), recordRef{}
 		case f.queuedInput.seq != 0:
 			room, err = f.tellQueuedInput(out)
 		default:
@@ -193,7 +193,7 @@ func (f *follower) tellBefore(out sink, seq uint64) (room bool) {
 			}
 		}
 		room = out.live(run{f.step, uint32(from), uint32(f.sent), shape, f.reset}, c.slice(from, f.sent))
-		f.reset = false
+		f.reset = f.reset && shape == extraShape
 	}
 	return room
 }

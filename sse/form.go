@@ -63,7 +63,7 @@ var decodedEvent = form[*event.Event]{"event", func(c *cache, ref recordRef) (*e
 var rebuiltStep = form[*LiveStep]{"step", func(c *cache, ref recordRef) (*LiveStep, int, error) {
 	done, err := c.decode(ref, bytes.Clone)
 	step := rebuild(done)
-	return step, 2*cap(step.content.bytes) + cap(step.content.items)*itemBytes, err
+	return step, 2*cap(step.content.bytes) + cap(step.content.items)*itemBytes + step.asideBytes, err
 }}
 
 // sharedFrame is an ephemeral frame that belongs to no step.

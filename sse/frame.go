@@ -54,6 +54,9 @@ func (b *batch) inputWaiting(frame *sharedFrame) bool {
 // live writes an [event.Ephemeral] from parts that were encoded once for all subscribers.
 func (b *batch) live(r run, encoded []byte) bool {
 	var buf []byte
+	if r.shape == extraShape {
+		return true
+	}
 	if r.shape == textShape && !r.reset {
 		buf = append(b.buf, r.step.textStart...)
 	} else {
@@ -91,6 +94,7 @@ const (
 	toolUseShape
 	startedShape
 	completedShape
+	extraShape // has no frame
 )
 
 var shapes = [...]struct{ kind, open, close string }{

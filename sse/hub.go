@@ -72,6 +72,7 @@ type topic struct {
 
 	mu      sync.Mutex
 	step    *LiveStep
+	kept    []*LiveStep   // that have ended, oldest first
 	changed chan struct{} // nil while nobody waits, so that a writer's cost does not grow with its readers
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/turnlog/turnlog/internal/feed"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
 )
@@ -22,6 +23,9 @@ type LiveStep struct {
 	topic *topic
 	start uint64 // the stream's tip when the step began
 	calls int
+
+	hasTransient bool
+	asideBytes   int
 
 	header        event.Header
 	encodedHeader []byte
@@ -88,6 +92,9 @@ func (s *LiveStep) End() {
 	if s.topic.step == s {
 		s.topic.step = nil
 	}
+	if s.hasTransient {
+		s.topic.keep(s)
+	}
 	s.topic.mu.Unlock()
 	s.hub.leave(s.topic)
 }
@@ -117,7 +124,9 @@ func (s *LiveStep) Started(tip uint64, execution uuid.UUID, use event.Block, sum
 
 // Completed tells a tool call's result.
 func (s *LiveStep) Completed(tip uint64, result event.Message) {
-	preview, _ := event.Fit(event.TextOf(result.Blocks), maxPreview)
+	text := event.TextOf(result.Blocks)
+	preview, _ := event.Fit(text, maxPreview)
+	s.setAside(aside{result: &result, size: len(text)})
 	s.add(tip, completedShape, inside(event.Delta{
 		ToolExecutionID: result.ToolExecutionID, ToolUseID: result.ToolUseID, ResultPreview: preview, IsError: result.IsError,
 	}))
@@ -153,16 +162,17 @@ func (s *LiveStep) read() content {
 func rebuild(done *event.Event) *LiveStep {
 	header := event.Header{SessionID: done.SessionID, LoopID: done.LoopID, TurnID: done.TurnID, StepID: done.StepID}
 	s := newLiveStep(&topic{}, header)
-	uses := map[string]event.Block{}
-	for _, m := range done.Messages {
-		if m.Role == event.RoleTool {
-			s.Started(0, m.ToolExecutionID, uses[m.ToolUseID], "")
-			s.Completed(0, m)
-			continue
-		}
-		for _, b := range m.Blocks {
-			s.Block(0, b)
-			uses[b.ID] = b
+	for part := range feed.InOrder(done.Messages) {
+		switch {
+		case part.Extra != nil:
+			s.Extra(0, part.Extra, false)
+		case part.Finished:
+			s.Started(0, part.Result.ToolExecutionID, part.Block, "")
+			s.Completed(0, *part.Result)
+		case part.Result != nil:
+			s.Use(0, part.Result.ToolExecutionID, part.Block)
+		default:
+			s.Block(0, part.Block)
 		}
 	}
 	return s

@@ -44,8 +44,15 @@ func (n *notes) stored(id recordID, data []byte) bool {
 }
 
 func (n *notes) caughtUp() bool                       { return n.add(note{}, 0) }
-func (n *notes) live(r run, encoded []byte) bool      { return n.add(note{run: r}, len(encoded)) }
 func (n *notes) inputWaiting(frame *sharedFrame) bool { return n.add(note{frame: frame}, 0) }
+
+func (n *notes) live(r run, encoded []byte) bool {
+	size := len(encoded)
+	if !r.shape.isText() {
+		size += r.step.deltas.asideOf(r).size
+	}
+	return n.add(note{run: r}, size)
+}
 
 // translatedBy is the [filler] of another protocol.
 func (f *follower) translatedBy(translate feed.Translator) filler {
@@ -68,7 +75,10 @@ func (f *follower) translatedBy(translate feed.Translator) filler {
 				}
 			})
 		}
-		return wait, cmp.Or(err, scanErr)
+		if err = cmp.Or(err, scanErr); err == nil && wait != nil {
+			b.buf, err = translate(b.buf, feed.Value{Kind: feed.Rest})
+		}
+		return wait, err
 	}
 }
 
@@ -90,11 +100,19 @@ func (f *follower) valueOf(n *note) (feed.Value, error) {
 	case n.record.seq != 0:
 		e, err := decodedEvent.of(f, n.record)
 		return feed.Value{Kind: feed.Stored, Seq: n.record.seq, Event: e}, err
+	case n.run.shape == extraShape:
+		a := n.run.step.deltas.asideOf(n.run)
+		return feed.Value{Kind: feed.Extra, Extra: a.extra, Transient: a.transient}, nil
 	case n.run.step != nil:
 		step := n.run.step
 		frame := event.Ephemeral{V: 1, Kind: shapes[n.run.shape].kind, Header: step.header, Delta: step.deltas.of(n.run)}
 		frame.Delta.Reset = n.run.reset
-		return feed.Value{Kind: feed.Live, Frame: frame}, nil
+		v := feed.Value{Kind: feed.Live, Frame: frame}
+		if !n.run.shape.isText() {
+			a := step.deltas.asideOf(n.run)
+			v.Execution, v.Result = a.execution, a.result
+		}
+		return v, nil
 	case n.frame != nil:
 		return feed.Value{Kind: feed.Live, Frame: n.frame.value}, nil
 	}
@@ -104,10 +122,11 @@ func (f *follower) valueOf(n *note) (feed.Value, error) {
 // deltas is a step's content as values. Each item is decoded when a follower first asks
 // for it, so a step that nobody follows as values costs nothing here.
 type deltas struct {
-	mu    sync.Mutex
-	text  strings.Builder         // the text items end to end, so that neighbours merge by slicing
-	ends  []uint32                // in text, of each item that is decoded
-	calls map[uint32]*event.Delta // the other items, by their place
+	mu     sync.Mutex
+	text   strings.Builder         // the text items end to end, so that neighbours merge by slicing
+	ends   []uint32                // in text, of each item that is decoded
+	calls  map[uint32]*event.Delta // the other items, by their place
+	asides map[uint32]aside        // likewise
 }
 
 func (d *deltas) of(r run) event.Delta {
@@ -133,6 +152,7 @@ func (d *deltas) of(r run) event.Delta {
 func (d *deltas) decodeNext(c content) {
 	i := len(d.ends)
 	switch encoded := c.slice(i, i+1); {
+	case c.items[i].shape == extraShape:
 	case !c.items[i].shape.isText():
 		if d.calls == nil {
 			d.calls = map[uint32]*event.Delta{}

@@ -2,7 +2,11 @@
 // another protocol. The hub of package sse hands them out.
 package feed
 
-import "github.com/turnlog/turnlog/journal/event"
+import (
+	"github.com/google/uuid"
+
+	"github.com/turnlog/turnlog/journal/event"
+)
 
 // Kind says which of a value's fields are set.
 type Kind uint8
@@ -16,6 +20,10 @@ const (
 	Live
 	// CaughtUp ends a replay.
 	CaughtUp
+	// Extra is one of the running step's extras, in Extra and Transient. Our own protocol has no frame for it.
+	Extra
+	// Rest says that the follower has been told all that there is, for now.
+	Rest
 )
 
 // Value is one frame of a stream. All followers share what it points to, so it must not be changed.
@@ -24,6 +32,11 @@ type Value struct {
 	Seq   uint64 // a follower that has handled it resumes from Seq + 1
 	Event *event.Event
 	Frame event.Ephemeral
+
+	Execution uuid.UUID      // of the tool call that a frame makes
+	Result    *event.Message // the whole of the result that a frame has the start of
+	Extra     *event.Extra
+	Transient bool // the extra will be in no StepDone
 }
 
 // Translator appends to buf the whole server-sent frames, if any, that stand for v in its protocol.

@@ -27,6 +27,17 @@ const (
 // NamesFile reports whether a block has a file in place of its content.
 func NamesFile(b event.Block) bool { return b.File() != uuid.Nil }
 
+// Inline returns the bytes that an image, audio or document block holds itself.
+func Inline(b event.Block) []byte {
+	switch {
+	case b.Type == event.ImageBlock:
+		return b.Source.Data
+	case b.Type == event.DocumentBlock && len(b.Data) == 0:
+		return []byte(b.Text)
+	}
+	return b.Data
+}
+
 // Label gives a block that names f the media type and the name that it lacks.
 func Label(b event.Block, f File) event.Block {
 	if b.MediaType = cmp.Or(b.MediaType, f.MediaType); b.Type == event.DocumentBlock {

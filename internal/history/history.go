@@ -32,7 +32,12 @@ func (s Session) Turns() iter.Seq2[*transcript.Turn, error] {
 type copier func(start journal.Record) ([]byte, error)
 
 func (s Session) turns(copyStart copier) iter.Seq2[*transcript.Turn, error] {
-	return func(yield func(*transcript.Turn, error) bool) {
+	return readTurns(s, copyStart, turnOf)
+}
+
+// readTurns yields what read makes of each turn's records.
+func readTurns[T any](s Session, copyStart copier, read func([]journal.Record) (*T, error)) iter.Seq2[*T, error] {
+	return func(yield func(*T, error) bool) {
 		for before := cmp.Or(s.Before, math.MaxUint64); ; {
 			records, setAsideFrom, err := s.turnBefore(before, copyStart)
 			if err == nil && 0 < setAsideFrom && setAsideFrom < before {
@@ -42,9 +47,9 @@ func (s Session) turns(copyStart copier) iter.Seq2[*transcript.Turn, error] {
 			if records == nil && err == nil {
 				return
 			}
-			var turn *transcript.Turn
+			var turn *T
 			if err == nil {
-				turn, err = turnOf(records)
+				turn, err = read(records)
 			}
 			if !yield(turn, err) || err != nil {
 				return

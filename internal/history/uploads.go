@@ -67,3 +67,20 @@ func (u *uploads) image(file files.File) (turns.Image, error) {
 		return text.Bytes(), err
 	}}, err
 }
+
+// Content refers to the bytes of a block of an input, and is zero if it has none or its file is lost.
+func (s Session) Content(b event.Block) (turns.Image, error) {
+	if !files.NamesFile(b) {
+		return turns.ImageOf(files.Inline(b)), nil
+	}
+	u := uploads{stored: files.Reader{Journal: s.Journal}, session: s.Stream.ID}
+	var content turns.Image
+	file, err := u.stored.Find(u.session, b.File())
+	if err == nil {
+		content, err = u.image(file)
+	}
+	if files.IsLost(err) {
+		return turns.Image{}, nil
+	}
+	return content, err
+}

@@ -25,17 +25,29 @@ type Turn struct {
 	End     *Ending // nil while the turn is open
 }
 
-// Messages is the turn as an agent is told it: the input and then the messages of its steps, as they were stored.
+// Messages is the turn as an agent is told it: the input and then the messages of its steps, as they
+// were stored. It leaves out the extras, and with them a step that has nothing else.
 func (t *Turn) Messages() (messages []event.Message) {
 	if t.Input != nil {
 		messages = append(messages, *t.Input)
 	}
 	for _, entry := range t.Entries {
-		if step, ok := entry.(*Step); ok {
+		if step, ok := entry.(*Step); ok && !OnlyExtras(step.Messages) {
 			messages = append(messages, step.Messages...)
 		}
 	}
+	for i := range messages {
+		messages[i].Extras = nil
+	}
 	return messages
+}
+
+// OnlyExtras reports whether a stored step has no block but the empty one that stands in for them.
+func OnlyExtras(step []event.Message) bool {
+	if len(step) != 1 || len(step[0].Blocks) != 1 || len(step[0].Kept) > 0 || step[0].Usage != (event.Usage{}) {
+		return false
+	}
+	return step[0].Blocks[0].Type == event.TextBlock && step[0].Blocks[0].Text == ""
 }
 
 // Start is the beginning of a turn.

@@ -1,0 +1,118 @@
+package registry
+
+import (
+	"cmp"
+	"errors"
+	"iter"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/turnlog/turnlog/internal/chats"
+	"github.com/turnlog/turnlog/internal/piece"
+	"github.com/turnlog/turnlog/journal"
+	"github.com/turnlog/turnlog/journal/event"
+	"github.com/turnlog/turnlog/reader"
+)
+
+// Chats is the registry as the HTTP API's routes for stock chat clients use it.
+func (r *Registry) Chats() chats.Sessions { return chatSessions{r} }
+
+// chatSessions reads in this file, and writes in chats_send.go and chats_answer.go.
+type chatSessions struct{ registry *Registry }
+
+func (c chatSessions) Named(owner, agent, name string) (uuid.UUID, error) {
+	stream, _, err := c.registry.journal.Find(event.SessionStream, (&reader.State{Owner: owner, Agent: agent, Name: name}).NameKey())
+	if errors.Is(err, journal.ErrNotFound) {
+		return uuid.Nil, nil
+	}
+	return stream.ID, err
+}
+
+func (c chatSessions) Find(id uuid.UUID, message string) (*chats.Input, error) {
+	// The state comes first: input that has left its queue has its TurnStarted by then, unless it was withdrawn.
+	head, state, err := c.registry.reader.State(id)
+	if err != nil {
+		return nil, err
+	}
+	_, record, err := c.registry.journal.Find(event.SessionStream, reader.MessageKey(id, message))
+	if errors.Is(err, journal.ErrNotFound) {
+		turn, made := strings.CutPrefix(message, piece.InputPrefix)
+		turnID, malformed := uuid.Parse(turn)
+		if !made || malformed != nil {
+			return nil, nil
+		}
+		record.Seq, err = c.stored(id).history().FindTurn(head.Tip, turnID)
+	}
+	if err != nil || record.Seq == 0 {
+		return nil, err
+	}
+	input, err := c.input(id, state, record.Seq)
+	if err == nil && input.Waiting && input.Seq <= head.Tip && !slices.Contains(state.Queue, reader.Pending{Seq: input.Seq, ID: input.Command}) {
+		return nil, nil
+	}
+	return input, err
+}
+
+// stored stands for a session of which only the journal is read.
+func (c chatSessions) stored(id uuid.UUID) *session { return &session{registry: c.registry, id: id} }
+
+func (c chatSessions) input(id uuid.UUID, state *reader.State, seq uint64) (*chats.Input, error) {
+	e, err := c.registry.reader.Event(id, seq)
+	return &chats.Input{
+		Seq: seq, Command: e.Cause.CommandID, Message: messageOf(&e),
+		Waiting: e.Type == event.InputQueued, SetAside: state.SetAsideFrom(seq) != 0,
+	}, err
+}
+
+func (c chatSessions) Next(id uuid.UUID, after uint64) (next uint64, err error) {
+	_, state, err := c.registry.reader.State(id)
+	if err != nil {
+		return 0, err
+	}
+	_, err = c.registry.journal.Scan(reader.Stream(id), after+1, func(r journal.Record) bool {
+		if r.Tag == event.TurnStarted.Tag() && state.SetAsideFrom(r.Seq) == 0 && !isFollowUp(r.Data) {
+			next = r.Seq
+		}
+		return next == 0
+	})
+	return next, err
+}
+
+func (c chatSessions) Last(id uuid.UUID) (last *chats.Input, ended time.Time, err error) {
+	head, state, err := c.registry.reader.State(id)
+	if err != nil {
+		return nil, ended, err
+	}
+	start := state.OpenTurn
+	if start == 0 {
+		_, err = c.registry.journal.ScanBack(reader.Stream(id), head.Tip+1, func(r journal.Record) bool {
+			switch {
+			case state.SetAsideFrom(r.Seq) != 0:
+			case r.Seq == state.LastTurn:
+				ended = r.Time
+			case r.Tag == event.TurnStarted.Tag():
+				start = r.Seq
+			}
+			return start == 0
+		})
+	}
+	if err != nil || start == 0 {
+		return nil, ended, err
+	}
+	last, err = c.input(id, state, start)
+	return last, ended, err
+}
+
+func (c chatSessions) Replay(id uuid.UUID, before uint64) iter.Seq2[*piece.Turn, error] {
+	if before != 0 {
+		past := c.stored(id).history()
+		past.Before = before
+		return past.Pieces(nil)
+	}
+	c.registry.mu.RLock()
+	defer c.registry.mu.RUnlock()
+	return cmp.Or(c.registry.sessions[id], c.stored(id)).replay()
+}
