@@ -27,13 +27,14 @@ const unmatched = "unmatched"
 // call is one request on its way through the handler, and the writer of its reply.
 type call struct {
 	http.ResponseWriter
-	handler  *Handler
-	request  *http.Request
-	id       string
-	route    string
-	status   int      // 0 until the reply has begun
-	held     int64    // bytes of the handler's memory budget
-	cleanUps []func() // run when the call ends, the last first
+	handler     *Handler
+	request     *http.Request
+	id          string
+	route       string
+	status      int      // 0 until the reply has begun
+	held        int64    // bytes of the handler's memory budget
+	heldOfShare int64    // and of an end user's share of that
+	cleanUps    []func() // run when the call ends, the last first
 
 	caller   Caller
 	metadata map[string]string // that the caller's JWT gives to new sessions
@@ -42,6 +43,7 @@ type call struct {
 	session   uuid.UUID  // the path's {sid}
 	query     url.Values // nil if there is none
 	mayRepeat bool       // it has an idempotency key and a JSON body
+	hasStored bool       // something of its own stays even if it fails, so its charges stand
 }
 
 // ServeHTTP implements [http.Handler].
@@ -73,7 +75,7 @@ func (c *call) finish(start time.Time) {
 	if panicked != nil && !aborted {
 		c.fail(fmt.Errorf("panic: %v\n%s", panicked, debug.Stack()))
 	}
-	c.handler.memory.give(c.held)
+	c.release()
 	for _, cleanUp := range slices.Backward(c.cleanUps) {
 		cleanUp()
 	}
@@ -153,11 +155,15 @@ func (c *call) FlushError() error {
 // Flush is for mounted handlers that look for an [http.Flusher].
 func (c *call) Flush() { _ = c.FlushError() }
 
-// hold raises the call's share of the memory budget to total bytes, until the call ends.
+// hold raises the call's share of the memory budget to total bytes, until the call ends or releases it.
 func (c *call) hold(total int) error {
 	if more := int64(total) - c.held; more > 0 {
-		if err := c.holdShare(c.handler.quotas.memory, more, "your open requests hold too many bytes"); err != nil {
-			return err
+		share := c.handler.quotas.memory
+		if c.caller.EndUser && !share.Take(c.caller.Owner, more) {
+			return errRateLimited.saying("your open requests hold too many bytes")
+		}
+		if c.caller.EndUser {
+			c.heldOfShare += more
 		}
 		if !c.handler.memory.take(more) {
 			return errOverloaded
@@ -165,6 +171,14 @@ func (c *call) hold(total int) error {
 		c.held += more
 	}
 	return nil
+}
+
+func (c *call) release() {
+	c.handler.memory.give(c.held)
+	if c.heldOfShare > 0 {
+		c.handler.quotas.memory.Give(c.caller.Owner, c.heldOfShare)
+	}
+	c.held, c.heldOfShare = 0, 0
 }
 
 // budget is a limit that refuses instead of making anyone wait.

@@ -88,8 +88,11 @@ func (c *call) admitChanges(changes registry.Changes) error {
 
 func (c *call) admitAnswer(response event.GateResponse) error {
 	approves := response.Action == event.ActionApprove || response.Action == event.ActionApproveAlways
-	if approves && c.caller.EndUser && (c.agent.Owners == nil || c.agent.Owners.StaffApproves) {
-		return forbidden("end users cannot approve this agent's tools")
+	if c.caller.EndUser && (c.agent.Owners == nil || c.agent.Owners.StaffApproves) {
+		if approves {
+			return forbidden("end users cannot approve this agent's tools")
+		}
+		delete(response.Values, "payload") // A remote agent might read an approval in it.
 	}
 	return c.checkTokens() // Any answer sets the model going again.
 }

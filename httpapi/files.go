@@ -82,17 +82,22 @@ func (h *Handler) linkToFile(c *call) error {
 	if err != nil {
 		return err
 	}
-	until := time.Now().Add(linkLifetime)
-	if lifetime := c.caller.Lifetime; lifetime != nil {
-		if end, expires := lifetime.Deadline(); expires && end.Before(until) {
-			until = end
-		}
-	}
+	until := c.linkExpiry()
 	link, err := h.files().Link(c.session, id, until)
 	if err != nil {
 		return fileFailure(err)
 	}
 	return c.reply(http.StatusOK, fileLink{"/v1/files/" + link, until.UTC().Truncate(time.Second)})
+}
+
+func (c *call) linkExpiry() time.Time {
+	until := time.Now().Add(linkLifetime)
+	if lifetime := c.caller.Lifetime; lifetime != nil {
+		if end, expires := lifetime.Deadline(); expires && end.Before(until) {
+			return end
+		}
+	}
+	return until
 }
 
 func (h *Handler) linkedFile(c *call) error {

@@ -100,6 +100,9 @@ func (rt *route) describe(schemas *schemaSet) object {
 	}
 	responses := describeFailures(rt.failures())
 	responses[strconv.Itoa(cmp.Or(rt.status, http.StatusOK))] = rt.gives.describe(schemas)
+	if rt.orNothing != "" {
+		responses[strconv.Itoa(http.StatusNoContent)] = object{"description": rt.orNothing}
+	}
 	described := object{"operationId": rt.id, "summary": rt.summary, "parameters": parameters, "security": security, "responses": responses}
 	if rt.takes.exists() {
 		request := rt.takes.describe(schemas)

@@ -119,7 +119,7 @@ func (c *call) charge(rate *quota.Rate, n int64, refusal string) error {
 		return c.refuseUnlessRepeat(errRateLimited.saying(refusal))
 	}
 	c.cleanUps = append(c.cleanUps, func() {
-		if c.status >= http.StatusBadRequest {
+		if c.status >= http.StatusBadRequest && !c.hasStored {
 			rate.Add(owner, -n)
 		}
 	})

@@ -24,6 +24,7 @@ type route struct {
 	params       []parameter
 	takes, gives body
 	status       int       // of success; 200 if not set
+	orNothing    string    // if set, when the reply is a 204 instead
 	fails        []failure // beside those of its kind, which failures adds
 }
 

@@ -31,12 +31,14 @@ type fileReceipt struct {
 	Size   int64     `json:"size"`
 }
 
+func (h *Handler) maxFileBytes() int64 { return cmp.Or(h.opts.MaxFileBytes, defaultFileBytes) }
+
 func (h *Handler) upload(c *call) error {
 	origin, err := c.originWithoutBody()
 	if err != nil {
 		return err
 	}
-	body, err := c.fileBody(cmp.Or(h.opts.MaxFileBytes, defaultFileBytes))
+	body, err := c.fileBody(h.maxFileBytes())
 	if err != nil {
 		return err
 	}

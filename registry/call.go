@@ -50,9 +50,9 @@ func (c *call) block() event.Block {
 }
 
 func (c *call) resultMessage() event.Message {
-	m := event.Message{Role: event.RoleTool, ToolUseID: c.ID, ToolExecutionID: c.Execution}
+	m := event.Message{ToolUseID: c.ID, ToolExecutionID: c.Execution}
 	if c.Result != nil {
-		m.Blocks, m.IsError = []event.Block{event.Text(c.Result.Text)}, c.Result.IsError
+		m.Role, m.Blocks, m.IsError = event.RoleTool, []event.Block{event.Text(c.Result.Text)}, c.Result.IsError
 	}
 	return m
 }

@@ -153,7 +153,7 @@ func (tc *toolCalls) redraw() {
 			tc.out.live().Extra(tip, part.Extra, false)
 		case part.Result == nil:
 			tc.out.live().Block(tip, part.Block)
-		case part.Finished || part.Result.Blocks == nil:
+		case part.Finished || part.Result.Role == "":
 			tc.announce(calls[part.Result.ToolExecutionID])
 		default:
 			tc.tellUse(calls[part.Result.ToolExecutionID])

@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/turnlog/turnlog/internal/chats"
+	"github.com/turnlog/turnlog/internal/jsonscan"
 	"github.com/turnlog/turnlog/internal/piece"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
@@ -62,7 +63,7 @@ func (c chatSessions) stored(id uuid.UUID) *session { return &session{registry: 
 func (c chatSessions) input(id uuid.UUID, state *reader.State, seq uint64) (*chats.Input, error) {
 	e, err := c.registry.reader.Event(id, seq)
 	return &chats.Input{
-		Seq: seq, Command: e.Cause.CommandID, Message: messageOf(&e),
+		Seq: seq, Turn: e.TurnID, Command: e.Cause.CommandID, Message: messageOf(&e),
 		Waiting: e.Type == event.InputQueued, SetAside: state.SetAsideFrom(seq) != 0,
 	}, err
 }
@@ -73,12 +74,18 @@ func (c chatSessions) Next(id uuid.UUID, after uint64) (next uint64, err error) 
 		return 0, err
 	}
 	_, err = c.registry.journal.Scan(reader.Stream(id), after+1, func(r journal.Record) bool {
-		if r.Tag == event.TurnStarted.Tag() && state.SetAsideFrom(r.Seq) == 0 && !isFollowUp(r.Data) {
+		if r.Tag == event.TurnStarted.Tag() && state.SetAsideFrom(r.Seq) == 0 && isUsers(r.Data) {
 			next = r.Seq
 		}
 		return next == 0
 	})
 	return next, err
+}
+
+// isUsers reports whether a TurnStarted is for a message of the user's, and does not just go on from the turn before.
+func isUsers(started []byte) bool {
+	_, goesOn := piece.GoesOnFrom(jsonscan.Unquote(jsonscan.Get(started, "message", "id")))
+	return !goesOn && jsonscan.Get(started, "cause") != nil
 }
 
 func (c chatSessions) Last(id uuid.UUID) (last *chats.Input, ended time.Time, err error) {

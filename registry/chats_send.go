@@ -10,7 +10,6 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/turnlog/turnlog/internal/chats"
-	"github.com/turnlog/turnlog/internal/jsonscan"
 	"github.com/turnlog/turnlog/internal/turns"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
@@ -115,5 +114,3 @@ func (s *session) queuedFields(input reader.Pending) (data []byte, err error) {
 	})
 	return data, err
 }
-
-func isFollowUp(started []byte) bool { return jsonscan.Get(started, "cause") == nil }

@@ -127,7 +127,7 @@ func (s *step) messages() []event.Message {
 	return messages
 }
 
-// soFar is the step's content with the calls that pass a test. The result of an unfinished one has no blocks.
+// soFar is the step's content with the calls that pass a test. The result of an unfinished one has no role.
 func (s *step) soFar(include func(*call) bool) []event.Message {
 	messages := []event.Message{{Role: event.RoleAssistant, Usage: s.usage, Kept: s.kept}}
 	var omitted []int

@@ -26,7 +26,9 @@ import (
 
 func collect(values *[]feed.Value) feed.Translator {
 	return func(buf []byte, v feed.Value) ([]byte, error) {
-		*values = append(*values, v)
+		if v.Execution, v.Result = uuid.Nil, nil; v.Kind != feed.Rest { // No frame has these.
+			*values = append(*values, v)
+		}
 		return buf, nil
 	}
 }
@@ -260,7 +262,9 @@ func TestEachValueIsDecodedOnce(t *testing.T) {
 				} else if d.Name != "" {
 					at.name = unsafe.StringData(d.Name)
 				}
-				seen[i] = append(seen[i], at)
+				if v.Kind != feed.Rest {
+					seen[i] = append(seen[i], at)
+				}
 				return buf, nil
 			})
 		})

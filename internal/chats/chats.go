@@ -42,9 +42,18 @@ type Sessions interface {
 type Input struct {
 	Seq      uint64 // of its TurnStarted or, while it waits, its InputQueued
 	Command  uuid.UUID
+	Turn     uuid.UUID // nil while it waits
 	Message  event.Message
 	Waiting  bool
 	SetAside bool
+}
+
+// AnswerID is the id of the assistant's message that answers the input, in a protocol that has one for each turn.
+func (i *Input) AnswerID() string {
+	if turn, goesOn := piece.GoesOnFrom(i.Message.ID); goesOn {
+		return turn
+	}
+	return i.Turn.String()
 }
 
 // Send is a message to store.

@@ -11,7 +11,7 @@ import (
 type Part struct {
 	Extra    *event.Extra
 	Block    event.Block    // text and thinking are cut where an extra came
-	Result   *event.Message // of a tool call; it has no Blocks if the call is unfinished
+	Result   *event.Message // of a tool call; it has no Role if the call is unfinished
 	Finished bool
 }
 
@@ -19,10 +19,12 @@ type Part struct {
 // the extra that it came with, or else its call. An extra that claims an impossible place comes at the nearest.
 func InOrder(step []event.Message) iter.Seq[Part] {
 	return func(yield func(Part) bool) {
-		if len(step) == 0 {
-			return
+		var answer event.Message
+		results := step
+		if len(step) > 0 && step[0].Role != event.RoleTool {
+			answer, results = step[0], step[1:]
 		}
-		w := walk{extras: step[0].Extras, results: step[1:], awaited: map[string]int{}, waiting: map[string]Part{}}
+		w := walk{extras: answer.Extras, results: results, awaited: map[string]int{}, waiting: map[string]Part{}}
 		for _, extra := range w.extras {
 			if extra.ResultOf != "" {
 				w.awaited[extra.ResultOf]++
@@ -30,11 +32,14 @@ func InOrder(step []event.Message) iter.Seq[Part] {
 		}
 		more := true
 		w.tell = func(p Part) { more = more && yield(p) }
-		for i, b := range step[0].Blocks {
+		for i, b := range answer.Blocks {
 			w.block(i, b)
 		}
 		for len(w.extras) > 0 {
 			w.extra()
+		}
+		for i := range w.results { // Only an import can bring a result without a call.
+			w.tell(Part{Result: &w.results[i], Finished: true})
 		}
 	}
 }
@@ -69,7 +74,7 @@ func (w *walk) block(index int, b event.Block) {
 	w.results = w.results[1:]
 	w.tell(call)
 	switch call.Finished = true; {
-	case call.Result.Blocks == nil:
+	case call.Result.Role == "":
 	case w.awaited[b.ID] > 0 && w.waiting[b.ID].Result == nil:
 		w.waiting[b.ID] = call
 	default:

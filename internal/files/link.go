@@ -47,6 +47,15 @@ func (r Reader) Follow(link string, now time.Time) (session, id uuid.UUID, err e
 	return uuid.UUID(data), uuid.UUID(data[linkFileAt:]), nil
 }
 
+// Linked returns the file that a link names, or [uuid.Nil]. It checks nothing but the link's form.
+func Linked(link string) uuid.UUID {
+	data, err := linkEncoding.DecodeString(link)
+	if err != nil || len(data) != linkSignatureAt+sha256.Size {
+		return uuid.Nil
+	}
+	return uuid.UUID(data[linkFileAt:])
+}
+
 func (r Reader) sign(claim []byte) ([]byte, error) {
 	secret, err := r.Journal.Get(streamOf(uuid.UUID(claim[linkFileAt:])), 1)
 	if err != nil {

@@ -9,6 +9,7 @@ package piece
 import (
 	"cmp"
 	"encoding/json"
+	"strings"
 
 	"github.com/google/uuid"
 
@@ -59,6 +60,34 @@ type Turn struct {
 
 // InputPrefix and a turn's id make the id of a user's message that came with none.
 const InputPrefix = "user-"
+
+// GoesOnFrom returns the id of the turn whose answer an input only asks the agent to go on with. Such an input's id is that, "+" and a number.
+func GoesOnFrom(input string) (turn string, goesOn bool) {
+	turn, _, goesOn = strings.Cut(input, "+")
+	return turn, goesOn && uuid.Validate(turn) == nil
+}
+
+// Size is about how much memory the turn takes.
+func (t *Turn) Size() (size int) {
+	const overhead = 128
+	for _, b := range t.Input.Blocks {
+		size += overhead + len(b.Text) + len(b.Data) + len(b.Source.Data)
+	}
+	for _, extra := range t.Input.Extras {
+		size += overhead + len(extra.Data)
+	}
+	for _, p := range t.Pieces {
+		if size += overhead + len(p.Text); p.Extra != nil {
+			size += len(p.Extra.Data)
+		}
+		if p.Kind == Called {
+			size += len(p.Call.Input)
+		} else if p.Kind == Finished {
+			size += len(p.Call.Result.Text)
+		}
+	}
+	return size
+}
 
 func turnOf(started *event.Event) *Turn {
 	t := &Turn{ID: started.TurnID, Input: *cmp.Or(started.Message, &event.Message{})}

@@ -41,7 +41,7 @@ func Decodes(t event.Type) bool {
 }
 
 // Read makes a turn of its events, from its TurnStarted on. running is the step that
-// is not stored yet, if there is one, with a result that has no Blocks for each unfinished call.
+// is not stored yet, if there is one, with a result that has no Role for each unfinished call.
 func Read(events []*event.Event, running []event.Message) *Turn {
 	turn := turnOf(events[0])
 	t := teller{take: func(p *Piece) { turn.Pieces = append(turn.Pieces, *p) }}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/turnlog/turnlog/internal/files"
 	"github.com/turnlog/turnlog/journal/event"
 )
 
@@ -23,7 +24,7 @@ var (
 )
 
 // fileLink is a link that [Reply.URL] gave, which comes back when a client edits a message from its history.
-var fileLink = regexp.MustCompile(`/v1/sessions/[0-9a-f-]{36}/files/([0-9a-f-]{36})(\?|$)`)
+var fileLink = regexp.MustCompile(`/v1/files/([\w-]+)$`)
 
 // File makes a block of a file in a user's message. The media type and the name may be empty.
 func File(address, mediaType, name string) (b event.Block, err error) {
@@ -37,8 +38,8 @@ func File(address, mediaType, name string) (b event.Block, err error) {
 		if address = ""; mediaType == "" || strings.HasSuffix(mediaType, "/*") {
 			mediaType = header
 		}
-	} else if link := fileLink.FindStringSubmatch(address); link != nil && id.UnmarshalText([]byte(link[1])) == nil {
-		address = ""
+	} else if link := fileLink.FindStringSubmatch(address); link != nil && files.Linked(link[1]) != uuid.Nil {
+		address, id = "", files.Linked(link[1])
 	}
 	mediaType, _, _ = strings.Cut(strings.ToLower(mediaType), ";")
 	switch family, _, _ := strings.Cut(mediaType, "/"); {

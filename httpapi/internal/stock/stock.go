@@ -3,11 +3,11 @@
 package stock
 
 import (
-	"encoding/json"
 	"iter"
 
 	"github.com/google/uuid"
 
+	"github.com/turnlog/turnlog/internal/chats"
 	"github.com/turnlog/turnlog/internal/piece"
 	"github.com/turnlog/turnlog/internal/turns"
 	"github.com/turnlog/turnlog/journal/event"
@@ -49,16 +49,7 @@ const (
 )
 
 // Answer is a client's answer to a gate. What it means follows from the gate's kind.
-type Answer struct {
-	Gate string // a [piece.Gate]'s ID; if it is empty,
-	Call string // the id of the call that the gate holds
-
-	Approved bool            // of a permission gate
-	Denied   bool            // of any gate; a permission gate takes only an answer with one of these two
-	Reason   string          // of a denial
-	Payload  json.RawMessage // a free-form answer, the answer to a question, or a client tool's output
-	IsError  bool            // of that output
-}
+type Answer = chats.Answer
 
 // Cause is why a turn is told. It says what the pieces before [piece.Joined] are to the client.
 type Cause uint8
