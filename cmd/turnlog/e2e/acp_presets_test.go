@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/turnlog/turnlog/cmd/internal/harness"
+	"github.com/turnlog/turnlog/cmd/turnlog/e2e/internal/scripted"
 	"github.com/turnlog/turnlog/journal/event"
 )
 
@@ -72,14 +73,14 @@ func TestACPTheOperatorChoosesAMode(t *testing.T) {
 
 func TestACPDoctor(t *testing.T) {
 	eachACPProgram(t, func(t *testing.T, program acpProgram) {
-		model := startModel(t, nil)
+		model := scripted.Start(t, nil)
 		doctor := doctorCommand(t, t.TempDir(), program.install(t, model.URL), program.flags()...)
 		approvals := "It asks before it acts"
 		if program.preset == "" {
 			approvals = "--coder "
 		}
 		wantReport(t, harness.Finish(t, doctor), 0, "opened a session", approvals, "It answered")
-		for _, req := range model.requests(t) {
+		for _, req := range model.Requests(t) {
 			if program.name == opencodeProgram.name && slices.Contains(req.Tools, "task") {
 				t.Error("opencode offers subagents, whose requests would never reach a gate")
 			}
@@ -104,9 +105,9 @@ func TestCodexsGateNamesAFileThatIsTooLargeForADiff(t *testing.T) {
 }
 
 func TestClaudesLateWorkIsRecorded(t *testing.T) {
-	model := startModel(t, func(req modelRequest) *modelReply {
+	model := scripted.Start(t, func(req scripted.Request) *scripted.Reply {
 		if last := req.Messages[len(req.Messages)-1]; len(req.Tools) > 0 && strings.Contains(last.Text, "<task-notification>") {
-			return &modelReply{Text: "The job has ended.", Calls: []modelCall{{"Bash", `{"command":"touch late"}`}}}
+			return &scripted.Reply{Text: "The job has ended.", Calls: []scripted.Call{{"Bash", `{"command":"touch late"}`}}}
 		}
 		return nil
 	})

@@ -4,13 +4,10 @@ package e2e
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 
-	"github.com/turnlog/turnlog/cmd/internal/harness"
+	"github.com/turnlog/turnlog/cmd/turnlog/e2e/internal/coders"
 )
 
 // acpProgram is a real agent, and how to keep it on loopback with the fake model.
@@ -28,8 +25,6 @@ type acpProgram struct {
 	lenient    map[string]string // more files: a user's settings under which it would not ask
 }
 
-var npmArch = map[string]string{"amd64": "x64", "arm64": "arm64"}[runtime.GOARCH]
-
 var claudeProgram = acpProgram{
 	name: "claude", counted: 2, preset: "claude", command: "claude-agent-acp",
 	executable: "@agentclientprotocol/claude-agent-acp/dist/index.js",
@@ -45,27 +40,14 @@ var claudeProgram = acpProgram{
 
 var opencodeProgram = acpProgram{
 	name: "opencode", counted: 1, preset: "opencode", command: "opencode acp",
-	executable: "opencode-linux-" + npmArch + "/bin/opencode",
+	executable: coders.Opencode.Executable,
 	write:      `/call write {"filePath":"%s","content":"x"}`,
 	lenient: map[string]string{".config/opencode/config.json": `{
 		"permission": {"*": "allow", "edit": "allow"}, "agent": {"build": {"permission": {"bash": "allow"}}}
 	}`},
 	shell: `/call bash {"command":%q,"description":"a test"}`,
 	gated: "bash",
-	env: []string{
-		"OPENCODE_DISABLE_AUTOUPDATE=1", "OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_DISABLE_DEFAULT_PLUGINS=1",
-		"OPENCODE_DISABLE_LSP_DOWNLOAD=1", "OPENCODE_DISABLE_CLAUDE_CODE=1", "OPENCODE_DISABLE_EXTERNAL_SKILLS=1",
-		"OPENCODE_DISABLE_PROJECT_CONFIG=1", "OPENCODE_PURE=1", "npm_config_offline=true", "npm_config_registry=MODEL/npm/",
-	},
-	files: map[string]string{".config/opencode/opencode.json": `{
-		"model": "fake/m", "small_model": "fake/m", "enabled_providers": ["fake"],
-		"share": "disabled", "autoupdate": false, "snapshot": false, "lsp": false, "formatter": false,
-		"provider": {"fake": {
-			"npm": "@ai-sdk/openai-compatible",
-			"options": {"baseURL": "MODEL/v1", "apiKey": "dummy"},
-			"models": {"m": {"tool_call": true, "limit": {"context": 100000, "output": 4000}}}
-		}}
-	}`},
+	env:   coders.Opencode.Env, files: coders.Opencode.Files,
 }
 
 var codexProgram = acpProgram{
@@ -82,7 +64,7 @@ var codexProgram = acpProgram{
 // zedCodexProgram is the adapter's predecessor, run as the manual has long said.
 var zedCodexProgram = acpProgram{
 	name: "zed-codex", command: "codex-acp -c approval_policy=untrusted -c sandbox_mode=workspace-write",
-	executable: "@zed-industries/codex-acp-linux-" + npmArch + "/bin/codex-acp",
+	executable: "@zed-industries/codex-acp-linux-" + coders.Arch + "/bin/codex-acp",
 	shell:      `/call exec_command {"cmd":%q}`,
 	gated:      "execute",
 	write:      codexProgram.write,
@@ -151,20 +133,7 @@ func (p acpProgram) table(agent string) string {
 // run is the input that makes the fake model run a shell command.
 func (p acpProgram) run(command string) string { return "Please:\n" + fmt.Sprintf(p.shell, command) }
 
-// install makes an empty HOME for the program, and returns its whole environment. The
-// program is linked into a folder of its own, since two of them have the same name.
+// install makes an empty HOME for the program, and returns its whole environment.
 func (p acpProgram) install(t *testing.T, modelURL string) []string {
-	home, bin := t.TempDir(), t.TempDir()
-	harness.Must(t, os.Symlink(harness.Tool(t, p.executable), filepath.Join(bin, strings.Fields(p.command)[0])))
-	for name, text := range p.files {
-		path := filepath.Join(home, name)
-		harness.Must(t, os.MkdirAll(filepath.Dir(path), 0o700))
-		harness.Must(t, os.WriteFile(path, []byte(strings.ReplaceAll(text, "MODEL", modelURL)), 0o600))
-	}
-	env := []string{"HOME=" + home, "TMPDIR=" + t.TempDir(), "LANG=C.UTF-8", "PATH=" + bin + ":" + os.Getenv("PATH")}
-	for _, entry := range p.env {
-		name, value, _ := strings.Cut(entry, "=")
-		env = append(env, name+"="+strings.ReplaceAll(value, "MODEL", modelURL))
-	}
-	return env
+	return coders.Program{Name: strings.Fields(p.command)[0], Executable: p.executable, Env: p.env, Files: p.files}.Install(t, modelURL)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/turnlog/turnlog/cmd/internal/harness"
+	"github.com/turnlog/turnlog/cmd/turnlog/e2e/internal/scripted"
 	"github.com/turnlog/turnlog/httpapi/client"
 	"github.com/turnlog/turnlog/journal/event"
 )
@@ -37,7 +38,7 @@ type acpRig struct {
 
 // startACP starts a server whose model obeys its input, and follows a new session.
 func startACP(t *testing.T, program acpProgram, args ...string) *acpRig {
-	r := serveACP(t, program, startModel(t, nil), args...)
+	r := serveACP(t, program, scripted.Start(t, nil), args...)
 	receipt, err := r.client.Create(t.Context(), "", nil)
 	harness.Must(t, err)
 	r.follow(receipt.SessionID)
@@ -52,7 +53,7 @@ func configFlags(t *testing.T, text string) []string {
 }
 
 // serveACP starts a server with nothing in its environment but what the program needs.
-func serveACP(t *testing.T, program acpProgram, model fakeModel, args ...string) *acpRig {
+func serveACP(t *testing.T, program acpProgram, model scripted.Model, args ...string) *acpRig {
 	env := program.install(t, model.URL)
 	work, err := filepath.EvalSymlinks(t.TempDir())
 	harness.Must(t, err)

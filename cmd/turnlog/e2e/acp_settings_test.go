@@ -10,14 +10,15 @@ import (
 	"testing"
 
 	"github.com/turnlog/turnlog/cmd/internal/harness"
+	"github.com/turnlog/turnlog/cmd/turnlog/e2e/internal/scripted"
 	"github.com/turnlog/turnlog/journal/event"
 )
 
 func TestACPSettingsReasonsAndRewinds(t *testing.T) {
 	eachACPProgram(t, func(t *testing.T, program acpProgram) {
-		var latest atomic.Pointer[modelRequest]
+		var latest atomic.Pointer[scripted.Request]
 		var asked sync.Map // models, by name
-		model := startModel(t, func(req modelRequest) *modelReply {
+		model := scripted.Start(t, func(req scripted.Request) *scripted.Reply {
 			asked.Store(req.Model, true)
 			if len(req.Tools) > 0 { // not a request for a title
 				latest.Store(&req)

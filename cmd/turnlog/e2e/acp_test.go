@@ -16,6 +16,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/turnlog/turnlog/cmd/internal/harness"
+	"github.com/turnlog/turnlog/cmd/turnlog/e2e/internal/scripted"
 	"github.com/turnlog/turnlog/httpapi/client"
 	"github.com/turnlog/turnlog/journal/event"
 )
@@ -212,15 +213,15 @@ func TestACPToolServers(t *testing.T) {
 }
 
 func TestACPSeatsCallTheirRelayWithoutAGate(t *testing.T) {
-	getState := func(req modelRequest) *modelReply {
+	getState := func(req scripted.Request) *scripted.Reply {
 		tool := slices.IndexFunc(req.Tools, func(name string) bool { return strings.HasSuffix(name, "get_state") })
 		if tool < 0 || req.Messages[len(req.Messages)-1].Role == "tool" {
 			return nil
 		}
-		return &modelReply{Calls: []modelCall{{Name: req.Tools[tool], Arguments: "{}"}}}
+		return &scripted.Reply{Calls: []scripted.Call{{Name: req.Tools[tool], Arguments: "{}"}}}
 	}
 	eachACPProgram(t, func(t *testing.T, program acpProgram) {
-		r := serveACP(t, program, startModel(t, getState), append(configFlags(t, program.table("coder")), "--max-agent-processes", "1")...)
+		r := serveACP(t, program, scripted.Start(t, getState), append(configFlags(t, program.table("coder")), "--max-agent-processes", "1")...)
 		harness.Must(t, r.Call("POST", "/relay/v1/relays", `{"title":"A plan","seats":{"a":"coder","b":"coder"}}`, nil))
 		harness.Eventually(t, "a seat's session", func() bool {
 			list, err := r.client.List(t.Context(), 0, 1)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/cmd/internal/harness"
+	"github.com/turnlog/turnlog/cmd/turnlog/e2e/internal/scripted"
 	"github.com/turnlog/turnlog/journal/event"
 )
 
@@ -83,7 +84,7 @@ func writeAgentConfig(t *testing.T, dir, content string) (args []string) {
 }
 
 // startFileAgent serves a chat agent with the real filesystem server. calls counts the tool calls that it has been sent.
-func startFileAgent(t *testing.T, model fakeModel) (s *harness.Server, dir string, calls func() int) {
+func startFileAgent(t *testing.T, model scripted.Model) (s *harness.Server, dir string, calls func() int) {
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	harness.Must(t, err)
 	s = harness.Start(t, harness.Options{Args: writeAgentConfig(t, dir, fmt.Sprintf(`
@@ -104,7 +105,7 @@ tools = { read_text_file = "allow" }
 }
 
 func TestChatAgentWritesOnceAfterACrashAtItsGate(t *testing.T) {
-	model := startModel(t, nil)
+	model := scripted.Start(t, nil)
 	s, dir, calls := startFileAgent(t, model)
 	note := filepath.Join(dir, "note.txt")
 	session := newModelSession(t, s, "")
@@ -127,14 +128,14 @@ func TestChatAgentWritesOnceAfterACrashAtItsGate(t *testing.T) {
 	if content, _ := os.ReadFile(note); string(content) != "hello" || calls() != 1 {
 		t.Errorf("the file holds %q after %d calls, want hello after 1", content, calls())
 	}
-	requests := model.requests(t)
+	requests := model.Requests(t)
 	if len(requests) != 3 || requests[2].Messages[1].Reasoning != "it needs a file" {
 		t.Errorf("want 3 requests, the last with the call's reasoning; got %+v", requests)
 	}
 }
 
 func TestChatAgentNeverRepeatsAToolThatACrashCutOff(t *testing.T) {
-	model := startModel(t, nil)
+	model := scripted.Start(t, nil)
 	s, dir, calls := startFileAgent(t, model)
 	endless := filepath.Join(dir, "fifo")
 	harness.Must(t, syscall.Mkfifo(endless, 0o600))
@@ -147,14 +148,14 @@ func TestChatAgentNeverRepeatsAToolThatACrashCutOff(t *testing.T) {
 	session.post("/restore", nil)
 	session.send("and now?")
 	session.expectAnswer(1, "echo: and now?")
-	if told := model.requests(t)[1].Messages[2].Text; !strings.Contains(told, agent.OutcomeUnknown.Text) || calls() != 1 {
+	if told := model.Requests(t)[1].Messages[2].Text; !strings.Contains(told, agent.OutcomeUnknown.Text) || calls() != 1 {
 		t.Errorf("the model was told %q after %d calls", told, calls())
 	}
 }
 
 func TestChatAgentFromFlags(t *testing.T) {
 	const key = "sk-dummy-0123456789"
-	model := startModel(t, func(req modelRequest) *modelReply { return &modelReply{Text: "I am " + req.Model} })
+	model := scripted.Start(t, func(req scripted.Request) *scripted.Reply { return &scripted.Reply{Text: "I am " + req.Model} })
 	s := harness.Start(t, harness.Options{
 		Args: []string{"--model-url", model.URL + "/v1", "--model", "tiny", "--log-level", "debug"}, Env: []string{"TURNLOG_MODEL_KEY=" + key},
 	})
@@ -165,7 +166,7 @@ func TestChatAgentFromFlags(t *testing.T) {
 
 	store, err := os.ReadFile(filepath.Join(s.Data, "journal.db"))
 	harness.Must(t, err)
-	if sent := model.requests(t)[0].Key; sent != key || strings.Contains(string(store)+s.Log(), key) {
+	if sent := model.Requests(t)[0].Key; sent != key || strings.Contains(string(store)+s.Log(), key) {
 		t.Errorf("the key must reach the model (it got %q), but neither the store nor the log", sent)
 	}
 }
@@ -173,7 +174,7 @@ func TestChatAgentFromFlags(t *testing.T) {
 func TestSeveralAgentsFromAConfigFile(t *testing.T) {
 	const demo = "[agents.plain]\nkind = 'demo'\n"
 	dir := t.TempDir()
-	model := startModel(t, func(req modelRequest) *modelReply { return &modelReply{Text: "I am " + req.Model} })
+	model := scripted.Start(t, func(req scripted.Request) *scripted.Reply { return &scripted.Reply{Text: "I am " + req.Model} })
 	chat := func(name string) string {
 		return fmt.Sprintf("[agents.%s]\nkind = 'chat'\nurl = '%s/v1'\nmodel = %[1]q\n", name, model.URL)
 	}

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/turnlog/turnlog/cmd/internal/harness"
+	"github.com/turnlog/turnlog/cmd/turnlog/e2e/internal/browser"
 )
 
 func TestCLIDescribesAndFindsSessions(t *testing.T) {
@@ -121,27 +122,27 @@ func TestConsoleHidesWhatIsSetAside(t *testing.T) {
 	u := newCLIUser(t, harness.Options{})
 	id := u.start("one", "idle")
 	u.ok("send", id, "two", "--wait")
-	tab := openBrowser(t, consoleAddress(u.URL, id))
-	tab.shows(consoleAnswers, "one", "two")
+	tab := browser.Open(t, consoleAddress(u.URL, id))
+	tab.Shows(consoleAnswers, "one", "two")
 	u.ok("rewind", id, "three", "--wait")
-	tab.shows(consoleAnswers, "one", "three")
-	tab.shows(".bubble", "one", "three")
-	openBrowser(t, consoleAddress(u.URL, id)).shows(".bubble", "one", "three")
+	tab.Shows(consoleAnswers, "one", "three")
+	tab.Shows(".bubble", "one", "three")
+	browser.Open(t, consoleAddress(u.URL, id)).Shows(".bubble", "one", "three")
 }
 
 func TestConsoleShowsReasonsClientToolsAndUploads(t *testing.T) {
 	u := newCLIUser(t, harness.Options{})
 	id := strings.TrimSpace(u.ok("send", "new", "/call locate", "--set", `tools=[{"name":"locate"}]`, "--attach", writePicture(t, "a.png")))
-	tab := openBrowser(t, consoleAddress(u.URL, id))
-	tab.until(`$(".picture")[0]?.naturalWidth === 30`)
-	tab.mentions(".gate", "Waiting for the application")
-	tab.until(`$(".gate input")[0].value = "京都"`)
-	tab.click("Answer")
-	tab.mentions(consoleAnswers, "京都")
+	tab := browser.Open(t, consoleAddress(u.URL, id))
+	tab.Until(`$(".picture")[0]?.naturalWidth === 30`)
+	tab.Mentions(".gate", "Waiting for the application")
+	tab.Until(`$(".gate input")[0].value = "京都"`)
+	tab.Click("Answer")
+	tab.Mentions(consoleAnswers, "京都")
 
 	u.await(id, "idle")
 	u.ok("send", id, "/tool")
 	u.await(id, "waiting_on_gate")
 	u.ok("answer", id, "deny", "<b>no</b>")
-	tab.shows(".events .tool-decision", "Run", "Denied: <b>no</b>")
+	tab.Shows(".events .tool-decision", "Run", "Denied: <b>no</b>")
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/turnlog/turnlog/cmd/internal/harness"
+	"github.com/turnlog/turnlog/cmd/turnlog/e2e/internal/browser"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/reader"
@@ -46,12 +47,12 @@ func consoleStore(t *testing.T, turns int) (data, session string) {
 }
 
 // showsLastTurns checks that the page has the last of a consoleStore's turns, each once and in order.
-func (b *browserTab) showsLastTurns(turns int) {
-	b.t.Helper()
-	said := strings.Split(browserValue[string](b, `text(%s)`, consoleSaid), "|")
+func showsLastTurns(b *browser.Tab, turns int) {
+	b.T.Helper()
+	said := strings.Split(browser.Value[string](b, `text(%s)`, consoleSaid), "|")
 	for i, text := range said {
 		if want := fmt.Sprint("turn ", turns-len(said)+i); text != want {
-			b.t.Fatalf("message %d is %q, want %q", i, text, want)
+			b.T.Fatalf("message %d is %q, want %q", i, text, want)
 		}
 	}
 }
@@ -59,38 +60,38 @@ func (b *browserTab) showsLastTurns(turns int) {
 func TestConsoleOpensALongSessionAtItsEnd(t *testing.T) {
 	const turns = 3334 // over 10,000 events
 	data, session := consoleStore(t, turns)
-	tab := openBrowser(t, consoleAddress(harness.Start(t, harness.Options{Data: data}).URL, session))
-	tab.until(`$(%s).slice(-1).some((e) => e.innerText === %s && e.getBoundingClientRect().bottom < innerHeight)`, consoleAnswers, fmt.Sprint("turn ", turns-1))
+	tab := browser.Open(t, consoleAddress(harness.Start(t, harness.Options{Data: data}).URL, session))
+	tab.Until(`$(%s).slice(-1).some((e) => e.innerText === %s && e.getBoundingClientRect().bottom < innerHeight)`, consoleAnswers, fmt.Sprint("turn ", turns-1))
 
-	fetched := browserValue[int](tab, `performance.getEntriesByType("resource").filter((r) => r.name.includes("/v1/")).reduce((sum, r) => sum + r.decodedBodySize, 0)`)
-	if pages := tab.asked("/history?"); len(pages) != 1 || fetched == 0 || fetched > 128<<10 {
+	fetched := browser.Value[int](tab, `performance.getEntriesByType("resource").filter((r) => r.name.includes("/v1/")).reduce((sum, r) => sum + r.decodedBodySize, 0)`)
+	if pages := tab.Asked("/history?"); len(pages) != 1 || fetched == 0 || fetched > 128<<10 {
 		t.Errorf("opening fetched %d bytes and the pages %q, want one page and at most 128 KiB", fetched, pages)
 	}
 
-	tab.until(`($(".scroll")[0].scrollTop = 0, $(".said").length > 120)`)
-	tab.showsLastTurns(turns)
-	tab.say(fmt.Sprint("turn ", turns))
-	tab.mentions(consoleAnswers, fmt.Sprint("turn ", turns))
-	tab.showsLastTurns(turns + 1)
+	tab.Until(`($(".scroll")[0].scrollTop = 0, $(".said").length > 120)`)
+	showsLastTurns(tab, turns)
+	compose(tab, fmt.Sprint("turn ", turns))
+	tab.Mentions(consoleAnswers, fmt.Sprint("turn ", turns))
+	showsLastTurns(tab, turns+1)
 }
 
 func TestConsoleAsksForASessionAndItsHistoryTogether(t *testing.T) {
 	s := harness.Start(t, harness.Options{})
 	network := startConsoleNetwork(t, s)
 	network.stall("overview")
-	tab := openBrowser(t, consoleAddress(network.URL, consoleSession(t, s, "hello")))
-	harness.Eventually(t, "a request for the history", func() bool { return len(tab.asked("/history?")) > 0 })
+	tab := browser.Open(t, consoleAddress(network.URL, consoleSession(t, s, "hello")))
+	harness.Eventually(t, "a request for the history", func() bool { return len(tab.Asked("/history?")) > 0 })
 }
 
 func TestConsoleOnAReadOnlyServer(t *testing.T) {
 	const turns = 120
 	data, session := consoleStore(t, turns)
-	tab := openBrowser(t, consoleAddress(harness.Start(t, harness.Options{Data: data, Args: []string{"--read-only"}}).URL, session))
-	tab.until(`($(".scroll")[0].scrollTop = 0, $(".said").length === %s)`, turns)
-	tab.showsLastTurns(turns)
-	tab.shows(".who", "Read-only server")
-	tab.shows("#message, .earlier, .toast, .connection:not(:empty)")
+	tab := browser.Open(t, consoleAddress(harness.Start(t, harness.Options{Data: data, Args: []string{"--read-only"}}).URL, session))
+	tab.Until(`($(".scroll")[0].scrollTop = 0, $(".said").length === %s)`, turns)
+	showsLastTurns(tab, turns)
+	tab.Shows(".who", "Read-only server")
+	tab.Shows("#message, .earlier, .toast, .connection:not(:empty)")
 
-	tab.do(chromedp.Evaluate[chromedp.Void](`location.hash = "#/sessions/` + uuid.NewString() + `"`))
-	tab.shows(".empty h2", "No such session")
+	tab.Do(chromedp.Evaluate[chromedp.Void](`location.hash = "#/sessions/` + uuid.NewString() + `"`))
+	tab.Shows(".empty h2", "No such session")
 }

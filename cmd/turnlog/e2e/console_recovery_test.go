@@ -19,18 +19,19 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/turnlog/turnlog/cmd/internal/harness"
+	"github.com/turnlog/turnlog/cmd/turnlog/e2e/internal/browser"
 )
 
 // counted waits until an element holds more than least of the demo agent's chunks, and returns
 // how many. Each look must find them in order from the first, with none lost or repeated.
-func (b *browserTab) counted(selector string, least int) (n int) {
-	b.t.Helper()
-	harness.Eventually(b.t, fmt.Sprintf("more than %d chunks in %s", least, selector), func() bool {
-		text, _ := browserEval[string](b, `text(%s)`, selector) // It fails while the page reloads.
+func counted(b *browser.Tab, selector string, least int) (n int) {
+	b.T.Helper()
+	harness.Eventually(b.T, fmt.Sprintf("more than %d chunks in %s", least, selector), func() bool {
+		text, _ := browser.Eval[string](b, `text(%s)`, selector) // It fails while the page reloads.
 		chunks := strings.Fields(text)
 		for i, chunk := range chunks {
 			if chunk != "c"+strconv.Itoa(i) {
-				b.t.Fatalf("chunk %d is %q in: %s", i, chunk, text)
+				b.T.Fatalf("chunk %d is %q in: %s", i, chunk, text)
 			}
 		}
 		n = len(chunks)
@@ -96,86 +97,86 @@ func (n *consoleNetwork) cut() {
 }
 
 func TestConsoleReloadsInMidAnswer(t *testing.T) {
-	tab := openBrowser(t, harness.Start(t, harness.Options{}).URL)
-	tab.say("/slow 100000")
-	seen := tab.counted(".live .step", 20)
-	tab.write("#message", "half a thought")
-	tab.do(chromedp.Reload())
-	seen = tab.counted(".live .step", seen+20)
-	tab.until(`$("#message")[0].value === "half a thought"`)
+	tab := browser.Open(t, harness.Start(t, harness.Options{}).URL)
+	compose(tab, "/slow 100000")
+	seen := counted(tab, ".live .step", 20)
+	tab.Write("#message", "half a thought")
+	tab.Do(chromedp.Reload())
+	seen = counted(tab, ".live .step", seen+20)
+	tab.Until(`$("#message")[0].value === "half a thought"`)
 
-	tab.click("Stop")
-	tab.counted(consoleAnswers, seen-1)
-	tab.shows(".live .step")
-	tab.shows(consoleSaid, "/slow 100000")
+	tab.Click("Stop")
+	counted(tab, consoleAnswers, seen-1)
+	tab.Shows(".live .step")
+	tab.Shows(consoleSaid, "/slow 100000")
 }
 
 func TestConsoleRidesThroughAKill(t *testing.T) {
 	s := harness.Start(t, harness.Options{Token: consoleToken})
-	tab := openBrowser(t, s.URL)
-	tab.signIn(consoleToken)
-	tab.say("/slow 100000")
-	tab.counted(".live .step", 10)
-	tab.say("queued before")
-	tab.shows(".queue .tray-text", "queued before")
-	tab.counted(".live .step", 250) // The server saves a running answer once a second.
+	tab := browser.Open(t, s.URL)
+	signIn(tab, consoleToken)
+	compose(tab, "/slow 100000")
+	counted(tab, ".live .step", 10)
+	compose(tab, "queued before")
+	tab.Shows(".queue .tray-text", "queued before")
+	counted(tab, ".live .step", 250) // The server saves a running answer once a second.
 
 	s.Kill()
-	tab.shows(".connection", "Reconnecting…")
-	tab.say("sent meanwhile")
-	tab.shows(".sending .tray-text", "sent meanwhile")
+	tab.Shows(".connection", "Reconnecting…")
+	compose(tab, "sent meanwhile")
+	tab.Shows(".sending .tray-text", "sent meanwhile")
 	harness.Must(t, s.Restart())
 
-	tab.shows(consoleSaid, "/slow 100000", "queued before", "sent meanwhile")
-	tab.shows(".events .said ~ .said + .step", "queued before", "sent meanwhile")
-	tab.counted(".events .said:first-child + .step", 0)
-	tab.mentions(".notice", "The server went down")
-	tab.shows(".connection", "")
-	tab.shows(".live .step, .tray li")
+	tab.Shows(consoleSaid, "/slow 100000", "queued before", "sent meanwhile")
+	tab.Shows(".events .said ~ .said + .step", "queued before", "sent meanwhile")
+	counted(tab, ".events .said:first-child + .step", 0)
+	tab.Mentions(".notice", "The server went down")
+	tab.Shows(".connection", "")
+	tab.Shows(".live .step, .tray li")
 
-	before := browserValue[string](tab, `text(".events > *")`)
-	tab.do(chromedp.Reload())
-	tab.shows(".events > *", before)
+	before := browser.Value[string](tab, `text(".events > *")`)
+	tab.Do(chromedp.Reload())
+	tab.Shows(".events > *", before)
 }
 
 func TestConsoleRidesThroughADroppedNetwork(t *testing.T) {
 	s := harness.Start(t, harness.Options{})
 	network := startConsoleNetwork(t, s)
-	tab := openBrowser(t, consoleAddress(network.URL, consoleSession(t, s, "/slow 100000")))
-	seen := tab.counted(".live .step", 20)
+	tab := browser.Open(t, consoleAddress(network.URL, consoleSession(t, s, "/slow 100000")))
+	seen := counted(tab, ".live .step", 20)
 
 	network.cut()
-	tab.shows(".connection", "Reconnecting…")
+	tab.Shows(".connection", "Reconnecting…")
 	consoleSession(t, s, "made meanwhile")
 	network.down.Store(false)
-	tab.counted(".live .step", seen+100)
-	tab.mentions(".sessions", "made meanwhile")
-	tab.shows(".connection", "")
+	counted(tab, ".live .step", seen+100)
+	tab.Mentions(".sessions", "made meanwhile")
+	tab.Shows(".connection", "")
 }
 
 func TestConsoleStaysLiveWhenItsWorkerFailsToLoad(t *testing.T) {
 	s := harness.Start(t, harness.Options{})
 	network := startConsoleNetwork(t, s)
 	network.intercept("worker.js", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
-	tab := openBrowser(t, network.URL)
-	tab.shows(".sessions .footnote", "No sessions yet.")
+	tab := browser.Open(t, network.URL)
+	tab.Shows(".sessions .footnote", "No sessions yet.")
 	consoleSession(t, s, "made later")
-	tab.shows(".sessions .title", "made later")
+	tab.Shows(".sessions .title", "made later")
 }
 
 func TestConsoleRunsARetriedMessageOnce(t *testing.T) {
 	s := harness.Start(t, harness.Options{})
 	network := startConsoleNetwork(t, s)
-	tab := openBrowser(t, consoleAddress(network.URL, consoleSession(t, s, "first")))
+	tab := browser.Open(t, consoleAddress(network.URL, consoleSession(t, s, "first")))
 	network.loseReplies.Store(true)
-	tab.say("only once")
+	compose(tab, "only once")
 	harness.Eventually(t, "a retry", func() bool { return network.lost.Load() >= 2 })
-	tab.do(chromedp.Reload())
-	tab.shows(".sending .tray-text", "only once")
+	tab.Do(chromedp.Reload())
+	tab.Shows(".sending .tray-text", "only once")
 	network.loseReplies.Store(false)
 
-	tab.say("last")
-	tab.shows(consoleAnswers, "first", "only once", "last")
+	compose(tab, "last")
+	tab.Shows(consoleAnswers, "first", "only once", "last")
 }
 
 // While it stops, or is too busy, the server answers 500 and says that a retry may help.
@@ -186,54 +187,54 @@ func TestConsoleWaitsForABusyServer(t *testing.T) {
 		http.Error(w, `{"error":{"code":"internal","message":"the server is shutting down","retryable":true}}`, http.StatusInternalServerError)
 	}
 	admitStreams, admitInput := network.intercept("events", busy), network.intercept("input", busy)
-	tab := openBrowser(t, consoleAddress(network.URL, consoleSession(t, s, "/slow 100000")))
-	tab.say("patient")
-	harness.Eventually(t, "retries", func() bool { return len(tab.asked("/events")) > 1 && len(tab.asked("/input")) > 1 })
+	tab := browser.Open(t, consoleAddress(network.URL, consoleSession(t, s, "/slow 100000")))
+	compose(tab, "patient")
+	harness.Eventually(t, "retries", func() bool { return len(tab.Asked("/events")) > 1 && len(tab.Asked("/input")) > 1 })
 	admitStreams()
 	admitInput()
-	tab.shows(".queue .tray-text", "patient")
-	tab.counted(".live .step", 0)
+	tab.Shows(".queue .tray-text", "patient")
+	counted(tab, ".live .step", 0)
 }
 
 func TestConsoleOpensTheSessionThatItStartedBeforeAReload(t *testing.T) {
 	network := startConsoleNetwork(t, harness.Start(t, harness.Options{}))
-	tab := openBrowser(t, network.URL)
+	tab := browser.Open(t, network.URL)
 	admit := network.intercept("sessions", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
-	tab.say("first")
-	tab.shows(".sending .tray-text", "first")
+	compose(tab, "first")
+	tab.Shows(".sending .tray-text", "first")
 	network.stall("agents")
-	tab.do(chromedp.Reload())
+	tab.Do(chromedp.Reload())
 	admit()
-	tab.shows(consoleAnswers, "first")
+	tab.Shows(consoleAnswers, "first")
 }
 
 // Every tab is visible and shows another running session, which is the worst case for six connections.
 func TestConsoleInTenTabs(t *testing.T) {
 	s := harness.Start(t, harness.Options{})
-	tabs := []*browserTab{openBrowser(t, s.URL)}
+	tabs := []*browser.Tab{browser.Open(t, s.URL)}
 	for len(tabs) < 10 {
-		tabs = append(tabs, tabs[0].another(s.URL))
+		tabs = append(tabs, tabs[0].Another(s.URL))
 	}
 	for _, tab := range tabs {
-		tab.do(chromedp.EmulateViewport(800, 400)) // Ten large windows are slow to paint without a GPU.
-		tab.write("#message", "/slow 100000")
+		tab.Do(chromedp.EmulateViewport(800, 400)) // Ten large windows are slow to paint without a GPU.
+		tab.Write("#message", "/slow 100000")
 	}
 	for _, tab := range tabs {
-		tab.enter()
+		tab.Enter()
 	}
 	for _, tab := range tabs {
-		tab.until(`!document.hidden && $(".sessions .state.running").length === 10`)
-		tab.counted(".live .step", tab.counted(".live .step", 0))
+		tab.Until(`!document.hidden && $(".sessions .state.running").length === 10`)
+		counted(tab, ".live .step", counted(tab, ".live .step", 0))
 	}
 	for i, tab := range tabs {
-		tab.say(fmt.Sprint("tab ", i))
-		tab.shows(".queue .tray-text", fmt.Sprint("tab ", i))
-		tab.click("Stop")
+		compose(tab, fmt.Sprint("tab ", i))
+		tab.Shows(".queue .tray-text", fmt.Sprint("tab ", i))
+		tab.Click("Stop")
 	}
 	consoleSession(t, s, "/tool")
 	for i, tab := range tabs {
-		tab.shows(".events .said ~ .said + .step", fmt.Sprint("tab ", i))
-		tab.counted(".events .said:first-child + .step", 0)
-		tab.until(`document.title.startsWith("(1) ")`)
+		tab.Shows(".events .said ~ .said + .step", fmt.Sprint("tab ", i))
+		counted(tab, ".events .said:first-child + .step", 0)
+		tab.Until(`document.title.startsWith("(1) ")`)
 	}
 }

@@ -14,6 +14,8 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/turnlog/turnlog/cmd/internal/harness"
+	"github.com/turnlog/turnlog/cmd/turnlog/e2e/internal/browser"
+	"github.com/turnlog/turnlog/cmd/turnlog/e2e/internal/scripted"
 )
 
 // consoleAgent plays a role in a relay, over REST.
@@ -26,20 +28,20 @@ type consoleAgent struct {
 }
 
 // joinFromConsole redeems the code in the invitation that the page shows for a role.
-func joinFromConsole(tab *browserTab, s *harness.Server, role string) *consoleAgent {
-	tab.t.Helper()
-	tab.mentions(".invitation", "Invitation for "+role)
-	invitation := browserValue[string](tab, `$(".invitation").find((e) => e.textContent.startsWith(%s)).textContent`, "Invitation for "+role)
+func joinFromConsole(tab *browser.Tab, s *harness.Server, role string) *consoleAgent {
+	tab.T.Helper()
+	tab.Mentions(".invitation", "Invitation for "+role)
+	invitation := browser.Value[string](tab, `$(".invitation").find((e) => e.textContent.startsWith(%s)).textContent`, "Invitation for "+role)
 	code := regexp.MustCompile(`"code": ?"([^"]+)"`).FindStringSubmatch(invitation)
 	if code == nil {
-		tab.t.Fatalf("no code in the invitation: %s", invitation)
+		tab.T.Fatalf("no code in the invitation: %s", invitation)
 	}
 	var joined struct {
 		RelayID string `json:"relay_id"`
 		Token   string
 	}
-	harness.Must(tab.t, s.Call("POST", "/relay/v1/redeem", map[string]string{"code": code[1]}, &joined))
-	return &consoleAgent{tab.t, s, role, "/relay/v1/relays/" + joined.RelayID + "/", joined.Token}
+	harness.Must(tab.T, s.Call("POST", "/relay/v1/redeem", map[string]string{"code": code[1]}, &joined))
+	return &consoleAgent{tab.T, s, role, "/relay/v1/relays/" + joined.RelayID + "/", joined.Token}
 }
 
 func (a *consoleAgent) call(method, route string, body any) (reply map[string]any) {
@@ -76,71 +78,71 @@ const consoleContract = `{"expected_parent_id": null, "contract": {"summary": "S
 
 func TestConsoleFollowsARelayToReady(t *testing.T) {
 	s := harness.Start(t, harness.Options{Token: consoleToken})
-	tab := openBrowser(t, s.URL)
-	tab.signIn(consoleToken)
-	tab.click("Relays")
-	tab.click("New relay")
-	tab.write("[name=title]", "Search")
-	tab.write("[name=brief]", "Plan the **search**.")
-	tab.click("Create the relay")
-	tab.shows(".people .state", "Not joined", "Not joined")
-	tab.click("Invite") // Its first invitation is as good as lost.
-	tab.shows(".invitation b", "Invitation for frontend", "Invitation for backend")
+	tab := browser.Open(t, s.URL)
+	signIn(tab, consoleToken)
+	tab.Click("Relays")
+	tab.Click("New relay")
+	tab.Write("[name=title]", "Search")
+	tab.Write("[name=brief]", "Plan the **search**.")
+	tab.Click("Create the relay")
+	tab.Shows(".people .state", "Not joined", "Not joined")
+	tab.Click("Invite") // Its first invitation is as good as lost.
+	tab.Shows(".invitation b", "Invitation for frontend", "Invitation for backend")
 
 	backend, frontend := joinFromConsole(tab, s, "backend"), joinFromConsole(tab, s, "frontend")
-	tab.shows(".people .state", "Has the turn", "Joined")
-	tab.shows(".invitation")
+	tab.Shows(".people .state", "Has the turn", "Joined")
+	tab.Shows(".invitation")
 	first := backend.call("POST", "plan", consoleContract)
 	backend.call("POST", "turns", map[string]string{"request_id": "1", "body": "A first *draft*. <script>"})
-	tab.shows(".transcript .prose", "Plan the search.", "A first draft. <script>")
+	tab.Shows(".transcript .prose", "Plan the search.", "A first draft. <script>")
 	frontend.call("POST", "plan/patch", map[string]any{"expected_parent_id": first["revision_id"],
 		"patch": []map[string]string{{"op": "replace", "path": "/interfaces/0/spec", "value": "GET /search?q=&page="}}})
-	tab.shows(".contract del, .contract ins", "GET /search?q=", "GET /search?q=&page=")
+	tab.Shows(".contract del, .contract ins", "GET /search?q=", "GET /search?q=&page=")
 
 	frontend.call("POST", "questions", map[string]any{"to": "owner", "body": "Is paging wanted?"})
-	tab.mentions(".gate", "Is paging wanted?")
-	tab.write(".gate input", "Yes.")
-	tab.enter()
-	tab.shows(".gate")
-	tab.write(".composer textarea", "Mind the accents.")
-	tab.enter()
-	tab.mentions(".gate", "Waits for backend and frontend")
+	tab.Mentions(".gate", "Is paging wanted?")
+	tab.Write(".gate input", "Yes.")
+	tab.Enter()
+	tab.Shows(".gate")
+	tab.Write(".composer textarea", "Mind the accents.")
+	tab.Enter()
+	tab.Mentions(".gate", "Waits for backend and frontend")
 	backend.call("POST", "interventions/i1/respond", map[string]string{"body": "Will do."})
-	tab.mentions(".gate", "Waits for frontend")
-	tab.click("Withdraw")
-	tab.shows(".gate")
+	tab.Mentions(".gate", "Waits for frontend")
+	tab.Click("Withdraw")
+	tab.Shows(".gate")
 
-	tab.click("Pause")
-	tab.shows(".bar .state", "Paused")
-	tab.click("Resume")
-	tab.shows(".bar .state", "Active") // The buttons are drawn anew with each status.
-	tab.click("Pass the turn")
-	tab.shows(".people .state", "Has the turn", "Joined")
+	tab.Click("Pause")
+	tab.Shows(".bar .state", "Paused")
+	tab.Click("Resume")
+	tab.Shows(".bar .state", "Active") // The buttons are drawn anew with each status.
+	tab.Click("Pass the turn")
+	tab.Shows(".people .state", "Has the turn", "Joined")
 
 	backend.approve()
 	frontend.approve()
-	tab.shows(".bar .state", "Handing off")
-	tab.click("handoff-frontend.md")
-	tab.mentions(".handoffs .prose", "Search box")
+	tab.Shows(".bar .state", "Handing off")
+	tab.Click("handoff-frontend.md")
+	tab.Mentions(".handoffs .prose", "Search box")
 	backend.declareReady()
 	frontend.declareReady()
-	tab.shows(".bar .state, .people .state", "Ready", "Ready", "Ready")
+	tab.Shows(".bar .state, .people .state", "Ready", "Ready", "Ready")
 
-	tab.click("Close the relay")
-	tab.click("Close")
-	tab.click("Delete the relay")
-	tab.click("Delete")
-	tab.shows(".empty h2", "No relays yet")
-	if streams := tab.asked("/events"); len(streams) > 0 {
+	tab.Click("Close the relay")
+	tab.Click("Close")
+	tab.Click("Delete the relay")
+	tab.Click("Delete")
+	tab.Shows(".empty h2", "No relays yet")
+	if streams := tab.Asked("/events"); len(streams) > 0 {
 		t.Errorf("a relay's page holds no connection, but opened %s", strings.Join(streams, ", "))
 	}
 }
 
 // startRelayFromConsole creates a relay with the form's defaults.
-func startRelayFromConsole(t *testing.T, url string) *browserTab {
-	tab := openBrowser(t, url+"/#/relays/new")
-	tab.write("[name=title]", "Search")
-	tab.enter()
+func startRelayFromConsole(t *testing.T, url string) *browser.Tab {
+	tab := browser.Open(t, url+"/#/relays/new")
+	tab.Write("[name=title]", "Search")
+	tab.Enter()
 	return tab
 }
 
@@ -153,19 +155,19 @@ func TestConsoleMarksLinesThatMovedBetweenRevisions(t *testing.T) {
 		revision = backend.call("POST", "plan/patch", map[string]any{"expected_parent_id": revision["revision_id"],
 			"patch": []map[string]string{{"op": "replace", "path": "/interfaces/0/spec", "value": spec}}})
 	}
-	tab.until(`$(".clause:last-child dd:last-child > *").map((e) => ({DEL: "-", INS: "+"}[e.tagName] ?? "") + e.textContent).join(" ") === %s`,
+	tab.Until(`$(".clause:last-child dd:last-child > *").map((e) => ({DEL: "-", INS: "+"}[e.tagName] ?? "") + e.textContent).join(" ") === %s`,
 		"Request: q -page Reply: hits +page +q")
-	tab.click("Mark changes")
-	tab.shows(".contract :is(ins, del)")
+	tab.Click("Mark changes")
+	tab.Shows(".contract :is(ins, del)")
 }
 
 func TestConsoleCopiesAnInvitationAndShowsWhoIsIdle(t *testing.T) {
 	s := harness.Start(t, harness.Options{})
 	network := startConsoleNetwork(t, s)
 	tab := startRelayFromConsole(t, network.URL)
-	tab.until(`navigator.clipboard.writeText = async (text) => window.copied = text`)
-	tab.click("Copy the invitation for frontend")
-	tab.until(`window.copied === $(".invitation pre")[1].textContent`)
+	tab.Until(`navigator.clipboard.writeText = async (text) => window.copied = text`)
+	tab.Click("Copy the invitation for frontend")
+	tab.Until(`window.copied === $(".invitation pre")[1].textContent`)
 
 	joinFromConsole(tab, s, "backend")
 	joinFromConsole(tab, s, "frontend")
@@ -173,22 +175,22 @@ func TestConsoleCopiesAnInvitationAndShowsWhoIsIdle(t *testing.T) {
 		reply, _ := s.Do("GET", r.URL.Path, nil)
 		_, _ = w.Write(bytes.ReplaceAll(reply.Body, []byte(`"idle":false`), []byte(`"idle":true`)))
 	})
-	tab.shows(".people .state", "Idle, and has the turn", "Idle")
+	tab.Shows(".people .state", "Idle, and has the turn", "Idle")
 }
 
 func TestConsoleSeatsAHostedAgent(t *testing.T) {
-	model := startModel(t, func(modelRequest) *modelReply {
-		return &modelReply{Calls: []modelCall{{"ask_user", `{"question": "Which database?"}`}}}
+	model := scripted.Start(t, func(scripted.Request) *scripted.Reply {
+		return &scripted.Reply{Calls: []scripted.Call{{"ask_user", `{"question": "Which database?"}`}}}
 	})
 	s := harness.Start(t, harness.Options{Args: []string{"--model-url", model.URL + "/v1", "--model", "scripted"}})
-	tab := openBrowser(t, s.URL+"/#/relays/new")
-	tab.write("[name=title]", "Search")
-	tab.until(`($("select")[0].focus(), true)`)
-	tab.do(chromedp.KeyEvent(kb.ArrowDown))
-	tab.click("Create the relay")
-	tab.shows(".invitation b", "Invitation for frontend")
+	tab := browser.Open(t, s.URL+"/#/relays/new")
+	tab.Write("[name=title]", "Search")
+	tab.Until(`($("select")[0].focus(), true)`)
+	tab.Do(chromedp.KeyEvent(kb.ArrowDown))
+	tab.Click("Create the relay")
+	tab.Shows(".invitation b", "Invitation for frontend")
 	joinFromConsole(tab, s, "frontend")
-	tab.shows(".people .state", "Needs you", "Joined")
-	tab.click(browserValue[string](tab, `text(".people a")`))
-	tab.mentions(".gate", "Which database?")
+	tab.Shows(".people .state", "Needs you", "Joined")
+	tab.Click(browser.Value[string](tab, `text(".people a")`))
+	tab.Mentions(".gate", "Which database?")
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/turnlog/turnlog/cmd/internal/harness"
+	"github.com/turnlog/turnlog/cmd/turnlog/e2e/internal/browser"
 	"github.com/turnlog/turnlog/internal/transcript"
 	"github.com/turnlog/turnlog/internal/transcript/transcripttest"
 )
@@ -49,9 +50,9 @@ func TestConsoleBuildsTheSameTranscriptAsGo(t *testing.T) {
 	for seed := range uint64(12) {
 		cases = append(cases, transcripttest.Case{Name: fmt.Sprint("seed ", seed), Stream: transcripttest.Record(t, seed).Stream})
 	}
-	tab := openBrowser(t, harness.Start(t, harness.Options{}).URL)
+	tab := browser.Open(t, harness.Start(t, harness.Options{}).URL)
 	for _, c := range cases {
-		page := browserValue[struct {
+		page := browser.Value[struct {
 			Live               []string
 			Running, Backwards [][]string
 		}](tab, consoleOutline, c.Stream)
@@ -73,32 +74,32 @@ func TestConsoleBuildsTheSameTranscriptAsGo(t *testing.T) {
 }
 
 func TestConsoleShowsAWarningAndAFollowUp(t *testing.T) {
-	tab := openBrowser(t, startCoderServer(t).URL)
-	tab.shows(".warning", coderWarning)
-	tab.until(`!document.querySelector(".warning b")`)
+	tab := browser.Open(t, startCoderServer(t).URL)
+	tab.Shows(".warning", coderWarning)
+	tab.Until(`!document.querySelector(".warning b")`)
 	choose := func(name string) {
-		tab.until(`($("select")[0].value = %s, $("select")[0].dispatchEvent(new Event("change")))`, name)
+		tab.Until(`($("select")[0].value = %s, $("select")[0].dispatchEvent(new Event("change")))`, name)
 	}
 	choose("demo")
-	tab.shows(".warning")
+	tab.Shows(".warning")
 	choose("coder")
 
-	tab.say("build")
-	tab.shows(consoleAnswers, "started build", "the build passed")
-	tab.mentions(".events .step + .follow-up", "The agent went on by itself")
-	tab.until(`$(".said").length === 1 && !document.body.textContent.includes(%s)`, transcripttest.KeptMark)
+	compose(tab, "build")
+	tab.Shows(consoleAnswers, "started build", "the build passed")
+	tab.Mentions(".events .step + .follow-up", "The agent went on by itself")
+	tab.Until(`$(".said").length === 1 && !document.body.textContent.includes(%s)`, transcripttest.KeptMark)
 
-	tab.until(`location.hash = "#/relays/new"`)
-	tab.until(`$(".field-row select").length === 2`)
+	tab.Until(`location.hash = "#/relays/new"`)
+	tab.Until(`$(".field-row select").length === 2`)
 	choose("coder")
-	tab.shows(".warning", coderWarning)
+	tab.Shows(".warning", coderWarning)
 }
 
 func TestConsoleOffersToRunATurnThatNeverReachedItsAgent(t *testing.T) {
 	s := startCoderServer(t)
 	session := s.holdTurn()
-	tab := openBrowser(t, consoleAddress(s.URL, session))
-	tab.click("Run the waiting input")
-	tab.shows(consoleAnswers, "started slow")
-	tab.until(`!text("button").includes("Run the waiting input")`)
+	tab := browser.Open(t, consoleAddress(s.URL, session))
+	tab.Click("Run the waiting input")
+	tab.Shows(consoleAnswers, "started slow")
+	tab.Until(`!text("button").includes("Run the waiting input")`)
 }

@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	"github.com/turnlog/turnlog/cmd/internal/harness"
+	"github.com/turnlog/turnlog/cmd/turnlog/e2e/internal/scripted"
 )
 
 // doctorCommand runs in dir, with no other environment than env.
@@ -44,7 +45,7 @@ func wantReport(t *testing.T, got harness.Result, code int, parts ...string) {
 }
 
 func TestDoctorBesideARunningServer(t *testing.T) {
-	dir, model := t.TempDir(), startModel(t, nil)
+	dir, model := t.TempDir(), scripted.Start(t, nil)
 	s := harness.Start(t, harness.Options{})
 	args := writeAgentConfig(t, dir, fmt.Sprintf(`
 serve = { addr = %q, data = %q }
@@ -64,7 +65,7 @@ kind = "demo"
 }
 
 func TestDoctorAsksOverEachAPI(t *testing.T) {
-	model := startModel(t, nil)
+	model := scripted.Start(t, nil)
 	for _, api := range []string{"chat", "responses", "anthropic"} {
 		cmd := doctorCommand(t, t.TempDir(), nil, "--model-url", model.URL+"/v1", "--model", "m", "--model-api", api)
 		wantReport(t, harness.Finish(t, cmd), 0, "ok       model m", "the "+api+" API")
@@ -72,7 +73,7 @@ func TestDoctorAsksOverEachAPI(t *testing.T) {
 }
 
 func TestDoctorWithACodingAgent(t *testing.T) {
-	dir, model := t.TempDir(), startModel(t, nil)
+	dir, model := t.TempDir(), scripted.Start(t, nil)
 	args := writeAgentConfig(t, dir, "[agents.own]\nkind = 'acp'\ncommand = 'true'\nmcp.bad.command = 'sh -c \"exit 3\"'")
 	wantReport(t, harness.Finish(t, doctorCommand(t, dir, opencodeProgram.install(t, model.URL), append(args, "--coder", "OpenCode")...)), 1,
 		"Agent coder (acp)", "ok       program opencode", "ok       approvals", "ok       model",

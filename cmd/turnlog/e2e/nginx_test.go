@@ -20,6 +20,7 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/turnlog/turnlog/cmd/internal/harness"
+	"github.com/turnlog/turnlog/cmd/turnlog/e2e/internal/browser"
 	"github.com/turnlog/turnlog/journal/event"
 )
 
@@ -101,17 +102,17 @@ func TestNginx(t *testing.T) {
 }
 
 func nginxConsole(t *testing.T, front *harness.Server) {
-	tab := openBrowser(t, "about:blank")
-	_, err := chromedp.Call(tab.ctx, security.SetIgnoreCertificateErrors, security.SetIgnoreCertificateErrorsParams{Ignore: true})
+	tab := browser.Open(t, "about:blank")
+	_, err := chromedp.Call(tab.Ctx, security.SetIgnoreCertificateErrors, security.SetIgnoreCertificateErrorsParams{Ignore: true})
 	harness.Must(t, err)
-	tab.do(chromedp.Navigate(strings.Replace(front.URL, "localhost", "127.0.0.1", 1)))
-	tab.signIn(front.Token)
-	tab.say("/slow 100000")
-	tab.mentions("body", "c0 c1 c2")
-	tab.click("Stop")
-	tab.say("/ask")
-	tab.click("blue")
-	tab.mentions(consoleAnswers, "tool said: blue")
+	tab.Do(chromedp.Navigate(strings.Replace(front.URL, "localhost", "127.0.0.1", 1)))
+	signIn(tab, front.Token)
+	compose(tab, "/slow 100000")
+	tab.Mentions("body", "c0 c1 c2")
+	tab.Click("Stop")
+	compose(tab, "/ask")
+	tab.Click("blue")
+	tab.Mentions(consoleAnswers, "tool said: blue")
 
 	// A browser that sends no Sec-Fetch-Site is judged by Origin and Host.
 	login, err := front.Do(http.MethodPost, "/v1/login", map[string]string{"token": front.Token}, "Origin", front.URL)

@@ -13,17 +13,18 @@ import (
 	"testing"
 
 	"github.com/turnlog/turnlog/cmd/internal/harness"
+	"github.com/turnlog/turnlog/cmd/turnlog/e2e/internal/scripted"
 )
 
 // seatScript is a model that does the first of its actions until it has none. It goes by the last message alone.
-func seatScript(req modelRequest) *modelReply {
-	call := func(tool string, args map[string]any) *modelReply {
+func seatScript(req scripted.Request) *scripted.Reply {
+	call := func(tool string, args map[string]any) *scripted.Reply {
 		i := slices.IndexFunc(req.Tools, func(name string) bool { return strings.HasSuffix(name, tool) })
 		if i < 0 {
-			return &modelReply{Text: "I have no " + tool}
+			return &scripted.Reply{Text: "I have no " + tool}
 		}
 		arguments, _ := json.Marshal(args)
-		return &modelReply{Calls: []modelCall{{req.Tools[i], string(arguments)}}}
+		return &scripted.Reply{Calls: []scripted.Call{{req.Tools[i], string(arguments)}}}
 	}
 	var result relayReply
 	if last := req.Messages[len(req.Messages)-1]; last.Role == "tool" {
@@ -39,7 +40,7 @@ func seatScript(req modelRequest) *modelReply {
 	case result.Instruction == "":
 		return call("get_state", map[string]any{})
 	case len(result.Actions) == 0:
-		return &modelReply{Text: "Nothing more to do."}
+		return &scripted.Reply{Text: "Nothing more to do."}
 	case result.Actions[0].Tool == "confirm_receipt":
 		return call("get_artifact", result.Actions[0].Arguments)
 	}
@@ -47,7 +48,7 @@ func seatScript(req modelRequest) *modelReply {
 }
 
 // seatsConfig has the chat agent "coder" on a model, and whatever else is given.
-func seatsConfig(t *testing.T, model fakeModel, more string) []string {
+func seatsConfig(t *testing.T, model scripted.Model, more string) []string {
 	path := filepath.Join(t.TempDir(), "turnlog.toml")
 	harness.Must(t, os.WriteFile(path, fmt.Appendf(nil, "[agents.coder]\nkind = 'chat'\nurl = '%s/v1'\nmodel = 'm'\n%s", model.URL, more), 0o600))
 	return []string{"--config", path}
@@ -58,7 +59,7 @@ const twoSeats = `{"title":"Todos","brief":"Plan it.","seats":{"a":"coder","b":"
 func TestRelayWithTwoHostedSeatsThroughAKill(t *testing.T) {
 	var killed atomic.Bool
 	reached, release := make(chan struct{}), make(chan struct{})
-	model := startModel(t, func(req modelRequest) *modelReply {
+	model := scripted.Start(t, func(req scripted.Request) *scripted.Reply {
 		reply := seatScript(req)
 		if len(reply.Calls) > 0 && strings.HasSuffix(reply.Calls[0].Name, "confirm_receipt") && !killed.Swap(true) {
 			close(reached)
@@ -88,7 +89,7 @@ func TestRelayWithTwoHostedSeatsThroughAKill(t *testing.T) {
 func TestRelayReplacesASessionThatIsDeletedAtWork(t *testing.T) {
 	var held atomic.Bool
 	reached, release := make(chan struct{}), make(chan struct{})
-	model := startModel(t, func(req modelRequest) *modelReply {
+	model := scripted.Start(t, func(req scripted.Request) *scripted.Reply {
 		if !held.Swap(true) {
 			close(reached)
 			<-release
@@ -107,7 +108,7 @@ func TestRelayReplacesASessionThatIsDeletedAtWork(t *testing.T) {
 
 func TestRelayWithARealAgentInASeat(t *testing.T) {
 	eachACPProgram(t, func(t *testing.T, program acpProgram) {
-		model := startModel(t, seatScript)
+		model := scripted.Start(t, seatScript)
 		args := seatsConfig(t, model, program.table("real"))
 		s := harness.Start(t, harness.Options{Wrap: append([]string{"env", "-i"}, program.install(t, model.URL)...), Args: args, Dir: t.TempDir()})
 		owner, _ := createRelay(t, s, `{"title":"Todos","seats":{"a":"real","b":"coder"}}`)
@@ -119,17 +120,17 @@ func TestRelayWithARealAgentInASeat(t *testing.T) {
 
 func TestRelayPausesForASeatThatDoesNothing(t *testing.T) {
 	var awake atomic.Bool
-	model := startModel(t, func(req modelRequest) *modelReply {
+	model := scripted.Start(t, func(req scripted.Request) *scripted.Reply {
 		if awake.Load() {
 			return seatScript(req)
 		}
-		return &modelReply{Text: "Later."}
+		return &scripted.Reply{Text: "Later."}
 	})
 	s := harness.Start(t, harness.Options{Args: seatsConfig(t, model, "")})
 	owner, _ := createRelay(t, s, twoSeats)
 	for _, wakeUps := range []int{3, 6} {
 		state := owner.awaitStatus("paused")
-		if asked := len(model.requests(t)); asked != wakeUps || state.Reason != "seat_stalled" || !strings.Contains(state.Instruction, "seat a was woken 3 times") {
+		if asked := len(model.Requests(t)); asked != wakeUps || state.Reason != "seat_stalled" || !strings.Contains(state.Instruction, "seat a was woken 3 times") {
 			t.Fatalf("after %d wake-ups: %+v", asked, state)
 		}
 		if wakeUps == 6 { // A seat whose session is deleted gets another.
@@ -142,7 +143,7 @@ func TestRelayPausesForASeatThatDoesNothing(t *testing.T) {
 }
 
 func TestRelayPausesForASeatWhoseAgentIsGone(t *testing.T) {
-	s := harness.Start(t, harness.Options{Args: seatsConfig(t, startModel(t, seatScript), "")})
+	s := harness.Start(t, harness.Options{Args: seatsConfig(t, scripted.Start(t, seatScript), "")})
 	if reply, err := s.Do("POST", "/relay/v1/relays", `{"title":"T","seats":{"a":"nobody"}}`); err != nil || reply.Status != 400 || !strings.Contains(string(reply.Body), "coder") {
 		t.Errorf("an unknown agent gives %d %s, %v", reply.Status, reply.Body, err)
 	}

@@ -1,6 +1,7 @@
 //go:build e2e
 
-package e2e
+// Package scripted runs the scripted model of agent/internal/fakemodel as a program.
+package scripted
 
 import (
 	"bufio"
@@ -15,35 +16,39 @@ import (
 
 // These mirror the JSON of agent/internal/fakemodel, which cannot be imported from here.
 type (
-	modelRequest struct {
+	// Request is what the model was asked.
+	Request struct {
 		Model, Key, Refused string
 		Tools               []string
 		Messages            []struct {
 			Role, Text, Reasoning string
-			Calls                 []modelCall
+			Calls                 []Call
+			Images                []string
 		}
 	}
-	modelReply struct {
+	// Reply is one answer.
+	Reply struct {
 		Text  string
-		Calls []modelCall
+		Calls []Call
 	}
-	modelCall struct{ Name, Arguments string }
+	// Call is a tool call.
+	Call struct{ Name, Arguments string }
 )
 
-// fakeModel is the scripted model, running as a program.
-type fakeModel struct {
+// Model is the scripted model, running as a program.
+type Model struct {
 	URL string // http://127.0.0.1:PORT; OpenAI clients add /v1
 }
 
-// startModel runs the model until the test ends. Where script is nil or returns nil, it follows fakemodel.Obey.
-func startModel(t *testing.T, script func(modelRequest) *modelReply) fakeModel {
+// Start runs the model until the test ends. Where script is nil or returns nil, it follows fakemodel.Obey.
+func Start(t *testing.T, script func(Request) *Reply) Model {
 	t.Helper()
 	program, err := harness.Build("./agent/internal/fakemodel/cmd")
 	harness.Must(t, err)
 	cmd := harness.Command(program)
 	if script != nil {
 		callback := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			var req modelRequest
+			var req Request
 			if err := json.NewDecoder(r.Body).Decode(&req); err != nil {
 				return
 			}
@@ -65,11 +70,11 @@ func startModel(t *testing.T, script func(modelRequest) *modelReply) fakeModel {
 	})
 	url, err := bufio.NewReader(stdout).ReadString('\n')
 	harness.Must(t, err)
-	return fakeModel{URL: strings.TrimSpace(url)}
+	return Model{URL: strings.TrimSpace(url)}
 }
 
-// requests returns what the model has been asked, oldest first.
-func (m fakeModel) requests(t *testing.T) (requests []modelRequest) {
+// Requests returns what the model has been asked, oldest first.
+func (m Model) Requests(t *testing.T) (requests []Request) {
 	t.Helper()
 	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 	resp, err := client.Get(m.URL + "/requests")
