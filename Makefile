@@ -24,12 +24,14 @@ lint: python peer
 	cd httpapi/console && npm ci --ignore-scripts --no-audit --no-fund && npm run lint
 	cd cmd/turnlog-bench/peer && npm run lint
 	cd $(E2E)/realmodel && export $(WITH_PYTHON) && ruff check && ruff format --check && mypy --strict .
+	cd $(E2E)/stock && export $(WITH_PYTHON) && ruff check && ruff format --check
 
 e2e: tools
 	$(WITH_PYTHON) go test -C $(E2E) -tags e2e -count=1 -p 1 -timeout 35m $(ARGS) ./...
 
 tools:
 	sh $(E2E)/tools/install.sh
+	sh $(E2E)/stock/install.sh
 
 python:
 	test -x '$(VENV)/bin/pip' || python3 -m venv '$(VENV)'

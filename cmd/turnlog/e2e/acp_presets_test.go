@@ -107,7 +107,7 @@ func TestCodexsGateNamesAFileThatIsTooLargeForADiff(t *testing.T) {
 func TestClaudesLateWorkIsRecorded(t *testing.T) {
 	model := scripted.Start(t, func(req scripted.Request) *scripted.Reply {
 		if last := req.Messages[len(req.Messages)-1]; len(req.Tools) > 0 && strings.Contains(last.Text, "<task-notification>") {
-			return &scripted.Reply{Text: "The job has ended.", Calls: []scripted.Call{{"Bash", `{"command":"touch late"}`}}}
+			return &scripted.Reply{Text: "The job has ended.", Calls: []scripted.Call{{Name: "Bash", Arguments: `{"command":"touch late"}`}}}
 		}
 		return nil
 	})

@@ -180,7 +180,7 @@ func TestConsoleCopiesAnInvitationAndShowsWhoIsIdle(t *testing.T) {
 
 func TestConsoleSeatsAHostedAgent(t *testing.T) {
 	model := scripted.Start(t, func(scripted.Request) *scripted.Reply {
-		return &scripted.Reply{Calls: []scripted.Call{{"ask_user", `{"question": "Which database?"}`}}}
+		return &scripted.Reply{Calls: []scripted.Call{{Name: "ask_user", Arguments: `{"question": "Which database?"}`}}}
 	})
 	s := harness.Start(t, harness.Options{Args: []string{"--model-url", model.URL + "/v1", "--model", "scripted"}})
 	tab := browser.Open(t, s.URL+"/#/relays/new")

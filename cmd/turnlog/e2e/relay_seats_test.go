@@ -24,7 +24,7 @@ func seatScript(req scripted.Request) *scripted.Reply {
 			return &scripted.Reply{Text: "I have no " + tool}
 		}
 		arguments, _ := json.Marshal(args)
-		return &scripted.Reply{Calls: []scripted.Call{{req.Tools[i], string(arguments)}}}
+		return &scripted.Reply{Calls: []scripted.Call{{Name: req.Tools[i], Arguments: string(arguments)}}}
 	}
 	var result relayReply
 	if last := req.Messages[len(req.Messages)-1]; last.Role == "tool" {

@@ -1,8 +1,9 @@
 #!/bin/sh
-# Links node_modules to an install of this folder's packages in the user's cache.
+# Links node_modules to an install of a folder's packages in the user's cache.
 # The agents are large, so checkouts that pin the same versions share one install.
+# The folder is the argument, or this one.
 set -eu
-cd "$(dirname "$0")"
+cd "${1:-$(dirname "$0")}"
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/turnlog
 install=$cache/tools-$(cat package*.json | cksum | cut -d ' ' -f 1)

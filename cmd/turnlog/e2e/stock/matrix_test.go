@@ -1,0 +1,102 @@
+//go:build e2e && linux
+
+package stock
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/turnlog/turnlog/cmd/internal/harness"
+)
+
+// scenario is something that a user does in a chat. It returns what their client shows in the end.
+type scenario struct {
+	name   string
+	play   func(*cell) view
+	needs  []feature
+	direct bool // it can be played without Turnlog, too
+	owners bool // the server takes JWTs
+}
+
+var scenarios = []scenario{
+	{name: "text", play: (*cell).talks, direct: true},
+	{name: "reasoning", play: (*cell).reasons, direct: true, needs: []feature{reasoning}},
+	{name: "tool", play: (*cell).usesTool, direct: true, needs: []feature{freeTool}},
+	{name: "approval", play: (*cell).approves, direct: true},
+	{name: "several-approvals", play: (*cell).approvesSeveral, direct: true, needs: []feature{severalCalls}},
+	{name: "client-tool", play: (*cell).runsClientTool, direct: true, needs: []feature{clientTool}},
+	{name: "data-and-state", play: (*cell).reportsData, direct: true, needs: []feature{data}},
+	{name: "image", play: (*cell).sendsImage, direct: true},
+	{name: "regenerate-and-edit", play: (*cell).regeneratesAndEdits, direct: true, needs: []feature{rewinding}},
+	{name: "stop", play: (*cell).stops},
+	{name: "second-tab", play: (*cell).opensSecondTab},
+	{name: "dropped-connection", play: (*cell).losesConnection},
+	{name: "killed-in-answer", play: (*cell).isKilledInAnswer},
+	{name: "killed-at-gate", play: (*cell).isKilledAtGate, needs: []feature{lastingGate}},
+	{name: "answered-elsewhere", play: (*cell).isAnsweredElsewhere},
+	{name: "message-at-gate", play: (*cell).writesAtGate},
+	{name: "owners", play: (*cell).keepsOwnersApart, owners: true},
+}
+
+// Each client plays each scenario with each agent, and the history must then be what it has assembled.
+// Where the two speak one protocol, they first play without Turnlog, and neither may notice a difference.
+func TestMatrix(t *testing.T) {
+	s := newStage(t)
+	for _, client := range clients {
+		for _, agent := range agents {
+			for _, scenario := range scenarios {
+				t.Run(client.name+"/"+agent.name+"/"+scenario.name, func(t *testing.T) {
+					if why := scenario.impossible(client, agent); why != "" {
+						t.Skip(why)
+					}
+					t.Parallel()
+					s.play(t, client, agent, scenario)
+				})
+			}
+		}
+	}
+}
+
+// impossible says why a client and an agent cannot play the scenario, or nothing.
+func (sc scenario) impossible(c client, a agent) (why string) {
+	for _, need := range sc.needs {
+		why = cmp.Or(why, c.lacks[need], a.lacks[need])
+		if need == data && c.protocol != a.protocol {
+			why = cmp.Or(why, "data parts and state reach only a client of their own protocol")
+		}
+	}
+	return why
+}
+
+func (s *stage) play(t *testing.T, client client, agent agent, sc scenario) {
+	var reference outcome
+	compare := sc.direct && client.protocol == agent.protocol
+	if compare {
+		direct := s.directly(t, client, agent)
+		reference = direct.outcome(sc.play(direct))
+		t.Log("it works without Turnlog")
+	}
+	c := s.hosted(t, client, agent, sc.owners)
+	end := sc.play(c)
+	c.historyIs(end)
+	if compare {
+		c.equal("with Turnlog, beside without", c.outcome(end), reference)
+	}
+}
+
+// outcome is what the client holds and what the model was asked, less all that is new in each run.
+type outcome struct{ Messages, Data, Asked any }
+
+func (c *cell) outcome(v view) (o outcome) {
+	c.t.Helper()
+	text, err := json.Marshal(outcome{v.Messages, v.Data, c.desk.requests(c.tag)})
+	harness.Must(c.t, err)
+	harness.Must(c.t, json.Unmarshal([]byte(strings.ReplaceAll(string(text), c.tag, "TAG")), &o))
+	fresh := func(_ map[string]any, key string) bool {
+		return slices.Contains([]string{"id", "toolCallId", "signature", "timestamp"}, key)
+	}
+	return outcome{without(o.Messages, fresh), without(o.Data, fresh), o.Asked}
+}
