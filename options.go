@@ -26,6 +26,11 @@ type Options struct {
 	Retention time.Duration
 	// MaxStoreBytes, if set, refuses new work once the store uses that much.
 	MaxStoreBytes int64
+	// Replica, if set, keeps a copy of the store in a folder or at "s3://BUCKET/PREFIX", with the AWS_* variables.
+	// Open fails if it learns within a second that the replica is another store's, or ahead of this one.
+	Replica string
+	// ReplicaRetention is the time in which deleted text leaves the replica. It is 48 h by default, and 1 s or more.
+	ReplicaRetention time.Duration
 
 	// Agents are what sessions can be created with. The first is the default.
 	// [Server.Close] closes each that is an [io.Closer].
@@ -85,6 +90,8 @@ type Host struct {
 	// Lender gives the session in a relay's seat that relay's tools.
 	Lender agent.ToolLender
 	Log    zerolog.Logger
+	// Secrets are the replica's keys. Add them to the Secrets of an agent that runs programs, so that none inherits them.
+	Secrets []string
 }
 
 func (o *Options) authenticates() bool { return o.Token != "" || o.Authenticator != nil }
@@ -107,6 +114,10 @@ func (o *Options) check() error {
 		return errors.New("turnlog: Options.ReadOnly cannot go with Retention or AutoRestore, which write")
 	case o.Retention != 0 && o.Retention < time.Second:
 		return errors.New("turnlog: Options.Retention must be 1s or more")
+	case o.ReadOnly && o.Replica != "":
+		return errors.New("turnlog: Options.ReadOnly cannot go with Replica")
+	case o.ReplicaRetention != 0 && o.ReplicaRetention < time.Second:
+		return errors.New("turnlog: Options.ReplicaRetention must be 1s or more")
 	case o.MaxStoreBytes < 0 || o.GateTimeout < 0:
 		return errors.New("turnlog: Options.MaxStoreBytes and GateTimeout cannot be negative")
 	case o.DrainTimeout < 0:

@@ -21,6 +21,7 @@ import (
 	"github.com/turnlog/turnlog/httpapi/console"
 	"github.com/turnlog/turnlog/internal/inflight"
 	"github.com/turnlog/turnlog/internal/metrics"
+	"github.com/turnlog/turnlog/internal/replica"
 	"github.com/turnlog/turnlog/internal/retention"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
@@ -44,6 +45,7 @@ type Server struct {
 	metrics *metrics.Metrics
 
 	journal  *journal.Journal
+	replica  *replica.Replica // nil if there is none
 	reader   *reader.Reader
 	hub      *sse.Hub
 	relay    *relay.Service
@@ -76,8 +78,11 @@ func Open(opts Options) (*Server, error) {
 	s.closeOnce = sync.OnceValue(s.close)
 
 	// Parts close in the opposite order: turns drain, long polls are answered and no more seats are woken,
-	// turns end, streams send those last events, and only then do the agents and the journal go.
-	steps := []func() error{s.openMetrics, s.openJournal, s.openRelay, s.openAgents, s.openStreams, s.openRegistry, s.openHandler, s.startRelay, s.startRetention}
+	// turns end, streams send those last events, and only then do the agents, the replica and the journal go.
+	steps := []func() error{
+		s.openReplica, s.openMetrics, s.openJournal, s.startReplica, s.openRelay, s.openAgents,
+		s.openStreams, s.openRegistry, s.openHandler, s.startRelay, s.startRetention,
+	}
 	if opts.ReadOnly {
 		steps = []func() error{s.openMetrics, s.openJournal, s.openRelay, s.openStreams, s.openHandler, s.startRelay}
 	}
@@ -153,8 +158,30 @@ func (s *Server) drain() error {
 
 func (s *Server) onClose(step func() error) { s.closers = append(s.closers, step) }
 
+func (s *Server) openReplica() (err error) {
+	if s.opts.Replica != "" {
+		s.replica, err = replica.Open(s.opts.Replica, s.opts.Dir, s.opts.ReplicaRetention, s.log)
+	}
+	return err
+}
+
+func (s *Server) startReplica() error {
+	if s.replica == nil {
+		return nil
+	}
+	err := s.replica.Start(s.journal.Commits())
+	if err == nil {
+		s.onClose(func() error { s.replica.Close(); return nil })
+	}
+	return err
+}
+
 func (s *Server) openMetrics() (err error) {
-	s.metricsHandler, err = s.metrics.Handler(s.gauges, s.opts.Collectors)
+	collectors := s.opts.Collectors
+	if s.replica != nil {
+		collectors = append(s.replica.Collectors(), collectors...)
+	}
+	s.metricsHandler, err = s.metrics.Handler(s.gauges, collectors)
 	return err
 }
 
@@ -192,7 +219,11 @@ func (s *Server) agents() []Agent { return slices.Concat(s.opts.Agents, s.opened
 
 func (s *Server) openAgents() error {
 	if s.opts.OpenAgents != nil {
-		opened, err := s.opts.OpenAgents(Host{Lender: s.relay.Lend, Log: s.log})
+		host := Host{Lender: s.relay.Lend, Log: s.log}
+		if s.replica != nil {
+			host.Secrets = s.replica.Secrets()
+		}
+		opened, err := s.opts.OpenAgents(host)
 		if err != nil {
 			return err
 		}

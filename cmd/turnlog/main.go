@@ -26,6 +26,7 @@ type commands struct {
 	Relay relaycmd.Command `cmd:"" help:"Let two agents agree on a plan, and watch them."`
 
 	Backup  storecmd.Backup  `cmd:"" help:"Copy a running server's store to a file."`
+	Restore storecmd.Restore `cmd:"" help:"Build a store from its replica."`
 	Verify  storecmd.Verify  `cmd:"" help:"Check a store for damage."`
 	Compact storecmd.Compact `cmd:"" help:"Give a store's free space back to the disk."`
 

@@ -103,7 +103,7 @@ func readSetting(t *table, flag *kong.Flag) any {
 		t.fail(key, "must be a list of strings")
 	case kind != reflect.Slice && !isText:
 		value = fmt.Sprint(value) // As a number, a duration would pass for nanoseconds.
-	case text != "" && (flag.PlaceHolder == "FILE" || flag.PlaceHolder == "DIR"):
+	case text != "" && (flag.PlaceHolder == "FILE" || flag.PlaceHolder == "DIR" || flag.Name == "replica" && !strings.Contains(text, "://")):
 		value = t.file.resolve(text)
 	}
 	scan := kong.Scan().PushTyped(value, kong.FlagValueToken)

@@ -21,7 +21,8 @@ import (
 
 // Host is what a server gives to all its agents.
 type Host struct {
-	Token, JWTSecret string // kept from their child processes
+	Token, JWTSecret string   // kept from their child processes
+	Secrets          []string // likewise
 
 	Pool   *acp.Pool
 	Lender agent.ToolLender
@@ -100,7 +101,7 @@ func (f *Flags) Secrets() (secrets []string) {
 }
 
 func (f *Flags) open(s spec, host Host) (agent.Agent, error) {
-	secrets, log := append(f.Secrets(), host.Token, host.JWTSecret), host.Log.With().Str("agent", s.name).Logger()
+	secrets, log := slices.Concat(f.Secrets(), host.Secrets, []string{host.Token, host.JWTSecret}), host.Log.With().Str("agent", s.name).Logger()
 	switch s.kind {
 	case kindChat:
 		s.chat.Secrets, s.chat.Lender, s.chat.Log = secrets, host.Lender, log

@@ -1,4 +1,4 @@
-// Package doctor is "turnlog doctor", which tries the agents that "turnlog serve" would run.
+// Package doctor is "turnlog doctor", which tries the agents and the replica that "turnlog serve" would use.
 //
 // It binds no address and opens no store, so it can run beside a server. It is the one place
 // where a child's standard error and a provider's words are shown, and all of it passes a mask.
@@ -18,6 +18,7 @@ import (
 	"github.com/turnlog/turnlog/cmd/turnlog/internal/config"
 	"github.com/turnlog/turnlog/cmd/turnlog/internal/serve"
 	"github.com/turnlog/turnlog/internal/checkup"
+	"github.com/turnlog/turnlog/internal/replica"
 )
 
 // stopGrace is how long a check may outlast its time, to end its processes.
@@ -46,11 +47,18 @@ func (c *Command) Validate() error {
 // Run prints the findings, and fails if any is broken.
 func (c *Command) Run(ctx context.Context) error {
 	flags := &c.Serve.AgentFlags
-	attempts, mistakes := flags.OpenEach(config.Host{Token: c.Serve.Token, JWTSecret: c.Serve.JWTSecret, Log: zerolog.Nop()})
+	replicaKeys := replica.Secrets(c.Serve.Replica)
+	attempts, mistakes := flags.OpenEach(config.Host{Token: c.Serve.Token, JWTSecret: c.Serve.JWTSecret, Secrets: replicaKeys, Log: zerolog.Nop()})
 	out := &report{to: os.Stdout, mask: newMask(append(flags.Secrets(), c.Serve.Token, c.Serve.JWTSecret), flags.Values(), os.Environ())}
 	if findings := append(setupFindings(mistakes), c.checkTLS()...); len(findings) > 0 {
 		out.heading("Settings")
 		out.findings(findings)
+	}
+	if c.Serve.Replica != "" {
+		out.heading("Replica")
+		ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+		out.findings(replica.Check(ctx, c.Serve.Replica, c.Serve.Data))
+		cancel()
 	}
 
 	// The agents are tried side by side, and reported in their order.

@@ -30,6 +30,9 @@ type Command struct {
 	Retention     time.Duration `group:"Store" placeholder:"DURATION" help:"Delete sessions that have been idle this long, such as 720h."`
 	MaxStoreBytes int64         `group:"Store" placeholder:"N" help:"Refuse new work once the store uses this much."`
 
+	Replica          string        `group:"Store" placeholder:"URL" help:"Keep a continuous copy of the store in this folder or s3://BUCKET/PREFIX."`
+	ReplicaRetention time.Duration `group:"Store" default:"48h" placeholder:"DURATION" help:"Deleted text leaves the replica within this time (${default})."`
+
 	AgentFlags config.Flags `embed:""`
 
 	GateTimeout  time.Duration `group:"Sessions" placeholder:"DURATION" help:"Deny a gate that has waited this long."`
@@ -44,10 +47,14 @@ type Command struct {
 
 // Validate is called by kong once the flags are parsed.
 func (c *Command) Validate(parsed *kong.Context) error {
-	tokenGiven := slices.ContainsFunc(parsed.Flags(), func(f *kong.Flag) bool { return f.Name == "token" && f.Set })
+	given := func(name string) bool {
+		return slices.ContainsFunc(parsed.Flags(), func(f *kong.Flag) bool { return f.Name == name && f.Set })
+	}
 	switch {
-	case tokenGiven && c.Token == "": // as from a script's unset variable, which must not open the server
+	case given("token") && c.Token == "": // as from a script's unset variable, which must not open the server
 		return errors.New("--token or TURNLOG_TOKEN is empty; give a token, or leave it out to serve without authentication")
+	case given("replica") && c.Replica == "":
+		return errors.New("--replica or TURNLOG_REPLICA is empty; name a folder or a bucket, or leave it out")
 	case c.Data == "":
 		return errors.New("--data is empty; name a folder")
 	case c.MaxBodyBytes < 1:
@@ -62,6 +69,10 @@ func (c *Command) Validate(parsed *kong.Context) error {
 		return errors.New("--gate-timeout cannot be negative")
 	case c.Retention != 0 && c.Retention < time.Second:
 		return errors.New("--retention must be 1s or more")
+	case c.ReplicaRetention < time.Second:
+		return errors.New("--replica-retention must be 1s or more")
+	case c.ReadOnly && c.Replica != "":
+		return errors.New("--read-only cannot go with --replica")
 	case c.ReadOnly && (c.Retention != 0 || c.AutoRestore):
 		return errors.New("--read-only cannot go with --retention or --auto-restore, which write")
 	}

@@ -64,13 +64,14 @@ func (s *server) open() (*turnlog.Server, error) {
 	pool, storeIsOpen := acp.NewPool(s.AgentFlags.MaxAgentProcesses), false
 	opts := turnlog.Options{
 		Dir: s.Data, ReadOnly: s.ReadOnly, Retention: s.Retention, MaxStoreBytes: s.MaxStoreBytes,
+		Replica: s.Replica, ReplicaRetention: s.ReplicaRetention,
 		GateTimeout: s.GateTimeout, AutoRestore: s.AutoRestore, DrainTimeout: s.DrainTimeout,
 		Token: s.Token, JWT: s.jwt(), Quotas: s.quotas(), InsecurePublicBind: s.InsecurePublicBind,
 		AllowedHosts: s.AllowHost, AllowedOrigins: s.AllowOrigin, MaxBodyBytes: s.MaxBodyBytes, MaxFileBytes: s.MaxFileBytes,
 		Relay: relay, HTTPServer: s.http, Log: &s.log,
 		OpenAgents: func(host turnlog.Host) ([]turnlog.Agent, error) {
 			storeIsOpen = true
-			agents, err := s.AgentFlags.Open(config.Host{Token: s.Token, JWTSecret: s.JWTSecret, Pool: pool, Lender: host.Lender, Log: host.Log})
+			agents, err := s.AgentFlags.Open(config.Host{Token: s.Token, JWTSecret: s.JWTSecret, Secrets: host.Secrets, Pool: pool, Lender: host.Lender, Log: host.Log})
 			if err == nil {
 				s.defaultAgent = agents[0].Name
 			}

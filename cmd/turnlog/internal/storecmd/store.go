@@ -1,4 +1,4 @@
-// Package storecmd holds the subcommands that look after a store: verify, compact and backup.
+// Package storecmd holds the subcommands that look after a store: verify, compact, backup and restore.
 package storecmd
 
 import (
