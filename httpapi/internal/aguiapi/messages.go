@@ -20,7 +20,7 @@ const maxHeld = maxSnapshotBytes / len(`{"id":"1","role":"user","content":""},`)
 var idSeed = maphash.MakeSeed()
 
 // skimmed is a message whose values are still parts of the body.
-type skimmed struct{ id, role, content, name, metadata, callID, failure []byte }
+type skimmed struct{ id, role, content, name, metadata, calls, callID, failure []byte }
 
 func skim(message []byte) (m skimmed) {
 	for key, value := range jsonscan.Members(message) {
@@ -35,6 +35,8 @@ func skim(message []byte) (m skimmed) {
 			m.name = value
 		case `"metadata"`:
 			m.metadata = value
+		case `"toolCalls"`:
+			m.calls = value
 		case `"toolCallId"`:
 			m.callID = value
 		case `"error"`:
@@ -50,14 +52,14 @@ func readMessages(request *stock.Request, c *client, list []byte) error {
 	if list != nil && list[0] != '[' {
 		return errors.New("messages must be an array")
 	}
-	var last skimmed
+	var last, beforeLast skimmed
 	var after []byte
 	var results []skimmed
 	for message := range jsonscan.Items(list) {
 		if string(last.role) == `"user"` {
 			after, results = last.id, results[:0]
 		}
-		if last = skim(message); string(last.role) == `"tool"` {
+		if beforeLast, last = last, skim(message); string(last.role) == `"tool"` {
 			if len(results) == maxItems { // The newest are those that may be waited for.
 				results = append(results[:0], results[maxItems/2:]...)
 			}
@@ -67,7 +69,7 @@ func readMessages(request *stock.Request, c *client, list []byte) error {
 			c.held = append(c.held, maphash.Bytes(idSeed, last.id))
 		}
 	}
-	c.atGate = len(request.Answers) > 0
+	c.atGate = len(request.Answers) > 0 || string(beforeLast.role) == `"tool"` || len(beforeLast.calls) > len("[]")
 	for _, m := range results {
 		if !agui.IsResultID(jsonscan.Unquote(m.id)) {
 			request.Answers = append(request.Answers, resultOf(m))

@@ -14,7 +14,7 @@ import (
 type client struct {
 	threadID, runID string
 	held            []uint64 // the hashes of its messages' ids, in order
-	atGate          bool     // its last run ended at a gate
+	atGate          bool     // its last run may have ended at a gate
 }
 
 // run tells one turn to one client. Unless the client has all that came before, the events up to
@@ -35,15 +35,16 @@ type run struct {
 func (c *client) translate(reply *stock.Reply) (stock.Translator, error) {
 	r := &run{client: *c, reply: reply}
 	r.runID, r.teller.Emit = cmp.Or(c.runID, uuid.NewString()), r.send
-	// A message at a gate denies it, and the client has not seen what came of that.
 	if reply.Cause == stock.Started && !c.atGate {
 		r.held = nil
 		return r.translate, nil
 	}
-	var err error
-	r.past, err = snapshotOf(reply)
+	r.past = newSnapshot(reply)
 	r.teller.Emit = r.past.Apply
-	return r.translate, err
+	if reply.Cause == stock.Started { // The message ends the turn at the gate, which is read once it has.
+		return r.translate, nil
+	}
+	return r.translate, r.past.load()
 }
 
 func (r *run) translate(buf []byte, p *piece.Piece) ([]byte, error) {
@@ -63,6 +64,7 @@ func (r *run) translate(buf []byte, p *piece.Piece) ([]byte, error) {
 		r.end(p.End)
 	default:
 		if p.Kind == piece.Start && r.past != nil {
+			r.err = cmp.Or(r.err, r.past.load())
 			r.past.AddInput(&p.Turn.Input, r.past.files)
 		}
 		r.started, r.toldMore = true, r.joined
@@ -80,7 +82,7 @@ func (r *run) catchUp() {
 	if r.past == nil {
 		return
 	}
-	if r.reply.Session != uuid.Nil { // Otherwise the client keeps what it began with, such as a greeting.
+	if r.err = cmp.Or(r.err, r.past.load()); r.reply.Session != uuid.Nil { // Otherwise the client keeps what it began with, such as a greeting.
 		r.past.tell(r.held, r.send)
 	}
 	r.past, r.held, r.teller.Emit = nil, nil, r.send

@@ -2,6 +2,7 @@ package aguiapi
 
 import (
 	"hash/maphash"
+	"iter"
 	"slices"
 
 	"github.com/turnlog/turnlog/httpapi/internal/stock"
@@ -16,44 +17,28 @@ const maxSnapshotBytes = 8 << 20
 // snapshot is the conversation so far.
 type snapshot struct {
 	agui.Thread
-	files agui.Files
+	files   agui.Files
+	earlier iter.Seq2[*piece.Turn, error] // until they are loaded
 }
 
-func snapshotOf(reply *stock.Reply) (*snapshot, error) {
-	s := &snapshot{files: func(b event.Block) agui.Source { return agui.Source{Type: "url", Value: reply.URL(b)} }}
-	if reply.Earlier == nil {
-		return s, nil
+func newSnapshot(reply *stock.Reply) *snapshot {
+	return &snapshot{earlier: reply.Earlier, files: func(b event.Block) agui.Source { return agui.Source{Type: "url", Value: reply.URL(b)} }}
+}
+
+// load adds the earlier turns, once.
+func (s *snapshot) load() error {
+	earlier := s.earlier
+	if s.earlier = nil; earlier == nil {
+		return nil
 	}
-	added := 0
-	for turn, err := range reply.Earlier {
+	for turn, err := range earlier {
 		if err != nil {
-			return s, err
+			return err
 		}
 		s.AddInput(&turn.Input, s.files)
 		s.AddAnswer(turn)
-		if added += sizeOf(turn); added > maxSnapshotBytes {
-			s.trim()
-			added = 0
-		}
 	}
-	return s, nil
-}
-
-// sizeOf is about what a turn takes in memory.
-func sizeOf(turn *piece.Turn) (size int) {
-	const overhead = 256
-	for _, b := range turn.Input.Blocks {
-		size += overhead + len(b.Text) + len(b.Data) + len(b.Source.Data)
-	}
-	for _, p := range turn.Pieces {
-		if size += len(p.Text); p.Extra != nil {
-			size += len(p.Extra.Data)
-		}
-		if p.Kind == piece.Finished && p.Call.Result != nil {
-			size += overhead + len(p.Call.Input) + len(p.Call.Result.Text)
-		}
-	}
-	return size + overhead
+	return nil
 }
 
 // trim keeps the newest messages that fit, from a user's message on if one is among them.
