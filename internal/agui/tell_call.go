@@ -12,7 +12,7 @@ import (
 )
 
 // A client takes a second call with an id for the first, but agents use their ids again. So the id of a call
-// that no AG-UI agent has named ends in a tag: tagMark, the end of the turn's id, and the call's number in the turn.
+// that no AG-UI agent has named ends in a tag: tagMark, the start of the turn's id, and the call's number in the turn.
 const (
 	tagMark      = "~"
 	tagTurnBytes = 8
@@ -56,7 +56,7 @@ func (t *Teller) tellCall(call *piece.Call) {
 	}
 	id := call.ID
 	if n == nil || t.calls.used[id] && t.forRemote == nil {
-		id += tagMark + t.turn[max(0, len(t.turn)-tagTurnBytes):] + strconv.Itoa(len(t.calls.used))
+		id += tagMark + t.turn[:min(len(t.turn), tagTurnBytes)] + strconv.Itoa(len(t.calls.used))
 	}
 	if t.calls.used == nil {
 		t.calls.used = map[string]bool{}

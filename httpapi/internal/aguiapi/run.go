@@ -41,10 +41,7 @@ func (c *client) translate(reply *stock.Reply) (stock.Translator, error) {
 	}
 	r.past = newSnapshot(reply)
 	r.teller.Emit = r.past.Apply
-	if reply.Cause == stock.Started { // The message ends the turn at the gate, which is read once it has.
-		return r.translate, nil
-	}
-	return r.translate, r.past.load()
+	return r.translate, nil
 }
 
 func (r *run) translate(buf []byte, p *piece.Piece) ([]byte, error) {

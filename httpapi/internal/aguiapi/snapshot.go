@@ -25,7 +25,7 @@ func newSnapshot(reply *stock.Reply) *snapshot {
 	return &snapshot{earlier: reply.Earlier, files: func(b event.Block) agui.Source { return agui.Source{Type: "url", Value: reply.URL(b)} }}
 }
 
-// load adds the earlier turns, once.
+// load adds the earlier turns, once. It is not called before the turn starts, since the last of them may run until then.
 func (s *snapshot) load() error {
 	earlier := s.earlier
 	if s.earlier = nil; earlier == nil {

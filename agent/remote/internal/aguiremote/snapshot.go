@@ -123,18 +123,29 @@ func writing(m *agui.Message, text string) []agui.Event {
 	}
 }
 
-// revision returns the note that turns an answer into what a client would make of it after the snapshot.
+// revision returns the note that makes an answer the snapshot. As in a client, the answer's
+// reasoning stays if the snapshot has none. It then comes before the message that it came before.
 func revision(answer *agui.Thread, snapshot []*agui.Message) (note agui.Note, differs bool) {
-	var before agui.Thread
-	before.Reset(answer.Messages)
-	answer.Apply(&agui.Event{Type: agui.MessagesSnapshot, Messages: snapshot})
+	reasoning := map[string][]string{} // by the id of the next message of another role
+	if !slices.ContainsFunc(snapshot, func(m *agui.Message) bool { return m.Role == agui.RoleReasoning }) {
+		var run []string
+		for _, m := range answer.Messages {
+			if m.Role == agui.RoleReasoning {
+				run = append(run, m.ID)
+			} else if m.Role != agui.RoleActivity {
+				reasoning[m.ID], run = run, nil
+			}
+		}
+		reasoning[""] = run
+	}
 	note.Type = agui.MessagesSnapshot
-	for _, m := range answer.Messages {
-		if note.IDs = append(note.IDs, m.ID); !bytes.Equal(spelling(m), spelling(before.Find(m.ID))) {
+	for _, m := range snapshot {
+		if note.IDs = append(append(note.IDs, reasoning[m.ID]...), m.ID); !bytes.Equal(spelling(m), spelling(answer.Find(m.ID))) {
 			note.Messages = append(note.Messages, m)
 		}
 	}
-	return note, len(note.Messages) > 0 || len(note.IDs) != len(before.Messages)
+	note.IDs = append(note.IDs, reasoning[""]...)
+	return note, len(note.Messages) > 0 || !slices.EqualFunc(note.IDs, answer.Messages, func(id string, m *agui.Message) bool { return id == m.ID })
 }
 
 // spelling is a message's JSON, with its text escaped in one way.
