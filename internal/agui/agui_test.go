@@ -82,14 +82,14 @@ func TestAShorthandNeedsAnIDToBegin(t *testing.T) {
 }
 
 func TestAPatchIsBounded(t *testing.T) {
-	doubling := `{"op":"copy","from":"","path":"/a"},{"op":"copy","from":"","path":"/b"},`
+	doubling := `{"op":"copy","from":"/a","path":"/a/x"},{"op":"copy","from":"/a","path":"/a/y"},`
 	for _, patch := range []string{
 		"[" + strings.Repeat(doubling, 40) + `{"op":"remove","path":"/a"}]`,
 		"[" + strings.Repeat(`{"op":"add","path":"/a","value":1},`, 1000) + `{"op":"remove","path":"/a"}]`,
 		`[{"op":"remove","path":"` + strings.Repeat("/a", 65) + `"}]`,
 		`[{"op":"add","path":"/a","value":"` + strings.Repeat("x", agui.MaxStateBytes) + `"}]`,
 	} {
-		if _, err := agui.Patched([]byte(`{"n":1}`), []byte(patch)); !errors.Is(err, agui.ErrTooLarge) {
+		if _, err := agui.Patched([]byte(`{"a":{}}`), []byte(patch)); !errors.Is(err, agui.ErrTooLarge) {
 			t.Errorf("%.60s gave %v", patch, err)
 		}
 	}
