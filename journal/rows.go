@@ -58,12 +58,28 @@ func searchRows(rows []row, seq uint64) int {
 	return sort.Search(len(rows), func(i int) bool { return rows[i].Seq >= seq })
 }
 
+// seekRow moves c to the value that has the first row at or after from. bbolt's way to a block at the start
+// of a page leads over the page before. If that is damaged, which should not cost this stream, it comes from the tip.
+func seekRow(c *bbolt.Cursor, s Stream, from, tip uint64) (key, value []byte) {
+	if tip == lastRow {
+		return c.Seek(s.rowKey(from))
+	}
+	if guard(func() error { key, value = c.Seek(s.rowKey(from)); return nil }) == nil {
+		return key, value
+	}
+	for key, value = c.Seek(s.rowKey(tip)); ; key, value = c.Prev() {
+		if rows, err := decodeValue(key, value); err != nil || rows[0].prev < from || streamOf(key) != s {
+			return key, value
+		}
+	}
+}
+
 // scanRows visits the filed rows from from to tip, and reports whether v wants more.
 func scanRows(tx *bbolt.Tx, from, tip uint64, v *visitor) (more bool, err error) {
 	defer v.catchPanic(&err)
 	s := v.stream
-	c, start := tx.Bucket(rowsBucket).Cursor(), s.rowKey(from)
-	for key, value := c.Seek(start); bytes.HasPrefix(key, start[:streamSize]); key, value = c.Next() {
+	c, prefix := tx.Bucket(rowsBucket).Cursor(), s.key()
+	for key, value := seekRow(c, s, from, tip); bytes.HasPrefix(key, prefix); key, value = c.Next() {
 		rows, err := v.rowsOf(key, value)
 		if err != nil {
 			return false, err

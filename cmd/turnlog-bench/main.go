@@ -14,7 +14,7 @@ import (
 
 type options struct {
 	Rounds   int      `default:"3" help:"Measure everything this many times."`
-	Only     []string `enum:"appends,turns,reads,streams,fanout,start,memory,size,relay,large,lists,rewind,uploads,jwt,tokens,held,history" help:"Run only these: ${enum}."`
+	Only     []string `enum:"appends,turns,reads,streams,fanout,start,memory,size,compression,relay,large,lists,rewind,uploads,jwt,tokens,held,history" help:"Run only these: ${enum}."`
 	Beside   string   `placeholder:"COMMIT" help:"Also build this commit, measure both in turn, and compare them. It runs the part \"large\" only if --only names it."`
 	Quick    bool     `help:"Use a fiftieth of the data and time. This checks the benchmark, not the server."`
 	Check    bool     `help:"Exit with 1 if a target is missed, or a figure is worse than at --beside."`
@@ -42,6 +42,7 @@ var parts = []struct {
 	{"start", []stage{(*build).start}},
 	{"memory", []stage{(*build).memory}},
 	{"size", []stage{(*build).size}},
+	{"compression", []stage{(*build).compression, (*build).coldReads}},
 	{"relay", []stage{(*build).relay}},
 	{"large", []stage{(*build).largeEvents}},
 	{"lists", []stage{(*build).lists}},
