@@ -20,6 +20,9 @@ type request struct {
 	done          sync.WaitGroup
 }
 
+// requests are used again, since garbage is a good part of what a small append costs.
+var requests = sync.Pool{New: func() any { return new(request) }}
+
 // Append adds records to a stream, all or none, and returns the stream's new head
 // once they are on disk. It sets each record's Seq and Time and keeps none of its bytes.
 //
@@ -31,7 +34,9 @@ func (j *Journal) Append(ctx context.Context, s Stream, records ...Record) (Head
 	if err != nil {
 		return Head{}, err
 	}
-	req := &request{stream: s, records: records, size: size}
+	req := requests.Get().(*request)
+	defer func() { *req = request{}; requests.Put(req) }()
+	req.stream, req.records, req.size = s, records, size
 	if j.committer.isLarge(req) {
 		err = j.largeAppends.commit(ctx, j.committer, req)
 	} else {

@@ -20,6 +20,8 @@ type committer struct {
 	queueMu  sync.RWMutex // held shared to send on requests, so that it can be closed
 	closed   bool
 	requests chan *request
+
+	latest map[Stream]*request // of the group that is being staged; kept for its memory
 }
 
 func (c *committer) isLarge(req *request) bool { return req.size >= c.tuning.largeBytes }
@@ -120,10 +122,12 @@ func (c *committer) commit(group []*request) error {
 	var (
 		stats  Commit
 		logEnd uint64
+		size   int64
 		start  = time.Now()
 	)
 	err := c.disk.update(func(tx *bbolt.Tx) (err error) {
 		run := c.stage(tx, group, &stats)
+		size = tx.Size()
 		logEnd, err = appendLog(tx, c.memory.logEnd, run)
 		return err
 	})
@@ -137,9 +141,8 @@ func (c *committer) commit(group []*request) error {
 	if err := c.reportSync(stats); err != nil {
 		return c.disk.fail(err)
 	}
-	if c.memory.publish(group, logEnd); c.memory.backlog >= c.tuning.fileAt {
-		c.filer.due.raise()
-	}
+	c.memory.publish(group, logEnd)
+	c.filer.askIfDue(c.memory.backlog, size)
 	c.order.addGroup(group)
 	return nil
 }
@@ -159,9 +162,12 @@ func (c *committer) stage(tx *bbolt.Tx, group []*request, stats *Commit) (run []
 		size += req.size - len(req.run)
 	}
 	run = make([]byte, 0, size)
-	latest := make(map[Stream]*request, len(group))
+	if c.latest == nil {
+		c.latest = map[Stream]*request{}
+	}
+	defer clear(c.latest)
 	for _, req := range group {
-		if earlier := latest[req.stream]; earlier != nil {
+		if earlier := c.latest[req.stream]; earlier != nil {
 			req.before = earlier.after
 		} else if req.before, req.err = c.headForWrite(tx, req.stream); req.err != nil {
 			continue
@@ -173,7 +179,7 @@ func (c *committer) stage(tx *bbolt.Tx, group []*request, stats *Commit) (run []
 		if req.after, req.err = req.before.after(req.records); req.err != nil {
 			continue
 		}
-		latest[req.stream] = req
+		c.latest[req.stream] = req
 		stats.Records += len(req.records)
 		if req.run != nil && seq == req.before.Tip+1 { // A large request, which is alone. A gap would move its bytes.
 			run = req.run

@@ -86,6 +86,7 @@ func (d *disk) update(fn func(*bbolt.Tx) error) error {
 		return err
 	}
 	committing := tx.ID()
+	d.db.AllocSize = int(min(max(tx.Size()/32, 256<<10), 16<<20)) // The file grows by a share of its size.
 	err = guard(tx.Commit)
 	switch {
 	case err == nil:

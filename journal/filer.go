@@ -17,6 +17,8 @@ const (
 	streamCost = 4 << 10
 	// keyCost is what indexing a record's key adds. The keys of a transaction share some of their pages.
 	keyCost = streamCost / 4
+	// earlyRoundPause is the least time between a round and one that starts below tuning.fileAt.
+	earlyRoundPause = 250 * time.Millisecond
 	// filingRetry is the pause after a round that failed, as it does on a full disk.
 	filingRetry = time.Second
 )
@@ -27,6 +29,7 @@ type filer struct {
 	purger *purger
 
 	roundMu     sync.Mutex // held for a round
+	lastRound   time.Time  // when it ended; guarded by roundMu
 	due         signal
 	heldUpSmall atomic.Bool // set by the committer when it has to wait with small appends
 }
@@ -45,6 +48,18 @@ func (f *filer) run() {
 			f.log.Warn().Err(advise(err)).Msg("filing the journal failed, and will be tried again")
 			retry = time.After(filingRetry)
 		}
+	}
+}
+
+// askIfDue asks for a round, unless one is running. The file keeps the room that its log has once taken,
+// so a small store files sooner, as long as that does not make the rounds too many.
+func (f *filer) askIfDue(backlog int, storeBytes int64) {
+	if backlog < min(max(int(storeBytes/8), f.tuning.fileAt/16), f.tuning.fileAt) || !f.roundMu.TryLock() {
+		return
+	}
+	defer f.roundMu.Unlock()
+	if backlog >= f.tuning.fileAt || time.Since(f.lastRound) >= earlyRoundPause {
+		f.due.raise()
 	}
 }
 
@@ -96,6 +111,7 @@ func (b *batch) isCurrent(m *memory) bool { return m.tails[b.head.Stream] == b.t
 // last row, so a crash in mid-round only leaves rows that replay will store again.
 // The caller holds roundMu.
 func (f *filer) round() error {
+	defer func() { f.lastRound = time.Now() }()
 	batches, logEnd := f.batches()
 	for len(batches) > 0 {
 		start := time.Now()

@@ -2,9 +2,38 @@ package journal
 
 import (
 	"bytes"
+	"slices"
 	"testing"
 	"time"
 )
+
+// FuzzBlock seals what it is given, as a block's header and frame, and as its header and the records to compress.
+func FuzzBlock(f *testing.F) {
+	var w blockWriter
+	w.add(row{Record{Seq: 4, Time: time.Unix(1, 2), Tag: 3, Private: true, Key: "key", Data: []byte("data")}, 1})
+	w.add(row{Record{Seq: 7, Time: time.Unix(2, 2), Quiet: true}, 4})
+	key, records := victim.rowKey(7), w.records
+	block := w.finish(nil, key)
+	f.Add(block[:blockPrefix], block[blockPrefix:len(block)-crcSize])
+	f.Add(block[:blockPrefix], records)
+
+	f.Fuzz(func(t *testing.T, header, rest []byte) {
+		for _, frame := range [][]byte{rest, compressor().EncodeAll(rest, nil)} {
+			rows, err := decodeValue(key, seal(slices.Concat(header, frame), 0, key))
+			if err != nil || slices.ContainsFunc(rows, func(r row) bool { return r.Time.IsZero() }) {
+				continue
+			}
+			var w blockWriter
+			for _, r := range rows {
+				w.add(r)
+			}
+			again, err := decodeBlock(key, w.finish(nil, key))
+			if !slices.EqualFunc(again, rows, func(a, b row) bool { return a.prev == b.prev && sameRecord(a.Record, b.Record) }) {
+				t.Fatalf("%+v came back as %+v (%v)", rows, again, err)
+			}
+		}
+	})
+}
 
 // FuzzDecoders seals what it is given, since the checksums would keep all else away from the decoders.
 func FuzzDecoders(f *testing.F) {

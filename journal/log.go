@@ -7,15 +7,24 @@ import (
 	"go.etcd.io/bbolt"
 )
 
-// logPieceBytes keeps the log's values small. bbolt never splits a leaf of four
-// keys or fewer, so a large value would be written again with each of its next neighbours.
-const logPieceBytes = 8000
+// bbolt writes a leaf whole and never splits one of four keys or fewer, so a piece is written again with its next
+// neighbours. A commit that fits in a small piece lives with that. A longer one is cut in large pieces, of which two make one
+// write, and ends with enough empty ones that the next commit finds a leaf of its own.
+const (
+	smallPieceBytes = 8000
+	logPieceBytes   = 32<<10 - 64
+	emptyPieces     = 4
+)
 
 // appendLog writes a run of entries after the piece end, and returns its last piece.
 // An entry may span pieces; a commit starts a new piece.
 func appendLog(tx *bbolt.Tx, end uint64, run []byte) (uint64, error) {
+	pieces := slices.Collect(slices.Chunk(run, logPieceBytes))
+	if len(run) > smallPieceBytes {
+		pieces = append(pieces, make([][]byte, emptyPieces)...)
+	}
 	log := packed(tx, logBucket)
-	for piece := range slices.Chunk(run, logPieceBytes) {
+	for _, piece := range pieces {
 		end++
 		if err := log.Put(numberKey(end), piece); err != nil {
 			return 0, err

@@ -58,13 +58,17 @@ var (
 		return s
 	})
 	anyRecords = rapid.SliceOfN(rapid.Custom(func(t *rapid.T) Record {
-		size := rapid.SampledFrom([]int{0, 1, 40, 400, 3000, logPieceBytes + 1}).Draw(t, "size")
+		size := rapid.SampledFrom([]int{0, 1, 40, 400, 3000, smallPieceBytes + 1, logPieceBytes + 1}).Draw(t, "size")
+		data := bytes.Repeat([]byte{rapid.Byte().Draw(t, "byte")}, size)
+		if rapid.IntRange(0, 2).Draw(t, "noise") == 2 { // so that plain rows lie between the blocks
+			data = noise(size)
+		}
 		return Record{
 			Tag:     rapid.Uint8Range(0, tagClose).Draw(t, "tag"),
 			Private: rapid.Bool().Draw(t, "private"),
 			Quiet:   rapid.Bool().Draw(t, "quiet"),
 			Key:     rapid.SampledFrom(append([]string{"", "", ""}, anyKey...)).Draw(t, "key"),
-			Data:    bytes.Repeat([]byte{rapid.Byte().Draw(t, "byte")}, size),
+			Data:    data,
 		}
 	}), 1, 4)
 )
