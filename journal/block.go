@@ -117,6 +117,11 @@ func decodeBlock(key, value []byte) ([]row, error) {
 
 func sizeOfBlock(value []byte) int { return int(bigEndian.Uint32(value[blockSizeAt:])) }
 
+// logSizeOfBlock is a little more than a block's records take as entries.
+func logSizeOfBlock(value []byte) int {
+	return sizeOfBlock(value) + int(bigEndian.Uint16(value[blockCountAt:]))*entrySize(Record{})
+}
+
 // splitBlock returns no rows if they are malformed.
 func splitBlock(header, records []byte) []row {
 	rows := make([]row, bigEndian.Uint16(header[blockCountAt:]))

@@ -49,7 +49,7 @@ func wantRecords(t *testing.T, j *Journal, s Stream, want []Record) {
 
 // Each round finds one turn of each session: six records, of which three have the turn's text.
 func TestRealTextShrinks(t *testing.T) {
-	const sessions, turns = 200, 12
+	const sessions, turns = 100, 24
 	var source []byte
 	files, _ := filepath.Glob("*.go")
 	for _, name := range files {
@@ -114,6 +114,26 @@ func TestWhatIsCompressedTogether(t *testing.T) {
 			t.Errorf("%s: the blocks hold %v records, want %v", c.name, got, c.want)
 		}
 		wantRecords(t, j, stream(n), c.records)
+	}
+}
+
+func TestSmallBlockIsToppedUp(t *testing.T) {
+	j := openNew(t, testOptions, lazy)
+	want := prose(t, j, victim, 2)
+	before, err := j.reader.lookup(victim)
+	must(t, err)
+	for range 20 {
+		want = append(want, prose(t, j, victim, 2)...)
+	}
+	if blocks := filedValues(t, j, victim); len(blocks) != 2 {
+		t.Errorf("21 rounds of 2 kB made %d blocks, want 2", len(blocks))
+	}
+	wantRecords(t, j, victim, want)
+
+	seen := 0 // by a reader whose tip is now inside a block
+	count := func(Record) bool { seen++; return true }
+	if must(t, errors.Join(j.reader.scan(&before, 1, count), j.reader.scanBack(&before, math.MaxUint64, count))); seen != 2*2 {
+		t.Errorf("a reader of 2 records saw %d, there and back", seen)
 	}
 }
 

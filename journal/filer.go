@@ -90,22 +90,6 @@ func (f *filer) fileAndPurge() error {
 	return cmp.Or(filingErr, purgeErr)
 }
 
-// batch is what one round files of a stream: its tail as it stood when the round began.
-type batch struct {
-	tail    *tail
-	head    Head
-	entries []entry
-
-	// Set before its first transaction.
-	parcels  []parcel
-	snapshot []byte
-
-	stored int // parcels that are in the rows bucket
-}
-
-// isCurrent is false once the stream has been deleted.
-func (b *batch) isCurrent(m *memory) bool { return m.tails[b.head.Stream] == b.tail }
-
 // round moves what the log holds now into rows and heads, in transactions
 // small enough for commits to slip in between. A stream's head is stored with its
 // last row, so a crash in mid-round only leaves rows that replay will store again.
@@ -135,7 +119,7 @@ func (f *filer) batches() (batches []batch, logEnd uint64) {
 	f.disk.betweenWrites(func() {
 		batches, logEnd = make([]batch, 0, len(f.memory.tails)), f.memory.logEnd
 		for _, t := range f.memory.tails {
-			batches = append(batches, batch{tail: t, head: t.head, entries: t.entries})
+			batches = append(batches, batch{tail: t, head: t.head, filed: t.filed, entries: t.entries})
 		}
 	})
 	slices.SortFunc(batches, func(a, b batch) int { return bytes.Compare(a.entries[0].key(), b.entries[0].key()) })
@@ -152,7 +136,7 @@ func (f *filer) prepare(batches []batch) []batch {
 			if b.snapshot, err = b.head.snapshot(); err != nil { // To fail here would stop all filing, and in the end all writing.
 				f.log.Error().Err(err).Msg("a stream is stored without its snapshot, and will be folded at each read")
 			}
-			b.parcels = pack(b.entries)
+			b.pack(f.disk)
 		}
 		for _, p := range b.parcels[b.stored:] {
 			spent += p.cost()
@@ -163,10 +147,6 @@ func (f *filer) prepare(batches []batch) []batch {
 	}
 	return batches
 }
-
-func (p *parcel) cost() int { return len(p.key) + len(p.value) + keyCost*len(p.keyed) }
-
-func (b *batch) headCost() int { return streamCost * (1 + b.head.labels.count()) }
 
 // fileSome files one transaction's worth. It returns how many batches
 // that finished, and whether it had to write a large row.
@@ -198,31 +178,6 @@ func (f *filer) fileSome(batches []batch) (done int, large bool, err error) {
 		return nil
 	}, func() { f.memory.forgetFiled(batches[:done]) })
 	return done, large, err
-}
-
-// put stores the batch's next parcel. With the first, it removes what a round
-// that was cut off has left of the same records, whose blocks may end elsewhere.
-func (b *batch) put(tx *bbolt.Tx, rows *bbolt.Bucket, p *parcel) error {
-	if b.stored == 0 {
-		var left [][]byte
-		c, last := rows.Cursor(), b.entries[len(b.entries)-1].key()
-		for key, _ := c.Seek(b.entries[0].key()); key != nil && bytes.Compare(key, last) <= 0; key, _ = c.Next() {
-			left = append(left, key)
-		}
-		if err := deleteAll(rows, left); err != nil {
-			return err
-		}
-	}
-	b.stored++
-	return p.put(tx, rows)
-}
-
-// putHead leaves a damaged stream without a head, so that reads go to its rows and meet the damage.
-func (b *batch) putHead(tx *bbolt.Tx) error {
-	if b.tail.damage != nil {
-		return dropHead(tx, b.head.Stream)
-	}
-	return putHead(tx, b.head, b.snapshot)
 }
 
 // largeRowsBeside returns the bytes of large rows that bbolt may write again to store key. It writes

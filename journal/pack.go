@@ -44,15 +44,7 @@ func putParcels(tx *bbolt.Tx, parcels []parcel) error {
 }
 
 // packRun is [pack] for a run of entries.
-func packRun(run []byte) []parcel {
-	var entries []entry
-	for len(run) > 0 {
-		var e entry
-		e, run = splitEntry(run)
-		entries = append(entries, e)
-	}
-	return pack(entries)
-}
+func packRun(run []byte) []parcel { return pack(entriesOf(run)) }
 
 // pack compresses one stream's entries, which the parcels may point into. It is slow, so no lock should be held.
 func pack(entries []entry) (parcels []parcel) {

@@ -93,6 +93,16 @@ func splitEntry(run []byte) (first entry, rest []byte) {
 	return run[:size:size], run[size:]
 }
 
+// entriesOf is [splitEntry] for a whole run.
+func entriesOf(run []byte) (entries []entry) {
+	for len(run) > 0 {
+		var e entry
+		e, run = splitEntry(run)
+		entries = append(entries, e)
+	}
+	return entries
+}
+
 // decodeRow checks and decodes a row. The record's Data points into it.
 func decodeRow(key, value []byte) (row, error) {
 	if len(key) != rowKeySize {

@@ -136,8 +136,5 @@ func (b *build) coldReads() (plan, error) {
 		}}
 	}
 	meters := []meter{twice(pages, "/s", pageRate), twice(backfill, "events/s", func() (float64, error) { return b.backfillRate(server) })}
-	return plan{meters, func() {
-		b.ratio(pages+", cold", pages+", warm")
-		b.ratio(backfill+", cold", backfill+", warm")
-	}}, nil
+	return plan{meters, func() {}}, nil // The warm reads have their targets in the part "reads".
 }
