@@ -41,12 +41,12 @@ type cell struct {
 
 // directly makes a cell without Turnlog.
 func (s *stage) directly(t *testing.T, c client, a agent) *cell {
-	return &cell{stage: s, t: t, client: c, agent: a, tag: s.name(), url: a.url(t, s)}
+	return &cell{stage: s, t: t, client: c, agent: a, tag: s.name(), headers: map[string]string{}, url: a.url(t, s)}
 }
 
 // hosted makes a cell with a server of its own. With owners, that takes tokens and JWTs.
 func (s *stage) hosted(t *testing.T, client client, a agent, owners bool) *cell {
-	c := &cell{stage: s, t: t, client: client, agent: a, tag: s.name()}
+	c := &cell{stage: s, t: t, client: client, agent: a, tag: s.name(), headers: map[string]string{}}
 	var keys string
 	var env []string
 	if a.protocol == "" {
@@ -139,9 +139,11 @@ func (c *cell) status() (status struct {
 	return status
 }
 
-func (c *cell) reaches(state string) {
+// ends waits for the turn to end, which must be well.
+func (c *cell) ends() {
 	c.t.Helper()
-	harness.Eventually(c.t, "the state "+state, func() bool { return c.status().State == state })
+	harness.Eventually(c.t, "the turn's end", func() bool { return c.status().State != "running" })
+	c.equal("the state", c.status().State, "idle")
 }
 
 func (c *cell) equal(what string, got, want any) {

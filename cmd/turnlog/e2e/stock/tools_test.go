@@ -137,7 +137,7 @@ func (c *cell) isAnsweredElsewhere() view {
 	b := c.open()
 	approval := c.asks(b, "api")
 	harness.Must(c.t, c.server.Call("POST", c.session()+"/gates/"+c.status().Gate, map[string]string{"action": "Approve"}, nil))
-	c.reaches("idle")
+	c.ends()
 	b.call("decide", approval, true) // too late
 	if v := b.rests(); v.Error != "" && c.client.protocol == aiSDK {
 		c.contains("the refusal", v.Error, "answered")
