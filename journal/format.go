@@ -12,15 +12,15 @@ import (
 	"go.etcd.io/bbolt"
 )
 
-// formatVersion is the layout in this file, row.go and label.go. Every later release must open it, and
-// format 1, which is the same without labels. A store of that format is raised by its first write.
+// formatVersion is the layout in this file, row.go, block.go and label.go. Every later release must open it, and
+// format 1, which has no blocks and no labels. A store of that format is raised by its first write.
 const formatVersion = 2
 
 // The buckets. Numbers are big-endian, and a stream is its kind and its 16-byte id.
 var (
 	metaBucket  = []byte("meta")  // name -> number
 	logBucket   = []byte("log")   // number -> piece of a run of entries; the bucket's sequence is the last number
-	rowsBucket  = []byte("rows")  // stream, seq -> row
+	rowsBucket  = []byte("rows")  // stream, seq -> row, or the block that ends with it
 	purgeBucket = []byte("purge") // stream -> sealed nothing: its rows are to be removed
 
 	// Caches, which follow from the rows.

@@ -30,7 +30,7 @@ func (b *build) size() (plan, error) {
 	const short, long = "stored per byte of a 4 s answer", "stored per byte of a 16 s answer"
 	err = errors.Join(b.storedPerByte(short, b.scaled(200)), b.storedPerByte(long, b.scaled(800)))
 	return plan{judge: func() {
-		b.atMost(b.figure(overhead), 1.5)
+		b.atMost(b.figure(overhead), 0.6)
 		b.atMost(b.ratio(long, short), 1)
 	}}, err
 }
