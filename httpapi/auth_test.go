@@ -74,6 +74,12 @@ func TestEveryRouteWithEveryScope(t *testing.T) {
 		"GET /v1/sessions/{sid}/messages":              {itsReaders, "", 200},
 		"POST /v1/sessions/{sid}/rewind":               {itsWriters, `{"turn_id":"` + unknownSession().id() + `"}`, 409},
 		"POST /v1/sessions/{sid}/fork":                 {writers, "", 201},
+		"POST /v1/chat/{agent}":                        {writers, stockBodies["POST /v1/chat/{agent}"], 200},
+		"GET /v1/chat/{agent}/{id}/stream":             {readers, "", 200},
+		"GET /v1/chat/{agent}/{id}":                    {readers, "", 200},
+		"POST /v1/chat/{agent}/{id}/stop":              {writers, "", 200},
+		"POST /v1/ag-ui/{agent}":                       {writers, stockBodies["POST /v1/ag-ui/{agent}"], 200},
+		"POST /v1/ag-ui/{agent}/{thread}/stop":         {writers, "", 200},
 		"DELETE /v1/owners/{owner}":                    {admins, "", 200},
 		"POST /v1/import":                              {admins, "not an export", 400},
 		"GET /v1/feed":                                 {readers, "", 200},
@@ -95,7 +101,7 @@ func TestEveryRouteWithEveryScope(t *testing.T) {
 	for _, rt := range routes {
 		want := table[rt.pattern]
 		for _, holder := range everyone {
-			r := s.as(scene.tokens[holder]).do(scene.fill.Replace(rt.pattern), want.body)
+			r := s.as(scene.tokens[holder]).do(stockPaths.Replace(scene.fill.Replace(rt.pattern)), want.body)
 			r.request += " as " + holder
 			switch {
 			case holder == nobody && len(want.allowed) < len(everyone):

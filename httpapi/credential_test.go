@@ -55,6 +55,7 @@ func TestNoWriteAfterItsCredentialEnds(t *testing.T) {
 	writes := map[string]string{
 		"POST /v1/sessions":     say("hi"),
 		of.post("/input"):       say("hi"),
+		"POST /v1/chat/demo":    stockBodies["POST /v1/chat/{agent}"],
 		of.post("/files"):       "a file",
 		answer:                  `{"action":"Approve"}`,
 		"POST /v1/import":       donor.do(donor.create("").get("/export"), "").body,
@@ -115,6 +116,7 @@ func TestNoReadRouteWrites(t *testing.T) {
 	of, _ := s.gated("/tool")
 	idle := s.create("")
 	files := map[string]string{of.id(): s.putFile(of, "", "a file"), idle.id(): s.putFile(idle, "", "a file")}
+	s.whole("POST /v1/chat/demo", stockBodies["POST /v1/chat/{agent}"]).is(200)
 	secret := s.newToken("viewer", Read, "")
 	s = s.restart(setup{Options: withToken.Options, sessions: registry.Options{AutoRestore: true}})
 	before := s.stored(event.SessionStream, event.TokenStream)
@@ -125,7 +127,7 @@ func TestNoReadRouteWrites(t *testing.T) {
 		}
 		for _, id := range []string{of.id(), idle.id()} {
 			for _, query := range []string{"", "?from_journal_seq=0"} {
-				s.as(secret).do(strings.NewReplacer("{sid}", id, "{file_id}", files[id]).Replace(rt.pattern)+query, "").is(200)
+				s.as(secret).do(strings.NewReplacer("{sid}", id, "{file_id}", files[id]).Replace(stockPaths.Replace(rt.pattern))+query, "").is(200)
 			}
 		}
 	}

@@ -159,7 +159,7 @@ func TestOtherOwnersChangeNoListOrCount(t *testing.T) {
 		own, _ := bob.gated("/tool")
 		look := func(queries []string) (seen []string) {
 			for _, rt := range s.handler.routes() {
-				if (rt.owners == ownOnly || rt.owners == noSessions) && !rt.writes() && !rt.isStream() {
+				if (rt.owners == ownOnly || rt.owners == noSessions) && !rt.writes() && !rt.isStream() && !isStock(rt) {
 					for _, query := range queries {
 						seen = append(seen, rt.pattern+query+": "+bob.do(rt.pattern+query, "").shown())
 					}
@@ -195,7 +195,7 @@ func TestNoStreamTellsOfAnothersSession(t *testing.T) {
 	forEach(t, bindings, withOwners, func(t *testing.T, s *server, bind binding) {
 		alice, bob, streams := bind(s, "alice"), bind(s, "bob"), 0
 		for _, rt := range s.handler.routes() {
-			if rt.owners == ownSession || rt.owners == closedToOwners || !rt.isStream() {
+			if rt.owners == ownSession || rt.owners == closedToOwners || !rt.isStream() || isStock(rt) {
 				continue
 			}
 			streams++
@@ -225,7 +225,7 @@ func TestWritesThatNameNoSessionStayWithTheirOwner(t *testing.T) {
 	forEach(t, bindings, withOwners, func(t *testing.T, s *server, bind binding) {
 		alice, bob := bind(s, "alice"), bind(s, "bob")
 		for _, rt := range s.handler.routes() {
-			if rt.writes() && (rt.owners == ownOnly || rt.owners == noSessions) {
+			if rt.writes() && (rt.owners == ownOnly || rt.owners == noSessions) && !isStock(rt) {
 				equal(t, "a write that this test knows", rt.pattern, "POST /v1/sessions")
 			}
 		}

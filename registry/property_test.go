@@ -28,7 +28,7 @@ func TestLiveAndReplayedFoldsAgree(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		r := newRigIn(t, dir, newHolding(), func(r *rig) { r.opts.AutoRestore = true })
+		r := newRigIn(t, dir, remoteLike{newHolding()}, func(r *rig) { r.opts.AutoRestore = true })
 		m := newModel(r)
 		id := m.id
 		input := func(t *rapid.T) {
@@ -37,7 +37,7 @@ func TestLiveAndReplayedFoldsAgree(t *testing.T) {
 		}
 		// Commands race with the agent, so a refused answer or withdrawal is as good as an accepted one.
 		t.Repeat(map[string]func(*rapid.T){
-			"input": input, "more input": input,
+			"input": input, "more input": input, "message": m.send,
 			"settings": m.changeSettings, "result": m.giveResult, "upload": m.upload, "rewind": m.rewind, "fork": m.fork,
 			"answer": func(t *rapid.T) {
 				action := rapid.SampledFrom([]string{event.ActionApprove, event.ActionApproveAlways, event.ActionDeny, event.ActionAnswer}).Draw(t, "action")
@@ -62,6 +62,7 @@ func TestLiveAndReplayedFoldsAgree(t *testing.T) {
 		r.wantSoundSteps(id)
 		r.wantEachInputSettledOnce(id, m.accepted)
 		m.wantConversation()
+		m.wantEachMessageOnce()
 		m.wantForksAlone()
 	})
 }
