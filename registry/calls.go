@@ -51,6 +51,9 @@ func (tc *toolCalls) putCall(next savedCall) error {
 
 	if c, err := tc.out.step.find(next.ID); err != nil {
 		tc.out.step.addCall(&call{savedCall: next, changed: true})
+		if !next.Shown {
+			tc.out.live().Begun(tc.turn.session.tip, next.Execution, next.ID, next.Name)
+		}
 	} else {
 		next.Execution, next.Started, next.Gated = c.Execution, c.Started, c.Gated
 		tc.out.step.size += next.size() - c.size()
@@ -146,13 +149,15 @@ func (tc *toolCalls) tellUse(c *call) {
 // redraw tells subscribers about a step that begins with content.
 func (tc *toolCalls) redraw() {
 	calls := map[uuid.UUID]*call{}
-	content := tc.out.step.soFar(func(c *call) bool { calls[c.Execution] = c; return tc.turn.gates.shows(c) })
+	content := tc.out.step.soFar(func(c *call) bool { calls[c.Execution] = c; return true })
 	for part := range feed.InOrder(content) {
 		switch tip := tc.turn.session.tip; {
 		case part.Extra != nil:
 			tc.out.live().Extra(tip, part.Extra, false)
 		case part.Result == nil:
 			tc.out.live().Block(tip, part.Block)
+		case !tc.turn.gates.shows(calls[part.Result.ToolExecutionID]):
+			tc.out.live().Begun(tip, part.Result.ToolExecutionID, part.Block.ID, part.Block.Name)
 		case part.Finished || part.Result.Role == "":
 			tc.announce(calls[part.Result.ToolExecutionID])
 		default:

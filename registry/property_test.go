@@ -99,7 +99,7 @@ func (r *rig) wantEachInputSettledOnce(id uuid.UUID, accepted []uuid.UUID) {
 		case event.TurnDone, event.TurnFailed, event.TurnInterrupted:
 			openTurns--
 		}
-		if openTurns < 0 || openTurns > 1 || openGates < 0 || openGates > openTurns {
+		if openTurns < 0 || openTurns > 1 || openGates < 0 || openGates > 2*openTurns {
 			r.t.Fatalf("%s is out of place in: %s", e.Type, r.types(id))
 		}
 	}

@@ -87,11 +87,22 @@ func (s *session) replay() iter.Seq2[*piece.Turn, error] {
 		var running []event.Message
 		s.mu.Lock()
 		if s.turn != nil {
-			running, past.Before = s.turn.output.step.soFar(s.turn.gates.shows), s.tip+1
+			running, past.Before = s.turn.runningStep(), s.tip+1
 		}
 		s.mu.Unlock()
 		past.Pieces(running)(yield)
 	}
+}
+
+// runningStep is the step as [piece.Read] takes it.
+func (t *turn) runningStep() []event.Message {
+	messages := t.output.step.soFar(func(*call) bool { return true })
+	for i, p := range t.output.step.parts {
+		if p.call != nil && !t.gates.shows(p.call) {
+			messages[0].Blocks[i].Input = nil
+		}
+	}
+	return messages
 }
 
 func (s *session) history() history.Session {

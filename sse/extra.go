@@ -5,6 +5,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/turnlog/turnlog/internal/feed"
 	"github.com/turnlog/turnlog/journal/event"
 )
 
@@ -14,6 +15,7 @@ const keptSteps = 4
 // aside is what only the typed feed tells of an item.
 type aside struct {
 	execution uuid.UUID
+	begun     *event.Block
 	result    *event.Message
 	extra     *event.Extra
 	transient bool
@@ -25,6 +27,20 @@ func (s *LiveStep) Extra(tip uint64, extra *event.Extra, transient bool) {
 	s.hasTransient = s.hasTransient || transient
 	s.setAside(aside{extra: extra, transient: transient, size: len(extra.Data)})
 	s.add(tip, extraShape, nil)
+}
+
+// Begun marks, for an adapter, the place of a tool call that [LiveStep.Use] will tell once its input is settled.
+func (s *LiveStep) Begun(tip uint64, execution uuid.UUID, id, name string) {
+	s.setAside(aside{execution: execution, begun: &event.Block{ID: id, Name: name}})
+	s.add(tip, extraShape, nil)
+}
+
+// value is that of an item which has no frame.
+func (a aside) value() feed.Value {
+	if a.begun != nil {
+		return feed.Value{Kind: feed.Begun, Execution: a.execution, Frame: event.Ephemeral{Delta: event.Delta{ID: a.begun.ID, Name: a.begun.Name}}}
+	}
+	return feed.Value{Kind: feed.Extra, Extra: a.extra, Transient: a.transient}
 }
 
 // Use is [LiveStep.Block] for a tool call, with the execution by which an adapter finds its gates.

@@ -101,8 +101,7 @@ func (f *follower) valueOf(n *note) (feed.Value, error) {
 		e, err := decodedEvent.of(f, n.record)
 		return feed.Value{Kind: feed.Stored, Seq: n.record.seq, Event: e}, err
 	case n.run.shape == extraShape:
-		a := n.run.step.deltas.asideOf(n.run)
-		return feed.Value{Kind: feed.Extra, Extra: a.extra, Transient: a.transient}, nil
+		return n.run.step.deltas.asideOf(n.run).value(), nil
 	case n.run.step != nil:
 		step := n.run.step
 		frame := event.Ephemeral{V: 1, Kind: shapes[n.run.shape].kind, Header: step.header, Delta: step.deltas.of(n.run)}

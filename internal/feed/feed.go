@@ -22,6 +22,8 @@ const (
 	CaughtUp
 	// Extra is one of the running step's extras, in Extra and Transient. Our own protocol has no frame for it.
 	Extra
+	// Begun is the place of a tool call that the agent may still revise, in Execution and Frame.Delta's ID and Name. It has no frame either.
+	Begun
 	// Rest says that the follower has been told all that there is, for now.
 	Rest
 )

@@ -46,6 +46,8 @@ func (f *Follower) Add(v *feed.Value) (done bool) {
 		f.frame(v)
 	case v.Kind == feed.Extra && (f.joined || !v.Transient):
 		f.extra(v.Extra, v.Transient)
+	case v.Kind == feed.Begun:
+		f.begin(v.Execution, v.Frame.Delta.ID, v.Frame.Delta.Name)
 	case v.Kind == feed.Rest:
 		f.markJoined()
 		if open := f.openGates(); open != nil {

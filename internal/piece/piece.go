@@ -25,6 +25,7 @@ const (
 	Text                     // Text, which may be any part of a block
 	Thinking                 // Text
 	Extra                    // Extra, and Transient
+	Begun                    // Call, with no Input: the place of one that may still be revised. Only a running step has it, and Called follows.
 	Called                   // Call, with its whole input
 	Asked                    // Call and Gate
 	Answered                 // Call and Gate, which has its Answer

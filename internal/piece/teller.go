@@ -18,6 +18,7 @@ type teller struct {
 	piece Piece // reused, so that a token costs no allocation
 
 	calls map[uuid.UUID]*Call // told and unfinished, by execution, since such a call can move on to the next step
+	begun map[uuid.UUID]bool  // likewise, those that have only begun
 	// A gate is stored before the step that has its call, so it may have to wait here until that is told.
 	gates []*toldGate
 
@@ -41,7 +42,7 @@ func Decodes(t event.Type) bool {
 }
 
 // Read makes a turn of its events, from its TurnStarted on. running is the step that
-// is not stored yet, if there is one, with a result that has no Role for each unfinished call.
+// is not stored yet, if there is one, with a result that has no Role for each unfinished call, and no Input for one that has only begun.
 func Read(events []*event.Event, running []event.Message) *Turn {
 	turn := turnOf(events[0])
 	t := teller{take: func(p *Piece) { turn.Pieces = append(turn.Pieces, *p) }}
@@ -88,6 +89,8 @@ func (t *teller) step(messages []event.Message) {
 			t.extra(part.Extra, false)
 		case part.Finished:
 			t.finish(part.Result)
+		case part.Result != nil && part.Result.Role == "" && part.Block.Input == nil:
+			t.begin(part.Result.ToolExecutionID, part.Block.ID, part.Block.Name)
 		case part.Result != nil:
 			t.call(part.Result.ToolExecutionID, part.Block)
 		default:
@@ -123,6 +126,17 @@ func (t *teller) extra(extra *event.Extra, transient bool) {
 	}
 }
 
+func (t *teller) begin(execution uuid.UUID, id, name string) {
+	if t.begun[execution] || t.calls[execution] != nil {
+		return
+	}
+	if t.begun == nil {
+		t.begun = map[uuid.UUID]bool{}
+	}
+	t.begun[execution] = true
+	t.tell(Piece{Kind: Begun, Call: &Call{ID: id, Name: name}})
+}
+
 func (t *teller) call(execution uuid.UUID, use event.Block) {
 	if t.calls[execution] != nil {
 		return
@@ -135,6 +149,7 @@ func (t *teller) call(execution uuid.UUID, use event.Block) {
 		call.Input = json.RawMessage("{}")
 	}
 	t.calls[execution] = call
+	delete(t.begun, execution)
 	t.tell(Piece{Kind: Called, Call: call})
 	for _, g := range t.gates {
 		if g.execution == execution && g.Call == nil {
