@@ -46,7 +46,10 @@ func (c *chat) replay(begin beginner, cause stock.Cause, input *chats.Input) err
 // follow tells an input's turn up to its end or its gates. These clients take a stream that
 // closes early for a whole one, so any other end cuts the connection.
 func (c *chat) follow(sub *sse.Subscription, begin beginner, cause stock.Cause, input *chats.Input) error {
-	translate, err := c.begin(begin, cause, input.Seq)
+	if !input.Waiting {
+		c.told = input.Seq
+	}
+	translate, err := c.begin(begin, cause)
 	if err != nil {
 		return err
 	}
@@ -54,6 +57,9 @@ func (c *chat) follow(sub *sse.Subscription, begin beginner, cause stock.Cause, 
 	var failed error
 	var done bool
 	follower := piece.Follow(input.Command, joinByCause[cause], func(p *piece.Piece) {
+		if p.Kind == piece.Start {
+			c.told = p.Turn.Seq
+		}
 		if failed == nil {
 			frames, failed = translate(frames, p)
 		}
@@ -78,7 +84,7 @@ func (c *chat) follow(sub *sse.Subscription, begin beginner, cause stock.Cause, 
 
 // tellNothing is the reply about a chat that has no turn.
 func (c *chat) tellNothing(begin beginner, cause stock.Cause) error {
-	translate, err := c.begin(begin, cause, 0)
+	translate, err := c.begin(begin, cause)
 	if err != nil {
 		return err
 	}
@@ -91,8 +97,8 @@ func (c *chat) tellNothing(begin beginner, cause stock.Cause) error {
 	return c.sendInPieces([]string{"text/event-stream"}, func(w io.Writer) error { _, err := w.Write(frames); return err })
 }
 
-func (c *chat) begin(begin beginner, cause stock.Cause, before uint64) (stock.Translator, error) {
-	translate, err := begin(c.replyFor(cause, before))
+func (c *chat) begin(begin beginner, cause stock.Cause) (stock.Translator, error) {
+	translate, err := begin(c.replyFor(cause))
 	if errors.Is(err, stock.ErrAnswered) {
 		return nil, errChatChanged
 	}
@@ -103,11 +109,10 @@ func (c *chat) begin(begin beginner, cause stock.Cause, before uint64) (stock.Tr
 	return translate, err
 }
 
-// replyFor offers the turns that start below a number, or for 0 all.
-func (c *chat) replyFor(cause stock.Cause, before uint64) *stock.Reply {
+func (c *chat) replyFor(cause stock.Cause) *stock.Reply {
 	earlier := func(yield func(*piece.Turn, error) bool) {
 		defer c.release()
-		turns, err := c.turnsBefore(before)
+		turns, err := c.turnsBefore(c.told)
 		if err != nil {
 			yield(nil, err)
 			return

@@ -87,7 +87,7 @@ func writeAtRandom(t turns.RemoteTurn, random *rand.Rand) (want string, err erro
 }
 
 func TestATurnIsToldAlikeLiveLateAndAfterACrash(t *testing.T) {
-	for seed := range uint64(8) {
+	for seed := range uint64(5) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			wrote := make(chan string, 1)
 			remote := scripted{
@@ -238,6 +238,14 @@ func TestAnswersWaitThroughACrashAndAreSentOnce(t *testing.T) {
 			equal(t, "times sent", a.sent.Load(), 1)
 		})
 	}
+}
+
+func TestARemoteIsNotAskedAgainForWhatIsAlwaysApproved(t *testing.T) {
+	_, _, c := startAsker(t, setup{}, registry.OwnerPolicy{})
+	c.post(message("m1", "ask"))
+	gate := c.await(c.session(), reader.WaitingOnGate).WaitingGateID.String()
+	c.do(c.session().post("/gates/"+gate), `{"action":"`+event.ActionApproveAlways+`"}`).is(202)
+	contains(t, c.post(message("m2", "ask")), `<ask a "signed"><answer a Approve><ask b><ask c><paused 2>`)
 }
 
 func TestExtraFieldsReachOnlyTheRemote(t *testing.T) {

@@ -79,6 +79,7 @@ type chat struct {
 	sessions  chats.Sessions
 	agentName string
 	name      string
+	told      uint64 // the start of the turn that is told, once it has one
 }
 
 // chatOf finds the agent in the call's path.
@@ -138,7 +139,7 @@ func (h *Handler) readChat(call *call) error {
 	if err != nil {
 		return err
 	}
-	messages, err := aichat.History(c.replyFor(stock.Watching, 0))
+	messages, err := aichat.History(c.replyFor(stock.Watching))
 	if err != nil {
 		return err
 	}

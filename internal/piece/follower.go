@@ -40,7 +40,7 @@ func (f *Follower) Add(v *feed.Value) (done bool) {
 	case v.Kind == feed.CaughtUp:
 		f.caughtUp = true
 	case v.Kind == feed.Stored:
-		return f.stored(v.Event)
+		return f.stored(v.Seq, v.Event)
 	case !f.started:
 	case v.Kind == feed.Live:
 		f.frame(v)
@@ -65,7 +65,7 @@ func (f *Follower) markJoined() {
 	}
 }
 
-func (f *Follower) stored(e *event.Event) (done bool) {
+func (f *Follower) stored(seq uint64, e *event.Event) (done bool) {
 	var end *Ending
 	switch isOurs := e.Cause.CommandID == f.command; {
 	case f.started:
@@ -79,7 +79,9 @@ func (f *Follower) stored(e *event.Event) (done bool) {
 		if f.started = true; f.join == AtStart {
 			f.markJoined()
 		}
-		f.tell(Piece{Kind: Start, Turn: turnOf(e)})
+		turn := turnOf(e)
+		turn.Seq = seq
+		f.tell(Piece{Kind: Start, Turn: turn})
 	case e.Type == event.InputCancelled && isOurs:
 		end = &Ending{Stopped: true}
 	}

@@ -55,6 +55,7 @@ type Piece struct {
 // Turn is an input and what happened about it.
 type Turn struct {
 	ID     uuid.UUID
+	Seq    uint64        // of its TurnStarted, for a follower
 	Input  event.Message // its ID is always set; a follow-up has no Blocks
 	Pieces []Piece       // from its Start to its End, if it has ended
 }
