@@ -7,6 +7,8 @@ import (
 	"math"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/turnlog/turnlog/internal/commits"
 	"github.com/turnlog/turnlog/internal/replica/internal/objects"
 	"github.com/turnlog/turnlog/journal"
@@ -93,10 +95,9 @@ func (how Restore) from(ctx context.Context, store objects.Store, t tuning) (Res
 	return Restored{}, errors.New("there is no replica there")
 }
 
-// finish lets a store that has stopped short of the replica's end take the replica over, unless that has moved on by then.
 func (r *restoring) finish(j *journal.Journal) error {
-	if feed := j.Commits(); feed.Check(r.end.last.Cursor) != nil {
-		if err := feed.SaveCursor(leftBehind, r.end.last.Cursor); err != nil {
+	if j.Commits().Check(r.end.last.Cursor) != nil {
+		if err := leaveBehind(r.ctx, j, r.end.last.Cursor); err != nil {
 			return err
 		}
 	}
@@ -104,6 +105,16 @@ func (r *restoring) finish(j *journal.Journal) error {
 		return nil
 	}
 	return r.Settle(j)
+}
+
+// leaveBehind lets a store that has stopped short of the replica's end take the replica over, unless that has moved on by then.
+// It gives the store a commit of its own, so that the original, which has all its others, cannot take the replica back.
+func leaveBehind(ctx context.Context, j *journal.Journal, end commits.Cursor) error {
+	fleeting := journal.Stream{Kind: 0xff, ID: uuid.New()}
+	if _, err := j.Append(ctx, fleeting, journal.Record{Private: true}); err != nil {
+		return err
+	}
+	return errors.Join(j.Delete(fleeting), j.Commits().SaveCursor(leftBehind, end))
 }
 
 func (r *restoring) result(passedOver []error) Restored {
