@@ -249,7 +249,7 @@ func TestFilingReplacesWhatACutRoundLeft(t *testing.T) {
 
 func TestCacheKeepsOnlyWhatReadersAskedFor(t *testing.T) {
 	j := openNew(t, testOptions, defaultTuning)
-	cache := &j.store.disk.blocks
+	cache := &j.store.memory.blocks
 	prose(t, j, victim, 1000)
 	backupOf(t, j)
 	if cache.bytes != 0 {
@@ -262,7 +262,9 @@ func TestCacheKeepsOnlyWhatReadersAskedFor(t *testing.T) {
 
 	// The same numbers and sizes, and another text.
 	for _, letter := range []byte("ab") {
-		must(t, j.Delete(victim))
+		if must(t, j.Delete(victim)); cache.bytes != 0 {
+			t.Errorf("a deleted stream left %d bytes in the cache", cache.bytes)
+		}
 		want := Record{Seq: 1, Data: bytes.Repeat([]byte{letter}, 1000)}
 		_, err := j.Import(victim, func(yield func(Record, error) bool) { yield(want, nil) })
 		must(t, err)

@@ -20,7 +20,6 @@ type disk struct {
 	folder   *os.File // locked
 	maxBytes int64
 	log      zerolog.Logger
-	blocks   blockCache
 
 	// writeMu is held from the start of a write transaction until memory agrees with it.
 	writeMu sync.Mutex

@@ -21,6 +21,8 @@ type memory struct {
 	backlog    int    // bytes of unfiled rows
 	logEnd     uint64 // the key of the last piece of the log
 	written    int64  // the time of the last append or import, in Unix nanoseconds
+
+	blocks blockCache // the exception: readers change it, under its own lock
 }
 
 func newMemory() *memory {
@@ -166,6 +168,7 @@ func (m *memory) hide(s Stream, why hiddenStream) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.hidden[s] = why
+	m.blocks.forget(s)
 	delete(m.unfinished, s)
 	if t := m.tails[s]; t != nil {
 		m.release(t, len(t.entries))

@@ -76,7 +76,7 @@ func (rd reader) lookup(s Stream) (_ tail, err error) {
 }
 
 func (rd reader) scan(t *tail, from uint64, visit func(Record) bool) error {
-	return rd.scanWith(t, from, &visitor{stream: t.head.Stream, visit: visit, cache: &rd.disk.blocks})
+	return rd.scanWith(t, from, &visitor{stream: t.head.Stream, visit: visit, cache: &rd.memory.blocks})
 }
 
 // skim is scan past the cache, for whoever reads everything once.
@@ -100,7 +100,7 @@ func (rd reader) scanWith(t *tail, from uint64, v *visitor) (err error) {
 }
 
 func (rd reader) scanBack(t *tail, before uint64, visit func(Record) bool) (err error) {
-	v := &visitor{stream: t.head.Stream, visit: visit, cache: &rd.disk.blocks}
+	v := &visitor{stream: t.head.Stream, visit: visit, cache: &rd.memory.blocks}
 	defer v.catchPanic(&err)
 	for _, e := range slices.Backward(t.entries[:t.search(before)]) {
 		if more, err := visitEntry(e, v); !more || err != nil {
