@@ -39,7 +39,7 @@ const chunkStart = `{"id":"chatcmpl-Bq3vX0aZk9TnR7wLmYc2HdE5uJf8s","object":"cha
 var completions = spelling{
 	start:       frames(chunkStart + `{"role":"assistant","content":""},"logprobs":null,"finish_reason":null}],"usage":null}`),
 	beforeToken: "data: " + chunkStart + `{"content":"`,
-	afterToken:  `"},"logprobs":null,"finish_reason":null}],"usage":null}` + "\n\n",
+	afterToken:  `"},"logprobs":null,"finish_reason":null}],"usage":null,"obfuscation":"k3Jd9"}` + "\n\n",
 	end:         frames(chunkStart+`{},"logprobs":null,"finish_reason":"stop"}],"usage":null}`, "[DONE]"),
 }
 

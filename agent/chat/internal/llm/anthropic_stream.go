@@ -27,6 +27,9 @@ type anthropicUsage struct {
 
 func (anthropic) reader(a *Answer) func([]byte) error {
 	return func(data []byte) error {
+		if a.addAnthropicToken(data) {
+			return nil
+		}
 		var e anthropicEvent
 		err := json.Unmarshal(data, &e)
 		switch {
@@ -92,25 +95,32 @@ func (a *Answer) beginBlock(index int, block fields) *part {
 	return p
 }
 
-func (a *Answer) addToBlock(index int, delta fields) {
-	// block returns the block at the index. Some imitations never begin it, or use one index for two kinds.
-	block := func(kind partKind) *part {
-		if p := a.partAt(index); p != nil && p.Kind == kind {
-			return p
-		}
-		return a.beginBlock(index, fields{"type": []byte(`"` + kind + `"`)})
+// blockAt returns the block at an index. Some imitations never begin it, or use one index for two kinds.
+func (a *Answer) blockAt(index int, kind partKind) *part {
+	if p := a.partAt(index); p != nil && p.Kind == kind {
+		return p
 	}
+	return a.beginBlock(index, fields{"type": []byte(`"` + kind + `"`)})
+}
+
+func (a *Answer) addToText(index int, text string) {
+	a.blockAt(index, textPart).Bytes += len(text)
+	a.text(text)
+}
+
+func (a *Answer) addToThinking(index int, thought string) {
+	a.blockAt(index, thinkingPart).Bytes += len(thought)
+	a.thinking(thought)
+}
+
+func (a *Answer) addToBlock(index int, delta fields) {
 	switch delta.text("type") {
 	case "text_delta":
-		text := delta.text("text")
-		block(textPart).Bytes += len(text)
-		a.text(text)
+		a.addToText(index, delta.text("text"))
 	case "thinking_delta":
-		thought := delta.text("thinking")
-		block(thinkingPart).Bytes += len(thought)
-		a.thinking(thought)
+		a.addToThinking(index, delta.text("thinking"))
 	case "signature_delta":
-		p := block(thinkingPart)
+		p := a.blockAt(index, thinkingPart)
 		signature, _ := json.Marshal(p.Fields.text("signature") + delta.text("signature")) // It is a string.
 		a.keep(p, fields{"signature": signature})
 	case "input_json_delta":

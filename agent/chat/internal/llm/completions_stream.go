@@ -47,6 +47,9 @@ var deltaKeys = []string{
 
 func (completions) reader(a *Answer) func([]byte) error {
 	return func(data []byte) error {
+		if a.addCompletionToken(data) {
+			return nil
+		}
 		var c chunk
 		err := json.Unmarshal(data, &c)
 		switch {
@@ -79,14 +82,18 @@ func (completions) reader(a *Answer) func([]byte) error {
 	}
 }
 
-func (a *Answer) addDelta(delta fields) error {
-	for _, key := range []string{UsualReasoningKey, "reasoning"} {
-		if thought := delta.text(key); thought != "" {
-			a.reasoningKey = key
-			a.thinking(thought)
-			break
-		}
+// addThought takes reasoning under either of its names. Some servers send both.
+func (a *Answer) addThought(usual, other string) {
+	if usual != "" {
+		a.reasoningKey = UsualReasoningKey
+	} else if other != "" {
+		a.reasoningKey = "reasoning"
 	}
+	a.thinking(cmp.Or(usual, other))
+}
+
+func (a *Answer) addDelta(delta fields) error {
+	a.addThought(delta.text(UsualReasoningKey), delta.text("reasoning"))
 	if err := a.addContent(delta); err != nil {
 		return err
 	}

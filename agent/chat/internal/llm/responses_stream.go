@@ -44,6 +44,9 @@ func (responses) reader(a *Answer) func([]byte) error {
 }
 
 func (r *responseReader) read(data []byte) error {
+	if r.addToken(data) {
+		return nil
+	}
 	var e responseEvent
 	err := json.Unmarshal(data, &e)
 	switch {
@@ -58,8 +61,7 @@ func (r *responseReader) read(data []byte) error {
 	case "output_item.done":
 		return r.finish(r.find(kindOf(e.Item), e.OutputIndex, e.Item.text("id"), e.Item.text("call_id")), e.Item)
 	case "output_text.delta", "refusal.delta":
-		r.find(textPart, e.OutputIndex, e.ItemID, "").Bytes += len(delta)
-		r.text(string(delta))
+		r.addToText(e.OutputIndex, e.ItemID, string(delta))
 	case "function_call_arguments.delta":
 		r.addArguments(r.find(callPart, e.OutputIndex, e.ItemID, ""), delta)
 	case "function_call_arguments.done":
@@ -74,6 +76,11 @@ func (r *responseReader) read(data []byte) error {
 		return r.finishResponse(e)
 	}
 	return nil
+}
+
+func (r *responseReader) addToText(index *int, itemID, text string) {
+	r.find(textPart, index, itemID, "").Bytes += len(text)
+	r.text(text)
 }
 
 func kindOf(item fields) partKind {
