@@ -10,7 +10,7 @@ import (
 	"github.com/turnlog/turnlog/internal/turns"
 )
 
-// maxPosts ends a turn whose gates answer themselves for ever, as remembered approvals do.
+// maxPosts ends a turn whose gates answer themselves for ever, as they do when they time out.
 const maxPosts = 200
 
 var errWrapped = errors.New("a remote agent needs the session's own turn, and not a wrapper of it")
