@@ -19,6 +19,9 @@ import (
 // saveDelay is the most text that a crash can cost.
 const saveDelay = time.Second
 
+// saveBeat is the grid on which all sessions' saves fall, so that they share commits.
+const saveBeat = 100 * time.Millisecond
+
 // output streams what a turn's agent writes, and stores it step by step.
 // Its exported methods take the session's lock, and the others need it held.
 type output struct {
@@ -148,7 +151,7 @@ func (o *output) saveSoon() {
 	if st.saveTimer != nil {
 		return
 	}
-	st.saveTimer = time.AfterFunc(saveDelay, func() {
+	st.saveTimer = time.AfterFunc(saveDelay-time.Duration(time.Now().UnixNano())%saveBeat, func() {
 		_ = o.turn.do(func() error { // If this fails, the step's next commit has the text.
 			err := o.store()
 			if !errors.Is(err, journal.ErrFull) { // Then do tries again, and no other save may join it.

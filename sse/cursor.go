@@ -32,6 +32,7 @@ type follower struct {
 	next         uint64 // the first record that it has not passed
 	joined       uint64 // the tip when it came; later records are live
 	replaying    bool
+	scanned      uint64 // one more than the topic's commits when it last read to the end; till the next, a token needs no journal
 	lastStepDone uint64 // the last one that it has passed
 
 	step    *LiveStep // the one that it is in, if it has met one
@@ -97,7 +98,7 @@ func (f *follower) fillFrames(b *batch) (wait <-chan struct{}, err error) {
 
 // advance moves on until out is full, or else until there is no more, and then wait tells of the next change.
 func (f *follower) advance(out sink) (wait <-chan struct{}, err error) {
-	wait = f.topic.nextChange() // before reading, so that no change falls in between
+	wait, commits := f.topic.nextChange() // before reading, so that no change falls in between
 	for room := true; room && err == nil; {
 		switch {
 		case f.missedStep.seq != 0:
@@ -105,10 +106,11 @@ func (f *follower) advance(out sink) (wait <-chan struct{}, err error) {
 			f.step, f.missedStep = f.topic.original(f.step), recordRef{}
 		case f.queuedInput.seq != 0:
 			room, err = f.tellQueuedInput(out)
-		default:
-			if room, err = f.scan(out); !room || err != nil || f.mustDecode() {
-				continue
+		case f.scanned <= commits:
+			if room, err = f.scan(out); room && err == nil && !f.mustDecode() {
+				f.scanned = commits + 1
 			}
+		default:
 			if room = f.tellBefore(out, f.next); room {
 				return wait, nil
 			}

@@ -13,8 +13,8 @@ func (s *Subscription) Drain(w http.ResponseWriter, translate feed.Translator) e
 	if translate != nil {
 		fill = s.follower.translatedBy(translate)
 	}
-	for {
-		if wait, open, err := s.hub.senderTo(w).pump(fill); wait != nil || !open {
+	for out := s.hub.senderTo(w, &http.Request{}); ; {
+		if wait, open, err := out.pump(fill); wait != nil || !open {
 			return err
 		}
 	}

@@ -22,10 +22,16 @@ type batch struct {
 	cache  *cache
 	stream journal.Stream
 	buf    []byte
+	notes  notes // from which an adapter's frames are made
 
 	// A large frame ends the batch. buf holds only its start, and its content is sent from shared memory.
 	large    iter.Seq2[[]byte, error]
 	largeEnd string
+}
+
+// empty keeps only the batch's buffers, which must point to nothing.
+func (b *batch) empty() {
+	*b = batch{buf: b.buf[:0], notes: notes{list: b.notes.list[:0]}}
 }
 
 // set stores the buffer, and reports whether the batch has room.

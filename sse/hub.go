@@ -62,6 +62,9 @@ func (h *Hub) Subscribers() int { return int(h.subscribers.Load()) }
 // Close makes every subscription end once it has sent what is stored.
 func (h *Hub) Close() { h.closeOnce.Do(func() { close(h.closed) }) }
 
+// Done is closed when the hub is. Requests that wait without being streams end with it too.
+func (h *Hub) Done() <-chan struct{} { return h.closed }
+
 // topic is where a stream's running step and its subscribers meet. It lives while it has either.
 type topic struct {
 	stream  journal.Stream
@@ -71,6 +74,7 @@ type topic struct {
 	followers atomic.Int32
 
 	mu      sync.Mutex
+	commits uint64 // of the stream, since the topic began
 	step    *LiveStep
 	kept    []*LiveStep   // that have ended, oldest first
 	changed chan struct{} // nil while nobody waits, so that a writer's cost does not grow with its readers
@@ -82,7 +86,7 @@ func (h *Hub) join(stream journal.Stream) *topic {
 	t := h.topics[stream]
 	if t == nil {
 		t = &topic{stream: stream}
-		t.unwatch = h.journal.Watch(stream, func(journal.Stream) { t.change(func() {}) })
+		t.unwatch = h.journal.Watch(stream, func(journal.Stream) { t.change(func() { t.commits++ }) })
 		h.topics[stream] = t
 	}
 	t.users++
@@ -110,14 +114,14 @@ func (t *topic) change(fn func()) {
 	}
 }
 
-// nextChange returns a channel that the next change closes.
-func (t *topic) nextChange() <-chan struct{} {
+// nextChange returns a channel that the next change closes, and the commits so far.
+func (t *topic) nextChange() (wait <-chan struct{}, commits uint64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.changed == nil {
 		t.changed = make(chan struct{})
 	}
-	return t.changed
+	return t.changed, t.commits
 }
 
 func (t *topic) runningStep() *LiveStep {

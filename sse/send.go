@@ -22,6 +22,8 @@ const (
 	pieceBytes = 128 << 10
 	// maxPooledBytes is the largest buffer that is used again.
 	maxPooledBytes = 256 << 10
+	// deadlineRenewals is how often, at most, a deadline is set within the stall timeout.
+	deadlineRenewals = 32
 )
 
 // batches are borrowed for one write, so that an idle subscriber holds none.
@@ -31,20 +33,24 @@ var batches = sync.Pool{New: func() any { return new(batch) }}
 type sender struct {
 	hub     *Hub
 	w       http.ResponseWriter
-	control *http.ResponseController
+	control http.ResponseController
+
+	// A deadline is dear beside a token, so one serves many writes. But on HTTP/2 it ends an idle stream too.
+	keepsDeadline bool
+	renewAt       time.Time
 }
 
-func (h *Hub) senderTo(w http.ResponseWriter) sender {
-	return sender{h, w, http.NewResponseController(w)}
+func (h *Hub) senderTo(w http.ResponseWriter, r *http.Request) sender {
+	return sender{hub: h, w: w, control: *http.NewResponseController(w), keepsDeadline: r.ProtoMajor == 1}
 }
 
 // pump sends one batch, and reports whether the stream is still open.
-func (s sender) pump(fill filler) (wait <-chan struct{}, open bool, err error) {
+func (s *sender) pump(fill filler) (wait <-chan struct{}, open bool, err error) {
 	b := batches.Get().(*batch)
 	wait, err = fill(b)
 	large, largeEnd, empty := b.large, b.largeEnd, len(b.buf) == 0
 	open = s.write(b.buf)
-	if *b = (batch{buf: b.buf[:0]}); cap(b.buf) <= maxPooledBytes {
+	if b.empty(); cap(b.buf) <= maxPooledBytes {
 		batches.Put(b)
 	}
 	if open && err == nil && large != nil {
@@ -58,7 +64,7 @@ func (s sender) pump(fill filler) (wait <-chan struct{}, open bool, err error) {
 }
 
 // writeLarge holds one piece at a time, so that is all that a client who stalls can keep in memory.
-func (s sender) writeLarge(content iter.Seq2[[]byte, error], end string) (taken bool, err error) {
+func (s *sender) writeLarge(content iter.Seq2[[]byte, error], end string) (taken bool, err error) {
 	for piece, err := range content {
 		if err != nil {
 			return false, err
@@ -71,9 +77,9 @@ func (s sender) writeLarge(content iter.Seq2[[]byte, error], end string) (taken 
 	return s.write([]byte(end)), nil
 }
 
-func (s sender) write(frames []byte) bool {
+func (s *sender) write(frames []byte) bool {
 	for piece := range slices.Chunk(frames, pieceBytes) {
-		_ = s.control.SetWriteDeadline(time.Now().Add(s.hub.opts.StallTimeout)) // Test recorders have none.
+		s.renewDeadline()
 		if _, err := s.w.Write(piece); err != nil {
 			return false
 		}
@@ -81,12 +87,23 @@ func (s sender) write(frames []byte) bool {
 	return true
 }
 
-func (s sender) flush() bool {
+func (s *sender) flush() bool {
 	if s.control.Flush() != nil {
 		return false
 	}
-	_ = s.control.SetWriteDeadline(time.Time{})
+	if !s.keepsDeadline {
+		s.renewAt = time.Time{}
+		_ = s.control.SetWriteDeadline(time.Time{})
+	}
 	return true
+}
+
+// renewDeadline leaves the next write at least the stall timeout.
+func (s *sender) renewDeadline() {
+	if patience := s.hub.opts.StallTimeout; time.Until(s.renewAt) <= 0 {
+		s.renewAt = time.Now().Add(patience / deadlineRenewals)
+		_ = s.control.SetWriteDeadline(s.renewAt.Add(patience)) // Test recorders have none.
+	}
 }
 
 // throttle makes work on large events take turns, on half of the cores. A thousand subscribers

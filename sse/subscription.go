@@ -90,11 +90,12 @@ func (s *Subscription) serve(w http.ResponseWriter, r *http.Request, fill filler
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Accel-Buffering", "no")
 	w.WriteHeader(http.StatusOK)
-	out := s.hub.senderTo(w)
+	out := s.hub.senderTo(w, r)
 	if r.Method == http.MethodHead || out.control.Flush() != nil {
 		return nil
 	}
 
+	defer out.renewDeadline() // for the end of the reply
 	heartbeat := time.NewTicker(s.hub.opts.Heartbeat)
 	defer heartbeat.Stop()
 	for closing, ctx := false, r.Context(); ctx.Err() == nil; {

@@ -57,8 +57,9 @@ func (n *notes) live(r run, encoded []byte) bool {
 // translatedBy is the [filler] of another protocol.
 func (f *follower) translatedBy(translate feed.Translator) filler {
 	return func(b *batch) (wait <-chan struct{}, err error) {
-		passed := notes{stream: f.topic.stream}
-		wait, scanErr := f.advance(&passed)
+		passed := &b.notes
+		passed.stream = f.topic.stream
+		wait, scanErr := f.advance(passed)
 		for i := 0; i < len(passed.list) && err == nil; i++ {
 			n, start := &passed.list[i], len(b.buf)
 			var v feed.Value
@@ -75,6 +76,7 @@ func (f *follower) translatedBy(translate feed.Translator) filler {
 				}
 			})
 		}
+		clear(passed.list)
 		if err = cmp.Or(err, scanErr); err == nil && wait != nil {
 			b.buf, err = translate(b.buf, feed.Value{Kind: feed.Rest})
 		}
