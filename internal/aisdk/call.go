@@ -1,6 +1,8 @@
 package aisdk
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -137,9 +139,23 @@ func (p *part) enter(state string, chunk Object, keys ...string) {
 	if state == outputAvailable || state == outputError {
 		metadata = "resultProviderMetadata"
 	}
+	if state != inputStreaming && len(p.text) > 0 {
+		p.Object = p.With("input", p.streamedInput())
+	}
 	p.text = nil
 	p.Object = p.without("output", "errorText", "inputEncoding", "preliminary").WithText("state", state).
 		taking(chunk, keys...).taking(chunk, "toolMetadata", "providerExecuted").takingAs(metadata, chunk, "providerMetadata")
+}
+
+// streamedInput is what a call's deltas come to, if they are whole.
+func (p *part) streamedInput() []byte {
+	switch {
+	case p.Text("inputEncoding") == "text":
+		return quote(string(p.text))
+	case json.Valid(p.text):
+		return bytes.TrimSpace(p.text)
+	}
+	return emptyObject
 }
 
 // chunk begins a chunk about a call.

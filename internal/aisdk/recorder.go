@@ -118,6 +118,9 @@ func (r *Recorder) addChunk(chunk Object) error {
 		}
 	}
 	r.begun = true
+	if err := r.endInput(chunk); err != nil {
+		return err
+	}
 
 	if kind == "text-delta" || kind == "reasoning-delta" {
 		return r.addDelta(chunk)
@@ -146,6 +149,18 @@ func (r *Recorder) addChunk(chunk Object) error {
 		return r.pass(chunk)
 	}
 	return r.keep(chunk)
+}
+
+// endInput makes up the tool-input-available that a remote has left out before chunk, since a call's deltas are not stored.
+func (r *Recorder) endInput(chunk Object) error {
+	if kind := chunk.Type(); !strings.HasPrefix(kind, "tool-output-") && kind != "tool-approval-request" {
+		return nil
+	}
+	p := r.message.callInStep(chunk.Text("toolCallId"))
+	if p == nil || p.state() != inputStreaming {
+		return nil
+	}
+	return r.addChunk(p.namedChunk("tool-input-available").With("input", p.streamedInput()))
 }
 
 func (r *Recorder) assemble(chunk Object) error {
@@ -222,7 +237,6 @@ func (r *Recorder) addToCall(kind string, chunk Object) error {
 	id := chunk.Text("toolCallId")
 	switch {
 	case kind == "tool-input-delta":
-		r.message.findCall(id).text = nil
 		return r.pass(chunk)
 	case kind == "tool-output-available" && chunk.Is("preliminary"):
 		return r.pass(chunk)

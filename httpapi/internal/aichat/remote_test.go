@@ -1,0 +1,164 @@
+package aichat_test
+
+import (
+	"encoding/base64"
+	"strings"
+	"testing"
+)
+
+func remoteChat(t *testing.T, streams ...string) (*chat, *route) {
+	t.Parallel()
+	s, app := serveRemote(t, script(streams...))
+	return s.chat(t, "c"), app
+}
+
+func says(words string) string {
+	return `{"type":"start-step"}
+{"type":"text-start","id":"0"}
+{"type":"text-delta","id":"0","delta":"` + words + `"}
+{"type":"text-end","id":"0"}
+{"type":"finish"}`
+}
+
+func TestARemoteGetsWhatTheClientPosted(t *testing.T) {
+	c, app := remoteChat(t, says("hi"), says("again"))
+	c.fields = object{"model": "small", "tools": []string{"search"}}
+	c.sendMessage(object{"metadata": object{"at": 1}, "parts": []object{
+		{"type": "file", "mediaType": "image/png", "filename": "a.png", "url": "data:image/png;base64," + base64.StdEncoding.EncodeToString([]byte("pixels"))},
+		{"type": "file", "mediaType": "text/plain", "url": "data:text/plain;base64," + base64.StdEncoding.EncodeToString([]byte("notes"))},
+		{"type": "text", "text": "look"},
+	}})
+	c.send("more")
+	c.answer = nil
+	c.equal("the request", app.posts()[1], decode[object](c.body(nil)))
+}
+
+func TestARemoteIsToldAConversationOfOurOwnAPI(t *testing.T) {
+	c, app := remoteChat(t, says("hi"))
+	_, created := c.server.call("POST", "/v1/sessions", `{"name":"c","settings":{"tools":[{"name":"locate"}]},"blocks":[
+		{"type":"text","text":"read"},{"type":"document","name":"n.txt","text":"notes"},{"type":"image","source":{"url":"https://example.com/a"}}]}`)
+	c.resume()
+	c.expect("hi", "stop")
+	if len(app.posts()) != 1 {
+		t.Fatal(created)
+	}
+	post := app.posts()[0]
+	c.equal("the tools", post["tools"], object{"locate": object{"parameters": object{"type": "object"}}})
+	c.equal("the parts", post["messages"].([]any)[0].(object)["parts"], []object{
+		{"type": "text", "text": "read"},
+		{"type": "file", "mediaType": "text/plain", "filename": "n.txt", "url": "data:text/plain;base64,bm90ZXM="},
+		{"type": "file", "mediaType": "image/*", "url": "https://example.com/a"},
+	})
+}
+
+func TestAStepsAnswersGoInOnePost(t *testing.T) {
+	c, app := remoteChat(t, `{"type":"start-step"}
+{"type":"tool-input-available","toolCallId":"a","toolName":"pay","input":{"n":1.0e3}}
+{"type":"tool-approval-request","toolCallId":"a","approvalId":"A","signature":"signed"}
+{"type":"tool-input-available","toolCallId":"b","toolName":"pay","input":{}}
+{"type":"tool-approval-request","toolCallId":"b","approvalId":"B"}
+{"type":"tool-input-available","toolCallId":"c","toolName":"locate","input":{}}
+[DONE]`, `{"type":"tool-output-available","toolCallId":"a","output":{"paid":true}}
+`+says("done"))
+	c.send("go")
+	c.expect("tool-pay:approval-requested|tool-pay:approval-requested|tool-locate:input-available", "tool-calls")
+	c.output(c.waiting("input-available")[0], 7)
+	c.approve(c.waiting("approval-requested")[0], true, "")
+	c.post(nil)
+	c.expect("tool-pay:approval-responded|tool-pay:approval-requested|tool-locate:output-available", "tool-calls")
+
+	c.server.restart()
+	if c.resume(); c.count("tool-input-available") != 2 {
+		t.Errorf("the client's tool would run again: %s", encode(c.chunks))
+	}
+	c.approve(c.waiting("approval-requested")[0], false, "too much")
+	want := decode[object](c.body(nil))
+	c.post(nil)
+	c.expect("tool-pay:output-available|tool-pay:output-denied|tool-locate:output-available|done", "stop")
+	c.equal("the requests after the first", app.posts()[1:], []object{want})
+	c.agrees()
+}
+
+func TestARouteOfOneStepGoesOnWhenTheClientAsks(t *testing.T) {
+	step := `{"type":"start-step"}
+{"type":"data-progress","id":"p","data":"N"}
+{"type":"tool-input-available","toolCallId":"N","toolName":"weather","input":{}}
+{"type":"tool-output-available","toolCallId":"N","output":"sunny"}
+{"type":"finish","finishReason":"tool-calls"}`
+	c, app := remoteChat(t, strings.ReplaceAll(step, "N", "1"), strings.ReplaceAll(step, "N", "2"), says("fine"), says("again"))
+	c.send("go")
+	c.expect("data-progress|tool-weather:output-available", "tool-calls")
+	other := c.server.chat(t, c.id)
+	other.resume()
+	c.post(nil)
+	want := decode[object](c.body(nil))
+	c.post(nil)
+	const whole = "data-progress|tool-weather:output-available|tool-weather:output-available|fine"
+	c.expect(whole, "stop")
+	c.agrees()
+	other.post(nil)
+	other.expect(whole, "stop")
+	c.equal("the last requests", app.posts()[2:], []object{want})
+
+	c.cutAfter("u1")
+	c.post(object{"trigger": "regenerate-message"})
+	c.expect("again", "stop")
+	c.agrees()
+}
+
+func TestLargePartsComeBackWhole(t *testing.T) {
+	large := strings.Repeat("é\\n", 300_000)
+	c, app := remoteChat(t, `{"type":"file","mediaType":"image/png","url":"data:,`+large+`"}
+{"type":"tool-input-available","toolCallId":"a","toolName":"write","input":"`+large+`"}
+{"type":"tool-output-available","toolCallId":"a","output":["`+large+`"]}
+`+says(large), says("ok"))
+	c.send("go")
+	whole, parts := decode[string](`"`+large+`"`), c.parts()
+	c.equal("the parts", []any{parts[0]["url"], parts[1]["input"], parts[1]["output"], parts[3]["text"]}, []any{"data:," + whole, whole, []string{whole}, whole})
+	c.agrees()
+	c.send("more")
+	c.equal("the request", app.posts()[1]["messages"], c.earlier)
+}
+
+func TestAnAnswerThatFailsKeepsItsTextAndClosesItsCalls(t *testing.T) {
+	const start = `{"type":"text-start","id":"0"}
+{"type":"text-delta","id":"0","delta":"so \ud83d"}
+{"type":"text-delta","id":"0","delta":"\ude00"}
+{"type":"tool-input-available","toolCallId":"a","toolName":"run","input":{}}
+{"type":"tool-input-available","toolCallId":"b","toolName":"ask","input":{}}
+{"type":"tool-approval-request","toolCallId":"b","approvalId":"B"}
+{"type":"tool-input-start","toolCallId":"c","toolName":"half"}
+{"type":"tool-input-delta","toolCallId":"c","inputTextDelta":"{\"a\":"}
+`
+	for end, want := range map[string]string{
+		``: "before",
+		`{"type":"error","errorText":"No credit."}`:                                            "No credit.",
+		`{"type":"abort"}`:                                                                     "aborted",
+		`{"type":"RUN_STARTED"}`:                                                               "protocol",
+		`{"type":"text-delta","id":"1","delta":"x"}`:                                           "protocol",
+		`{"type":"text-delta","id":"0","delta":1}`:                                             "protocol",
+		`{"type":"tool-output-available","toolCallId":"z","output":1}`:                         "protocol",
+		`{"type":"tool-approval-request","toolCallId":"a","approvalId":"B"}`:                   "protocol",
+		strings.Repeat(`{"type":"custom","kind":"a.b"}`+"\n", 10_000):                          "over 10000 parts",
+		`{"type":"message-metadata","messageMetadata":"` + strings.Repeat("x", 300_000) + `"}`: "of metadata",
+	} {
+		t.Run(want, func(t *testing.T) {
+			c, _ := remoteChat(t, start+end)
+			c.send("go")
+			if !strings.HasPrefix(c.shown(), "so 😀|tool-run:output-error|tool-ask:output-denied|tool-half:output-error") || !strings.Contains(c.ending, want) {
+				t.Fatalf("the client shows %.200q and ended with %q", c.shown(), c.ending)
+			}
+			c.agrees()
+		})
+	}
+}
+
+func TestTransientDataIsOnlyLive(t *testing.T) {
+	c, _ := remoteChat(t, `{"type":"data-note","data":1,"transient":true}
+{"type":"tool-input-available","toolCallId":"a","toolName":"locate","input":{}}
+[DONE]`)
+	c.send("go")
+	if c.resume(); c.count("data-note") != 0 {
+		t.Errorf("a replay has %s", encode(c.chunks))
+	}
+}
