@@ -90,8 +90,11 @@ func (m *Message) addToCall(kind string, chunk Object) error {
 	default:
 		p = m.findCall(id)
 	}
-	if p == nil {
+	switch asks := strings.HasPrefix(kind, "tool-approval-") || kind == "tool-output-denied"; {
+	case p == nil:
 		return errNoCall
+	case asks && (p.state() == outputAvailable || p.state() == outputError):
+		return errors.New("a tool call is approved or denied after it has run") // The SDK would refuse the message later.
 	}
 	return p.update(kind, chunk)
 }
@@ -171,14 +174,16 @@ func (p *part) namedChunk(kind string) Object {
 }
 
 // closing settles a call in a way that the SDK's validation of messages accepts.
-func (p *part) closing(why string, inLastStep bool) []Object {
+func (p *part) closing(why string) []Object {
 	switch approval := p.approval(); {
+	case p.settled():
+		return nil
 	case p.state() == approvalRequested:
 		refusal := New("tool-approval-response").takingAs("approvalId", approval, "id").With("approved", jsonFalse).WithText("reason", why)
 		return []Object{refusal, p.chunk("tool-output-denied")}
 	case p.state() == approvalResponded && !approval.Is("approved"):
 		return []Object{p.chunk("tool-output-denied")}
-	case p.state() == inputStreaming && inLastStep: // This replaces the start of its input, which is not stored.
+	case p.state() == inputStreaming: // This replaces the start of its input, which is not stored.
 		return []Object{p.namedChunk("tool-input-error").With("input", emptyObject).WithText("errorText", why)}
 	}
 	return []Object{p.chunk("tool-output-error").WithText("errorText", why)}

@@ -158,8 +158,9 @@ func (m *Message) Closing(why string) (chunks []Object) {
 		switch {
 		case m.open[partKey{p.kind, p.id}] == p:
 			chunks = append(chunks, New(p.kind+"-end").WithText("id", p.id))
-		case p.kind == toolKind && !p.settled() && m.findCall(p.id) == p:
-			chunks = append(chunks, p.closing(why, i >= m.step)...)
+		case p.kind != toolKind, m.findCall(p.id) != p:
+		case p.state() != inputStreaming || i >= m.step: // No chunk can end the input of an earlier step's call, and the SDK ignores it.
+			chunks = append(chunks, p.closing(why)...)
 		}
 	}
 	return chunks

@@ -3,10 +3,8 @@ package aisdk
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -22,6 +20,8 @@ const (
 	MaxParts         = 10_000
 	MaxMetadataBytes = 256 << 10
 )
+
+const noResult = "The remote agent gave no result for the call."
 
 // Errors of a [Recorder].
 var (
@@ -107,6 +107,10 @@ func (r *Recorder) addChunk(chunk Object) error {
 		return nil
 	case "finish":
 		r.finished = true
+	case "tool-input-delta":
+		if id := chunk.Text("toolCallId"); r.message.callInStep(id) == nil && r.message.findCall(id) != nil {
+			return nil // A merged stream has begun a step, where tool-input-available will make the call anew.
+		}
 	case "tool-approval-request":
 		if p := r.message.findApproval(chunk.Text("approvalId")); p != nil && p != r.message.findCall(chunk.Text("toolCallId")) {
 			return fmt.Errorf("%w: two calls have one approvalId", ErrBadChunk)
@@ -118,12 +122,17 @@ func (r *Recorder) addChunk(chunk Object) error {
 		}
 	}
 	r.begun = true
-	if err := r.endInput(chunk); err != nil {
-		return err
+	for _, missing := range r.leftOut(chunk) {
+		if err := r.addChunk(missing); err != nil {
+			return err
+		}
 	}
 
 	if kind == "text-delta" || kind == "reasoning-delta" {
 		return r.addDelta(chunk)
+	}
+	if kind == "tool-output-available" && chunk.Is("preliminary") {
+		return r.addPreliminary(chunk)
 	}
 	if err := r.assemble(chunk); err != nil {
 		return err
@@ -149,18 +158,6 @@ func (r *Recorder) addChunk(chunk Object) error {
 		return r.pass(chunk)
 	}
 	return r.keep(chunk)
-}
-
-// endInput makes up the tool-input-available that a remote has left out before chunk, since a call's deltas are not stored.
-func (r *Recorder) endInput(chunk Object) error {
-	if kind := chunk.Type(); !strings.HasPrefix(kind, "tool-output-") && kind != "tool-approval-request" {
-		return nil
-	}
-	p := r.message.callInStep(chunk.Text("toolCallId"))
-	if p == nil || p.state() != inputStreaming {
-		return nil
-	}
-	return r.addChunk(p.namedChunk("tool-input-available").With("input", p.streamedInput()))
 }
 
 func (r *Recorder) assemble(chunk Object) error {
@@ -220,80 +217,6 @@ func (r *Recorder) startStep(chunk Object) error {
 	return r.keep(chunk)
 }
 
-// dropCalls finishes the calls that a reset has taken out of the message.
-func (r *Recorder) dropCalls() error {
-	for _, call := range r.turn.Calls() {
-		if p := r.message.findCall(call.ID); !call.Finished && (p == nil || p.settled()) {
-			result := agent.Result{Text: "The remote agent withdrew the call.", IsError: true}
-			if err := r.finish(call.ID, result, New("finish-step")); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (r *Recorder) addToCall(kind string, chunk Object) error {
-	id := chunk.Text("toolCallId")
-	switch {
-	case kind == "tool-input-delta":
-		return r.pass(chunk)
-	case kind == "tool-output-available" && chunk.Is("preliminary"):
-		return r.pass(chunk)
-	case (kind == "tool-input-available" || kind == "tool-input-error") && !r.shown[id]:
-		call := agent.ToolCall{ID: id, Name: chunk.Text("toolName"), Summary: chunk.Text("title"), Input: chunk.Get("input")}
-		switch err := r.turn.Show(call); {
-		case err == nil && kind == "tool-input-available":
-			chunk = chunk.without("input")
-		case err != nil && !errors.Is(err, agent.ErrInputTooLarge):
-			return err
-		}
-		r.shown[id], r.stepHasContent = true, true
-	}
-
-	switch {
-	case !r.shown[id]:
-	case kind == "tool-output-available":
-		text, rest := withoutOutput(chunk)
-		return r.finish(id, agent.Result{Text: text}, rest)
-	case kind == "tool-output-error", kind == "tool-input-error":
-		return r.finish(id, agent.Result{Text: chunk.Text("errorText"), IsError: true}, chunk)
-	case kind == "tool-output-denied":
-		return r.finish(id, turns.Denied(r.message.findCall(id).approval().Text("reason")), chunk)
-	}
-	return r.keep(chunk)
-}
-
-func (r *Recorder) finish(id string, result agent.Result, chunk Object) error {
-	delete(r.shown, id)
-	return r.turn.FinishWith(id, result, extraOf(chunk))
-}
-
-// outputForm stands in a stored chunk in place of its output, and says how to make that of the call's result.
-const outputForm = "outputForm"
-
-// withoutOutput leaves the output in the chunk only if a result would not hold all of it.
-func withoutOutput(chunk Object) (text string, rest Object) {
-	output, form := chunk.Get("output"), "json"
-	if text = string(output); isString(output) {
-		text, form = jsonscan.Unquote(output), "text"
-	}
-	if _, size := event.Fit(text, math.MaxInt); size >= agent.MaxResultBytes {
-		return text, chunk
-	}
-	return text, chunk.without("output").WithText(outputForm, form)
-}
-
-func withOutput(stored Object, result string) Object {
-	switch form := stored.Text(outputForm); {
-	case stored.Get("output") != nil, form == "":
-		return stored
-	case form == "json" && json.Valid([]byte(result)):
-		return stored.without(outputForm).With("output", []byte(result))
-	}
-	return stored.without(outputForm).WithText("output", result)
-}
-
 // Close ends what the stream has left open, and returns what the remote waits for.
 func (r *Recorder) Close() (questions []turns.Question, err error) {
 	if !r.finished {
@@ -308,10 +231,8 @@ func (r *Recorder) Close() (questions []turns.Question, err error) {
 			questions = append(questions, turns.Question{CallID: p.id, Kind: event.PermissionGate, ID: p.approval().Text("id")})
 		case p.waits():
 			questions = append(questions, turns.Question{CallID: p.id, Kind: event.ClientToolGate})
-		case p.state() == approvalResponded && !p.approval().Is("approved"):
-			err = cmp.Or(err, r.addChunk(p.chunk("tool-output-denied")))
-		case p.state() == approvalResponded && !p.Is("providerExecuted"): // Left so, it would be approved again by the next request.
-			err = cmp.Or(err, r.addChunk(p.chunk("tool-output-error").WithText("errorText", "The remote agent gave no result for the call.")))
+		case p.state() == approvalResponded: // Left so, it would be approved again by the next request.
+			err = cmp.Or(err, r.addChunk(p.closing(noResult)[0]))
 		}
 	}
 	return questions, err

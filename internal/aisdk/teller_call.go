@@ -1,0 +1,114 @@
+package aisdk
+
+import (
+	"cmp"
+	"encoding/json"
+	"regexp"
+	"strings"
+
+	"github.com/turnlog/turnlog/internal/piece"
+	"github.com/turnlog/turnlog/journal/event"
+)
+
+func (t *teller) addCall(call *piece.Call) {
+	t.stepDone = t.stepDone || t.callInStep(call.ID) != nil // Within a step, an id names one call.
+	t.beginPart()
+	t.tell(New("tool-input-available").WithText("toolCallId", call.ID).WithText("toolName", call.Name).With("input", harmless(call.Input)))
+}
+
+// ask tells a gate as a request for approval. A client tool needs none: its call has no result.
+func (t *teller) ask(gate *piece.Gate) {
+	if gate.Kind == event.ClientToolGate || t.findApproval(gate.ID) != nil && t.verbatim {
+		return
+	}
+	chunk := New("tool-approval-request").WithText("approvalId", gate.ID).WithText("toolCallId", gate.Call.ID)
+	if gate.Prompt.Body != "" {
+		chunk = chunk.WithText("reason", gate.Prompt.Body)
+	}
+	if gate.Kind == event.AskUserGate {
+		chunk = chunk.With("approvalDescriptor", describeQuestion(gate.Prompt))
+	}
+	t.tell(chunk)
+}
+
+func describeQuestion(prompt event.GatePrompt) []byte {
+	choices := []string{}
+	for _, f := range cmp.Or(prompt.Schema, &event.GateSchema{}).Fields {
+		for _, option := range f.Options {
+			choices = append(choices, option.Value)
+		}
+	}
+	list, _ := event.Marshal(choices) // Strings always encode.
+	return Object{{"question", quote(prompt.Body)}, {"choices", list}}.AppendJSON(nil)
+}
+
+// answer tells a client tool's output at once, so that no client runs it again while other gates are open.
+func (t *teller) answer(gate *piece.Gate) {
+	a := gate.Answer
+	if gate.Kind == event.ClientToolGate {
+		switch p := t.findCall(gate.Call.ID); {
+		case p == nil, a.Action != event.ActionResult:
+		case a.IsError:
+			t.tell(p.chunk("tool-output-error").WithText("errorText", a.Text))
+		case len(a.Payload) > 0:
+			t.tell(p.chunk("tool-output-available").With("output", harmless(a.Payload)))
+		default:
+			t.tell(p.chunk("tool-output-available").WithText("output", a.Text))
+		}
+		return
+	}
+	approved, reason := a.Approved(), cmp.Or(a.Reason, objectOf(a.Payload).Text("reason"))
+	switch a.Action {
+	case event.ActionAnswer:
+		approved, reason = true, a.Text
+	case "":
+		reason = turnEnded
+	}
+	chunk := New("tool-approval-response").WithText("approvalId", gate.ID).With("approved", boolean(approved))
+	if reason != "" {
+		chunk = chunk.WithText("reason", reason)
+	}
+	t.tell(chunk)
+}
+
+func (t *teller) finish(call *piece.Call, extra *event.Extra) {
+	if extra != nil && extra.Protocol == Protocol {
+		t.addChunk(withOutput(objectOf(extra.Data), call.Result.Text))
+		return
+	}
+	p := t.findCall(call.ID)
+	if p == nil || p.settled() {
+		return
+	}
+	chunks := []Object{p.chunk("tool-output-available").With("output", outputOf(call.Result.Text))}
+	if call.Result.IsError || p.Get("approval") != nil && !p.approval().Is("approved") {
+		chunks = p.closing(call.Result.Text)
+	}
+	// A client that sends by itself once all tools have results must not take the agent's own for its own.
+	if last := len(chunks) - 1; !t.verbatim && !t.forRemote && chunks[last].Type() != "tool-output-denied" &&
+		(call.Gate == nil || call.Gate.Kind != event.ClientToolGate) {
+		chunks[last] = chunks[last].With("providerExecuted", jsonTrue)
+	}
+	t.tell(chunks...)
+}
+
+// outputOf gives a result that is a JSON object or array as such, and any other as a string.
+func outputOf(text string) []byte {
+	if trimmed := []byte(strings.TrimSpace(text)); (isObject(trimmed) || isArray(trimmed)) && json.Valid(trimmed) {
+		return harmless(trimmed)
+	}
+	return quote(text)
+}
+
+var prototypeKey = regexp.MustCompile(`"(__proto__|prototype)"\s*:`)
+
+// harmless gives JSON as a string if it may have a key for which the client would refuse the whole stream.
+func harmless(value []byte) []byte {
+	switch {
+	case len(value) == 0:
+		return emptyObject
+	case prototypeKey.Match(value):
+		return quote(string(value))
+	}
+	return value
+}
