@@ -179,7 +179,7 @@ func (p *part) closing(why string) []Object {
 	case p.settled():
 		return nil
 	case p.state() == approvalRequested:
-		refusal := New("tool-approval-response").takingAs("approvalId", approval, "id").With("approved", jsonFalse).WithText("reason", why)
+		refusal := New("tool-approval-response").takingAs("approvalId", approval, "id").With("approved", jsonFalse).WithText("reason", turnEnded)
 		return []Object{refusal, p.chunk("tool-output-denied")}
 	case p.state() == approvalResponded && !approval.Is("approved"):
 		return []Object{p.chunk("tool-output-denied")}

@@ -35,7 +35,7 @@ type Reported string
 func (Reported) Error() string { return "the stream had an error chunk" }
 
 // Recorder writes a remote's stream into a turn. Deltas, calls and results become what they are for any
-// agent. The chunks around them are kept as extras, less the input or output that the call already holds.
+// agent. The chunks around them are kept as extras, less the output that a result already holds.
 type Recorder struct {
 	turn    turns.RemoteTurn
 	message Message         // without its text

@@ -1,6 +1,7 @@
 package aisdk
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -73,17 +74,13 @@ func (r *Recorder) addToCall(kind string, chunk Object) error {
 	switch {
 	case kind == "tool-input-delta":
 		return r.pass(chunk)
-	case (kind == "tool-input-available" || kind == "tool-input-error") && !r.shown[id]:
-		call := agent.ToolCall{ID: id, Name: chunk.Text("toolName"), Summary: chunk.Text("title"), Input: chunk.Get("input")}
-		switch err := r.turn.Show(call); {
-		case err == nil && kind == "tool-input-available":
-			chunk = chunk.without("input")
-		case err != nil && !errors.Is(err, agent.ErrInputTooLarge):
+	case kind == "tool-input-available" && !r.shown[id]: // The part must be there when the call's gate is told.
+		return cmp.Or(r.keep(chunk), r.show(chunk))
+	case kind == "tool-input-error" && !r.shown[id]:
+		if err := r.show(chunk); err != nil {
 			return err
 		}
-		r.shown[id], r.stepHasContent = true, true
 	}
-
 	switch {
 	case !r.shown[id]:
 	case kind == "tool-output-available":
@@ -95,6 +92,16 @@ func (r *Recorder) addToCall(kind string, chunk Object) error {
 		return r.finish(id, turns.Denied(r.message.findCall(id).approval().Text("reason")), chunk)
 	}
 	return r.keep(chunk)
+}
+
+// show makes the turn's own call. An input that is too large for that is still whole in its chunk.
+func (r *Recorder) show(chunk Object) error {
+	call := agent.ToolCall{ID: chunk.Text("toolCallId"), Name: chunk.Text("toolName"), Summary: chunk.Text("title"), Input: chunk.Get("input")}
+	if err := r.turn.Show(call); err != nil && !errors.Is(err, agent.ErrInputTooLarge) {
+		return err
+	}
+	r.shown[call.ID], r.stepHasContent = true, true
+	return nil
 }
 
 func (r *Recorder) finish(id string, result agent.Result, chunk Object) error {

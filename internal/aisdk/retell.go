@@ -16,6 +16,7 @@ func (m *Message) retell(had []Object) (chunks []Object) {
 	for i := lastStep; i < from; i++ {
 		if m.cannotGoOn(m.parts[i], had[i]) {
 			chunks, from = append(chunks, New("reset-step")), lastStep
+			break
 		}
 	}
 
@@ -27,7 +28,7 @@ func (m *Message) retell(had []Object) (chunks []Object) {
 	}
 	for i, p := range m.parts[:from] {
 		switch {
-		case p.Type() != had[i].Type():
+		case !p.is(had[i]):
 		case p.kind == toolKind && latest[p.id] == i:
 			chunks = append(chunks, p.progress(had[i])...)
 		case m.data[partKey{p.kind, p.id}] == p && !bytes.Equal(p.Get("data"), had[i].Get("data")):
@@ -40,12 +41,16 @@ func (m *Message) retell(had []Object) (chunks []Object) {
 	return chunks
 }
 
-// cannotGoOn reports whether the client has only the start of a part. A new response cannot add to that.
+func (p *part) is(had Object) bool {
+	return p.Type() == had.Type() && p.Text("toolCallId") == had.Text("toolCallId")
+}
+
+// cannotGoOn reports whether the client has another part here, or only its start, to which a new response cannot add.
 func (m *Message) cannotGoOn(p *part, had Object) bool {
 	if p.kind == textKind || p.kind == reasoningKind {
 		return m.open[partKey{p.kind, p.id}] == p || had.Text("state") == "streaming" || had.Text("text") != string(p.text)
 	}
-	return had.Text("state") == inputStreaming || p.Type() != had.Type()
+	return had.Text("state") == inputStreaming || !p.is(had)
 }
 
 // chunks tell a part to a client that has nothing of it.

@@ -21,11 +21,12 @@ type teller struct {
 	Message
 	told []Object // since the last take
 
-	verbatim     bool        // the turn has its own chunks
-	called       *piece.Call // the last call, whose input the next of those may lack
-	writing      [2]string   // the ids of the text and the reasoning that a delta goes to
-	stepDone     bool        // what comes next begins a step
-	finishReason string      // as the remote gave it
+	verbatim     bool              // the turn has its own chunks
+	early        map[string]Object // responses to approvals whose own chunk is still to come, by id
+	writing      [2]string         // the ids of the text and the reasoning that a delta goes to
+	stepDone     bool              // what comes next begins a step
+	finishReason string            // as the remote gave it
+	cutOff       []*piece.Call     // whose results the turn's end gives; read back, those come before the calls' own chunks
 	aguiData     agui.Data
 	forRemote    bool // no call is marked as run by the provider, which a model would refuse
 }
@@ -72,12 +73,13 @@ func (t *teller) add(p *piece.Piece) {
 		into.text = append(into.text, p.Text...)
 	case piece.Extra:
 		if p.Extra.Protocol == Protocol {
-			t.addOwn(p.Extra)
+			t.verbatim = true
+			t.addChunk(objectOf(p.Extra.Data))
 		} else if p.Extra.Protocol == agui.Protocol {
 			t.addAGUI(p.Extra, p.Transient)
 		}
 	case piece.Called:
-		if t.called = p.Call; !t.verbatim {
+		if !t.verbatim {
 			t.addCall(p.Call)
 		}
 	case piece.Asked:
@@ -92,6 +94,10 @@ func (t *teller) add(p *piece.Piece) {
 			t.stepDone = true
 		}
 	case piece.End:
+		for _, call := range t.cutOff {
+			t.tellResult(call)
+		}
+		t.cutOff = nil
 		t.tell(t.Closing(turnEnded)...)
 	}
 }
@@ -149,15 +155,6 @@ func (t *teller) addAGUI(extra *event.Extra, transient bool) {
 	}
 }
 
-func (t *teller) addOwn(extra *event.Extra) {
-	t.verbatim = true
-	chunk := objectOf(extra.Data)
-	if chunk.Type() == "tool-input-available" && chunk.Get("input") == nil && t.called != nil {
-		chunk = chunk.With("input", t.called.Input)
-	}
-	t.addChunk(chunk)
-}
-
 func (t *teller) addChunk(stored Object) {
 	chunk, err := checked(stored)
 	if err != nil {
@@ -172,6 +169,13 @@ func (t *teller) addChunk(stored Object) {
 		return
 	case "start-step":
 		t.startStep()
+		return
+	case "tool-approval-request":
+		id := chunk.Text("approvalId")
+		if t.tell(chunk); t.early[id] != nil {
+			t.tell(t.early[id])
+			delete(t.early, id)
+		}
 		return
 	case "text-start", "text-delta":
 		t.writing[lane(piece.Text)] = chunk.Text("id")

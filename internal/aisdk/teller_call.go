@@ -18,7 +18,7 @@ func (t *teller) addCall(call *piece.Call) {
 
 // ask tells a gate as a request for approval. A client tool needs none: its call has no result.
 func (t *teller) ask(gate *piece.Gate) {
-	if gate.Kind == event.ClientToolGate || t.findApproval(gate.ID) != nil && t.verbatim {
+	if gate.Kind == event.ClientToolGate || t.verbatim {
 		return
 	}
 	chunk := New("tool-approval-request").WithText("approvalId", gate.ID).WithText("toolCallId", gate.Call.ID)
@@ -68,14 +68,32 @@ func (t *teller) answer(gate *piece.Gate) {
 	if reason != "" {
 		chunk = chunk.WithText("reason", reason)
 	}
+	if t.verbatim && t.findApproval(gate.ID) == nil { // A turn that is read back has a gate right after its call.
+		if t.early == nil {
+			t.early = map[string]Object{}
+		}
+		t.early[gate.ID] = chunk
+		return
+	}
 	t.tell(chunk)
 }
 
 func (t *teller) finish(call *piece.Call, extra *event.Extra) {
-	if extra != nil && extra.Protocol == Protocol {
+	switch {
+	case extra != nil && extra.Protocol == Protocol:
 		t.addChunk(withOutput(objectOf(extra.Data), call.Result.Text))
-		return
+	case t.verbatim && !ranInClient(call):
+		t.cutOff = append(t.cutOff, call)
+	default:
+		t.tellResult(call)
 	}
+}
+
+func ranInClient(call *piece.Call) bool {
+	return call.Gate != nil && call.Gate.Kind == event.ClientToolGate
+}
+
+func (t *teller) tellResult(call *piece.Call) {
 	p := t.findCall(call.ID)
 	if p == nil || p.settled() {
 		return
@@ -85,8 +103,7 @@ func (t *teller) finish(call *piece.Call, extra *event.Extra) {
 		chunks = p.closing(call.Result.Text)
 	}
 	// A client that sends by itself once all tools have results must not take the agent's own for its own.
-	if last := len(chunks) - 1; !t.verbatim && !t.forRemote && chunks[last].Type() != "tool-output-denied" &&
-		(call.Gate == nil || call.Gate.Kind != event.ClientToolGate) {
+	if last := len(chunks) - 1; !t.verbatim && !t.forRemote && chunks[last].Type() != "tool-output-denied" && !ranInClient(call) {
 		chunks[last] = chunks[last].With("providerExecuted", jsonTrue)
 	}
 	t.tell(chunks...)

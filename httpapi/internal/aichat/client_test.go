@@ -19,6 +19,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rs/zerolog"
 	"go.uber.org/goleak"
 
 	"github.com/turnlog/turnlog"
@@ -53,7 +54,7 @@ type server struct {
 }
 
 func serve(t testing.TB, a agent.Agent) *server {
-	s := &server{options: turnlog.Options{Dir: t.TempDir(), Agents: []turnlog.Agent{{Name: "a", Agent: a}}}}
+	s := &server{options: turnlog.Options{Dir: t.TempDir(), Log: new(zerolog.Nop()), Agents: []turnlog.Agent{{Name: "a", Agent: a}}}}
 	s.current.Store(must(turnlog.Open(s.options)))
 	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.current.Load().ServeHTTP(w, r) }))
 	s.Client().Timeout = time.Minute

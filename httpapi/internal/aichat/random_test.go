@@ -30,7 +30,7 @@ type randomRoute struct {
 }
 
 func (r *randomRoute) send(chunk object) {
-	if r.IntN(4) == 0 && chunk["type"] != "tool-approval-request" {
+	if r.IntN(4) == 0 && chunk["preliminary"] == nil { // The SDK repeats that of a preliminary output in the last.
 		chunk["providerMetadata"] = object{"p": object{"n": r.IntN(100)}}
 	}
 	data := encode(chunk)
@@ -220,8 +220,10 @@ func randomAgent(ctx context.Context, turn agent.Turn) error {
 				must(0, turn.Call(agent.ToolCall{ID: id, Name: "tool", Input: fmt.Appendf(nil, `{"n":%d}`, n)}))
 				runs = append(runs, func() {
 					result := agent.Result{Text: `{"gave":"` + id + `"}`, IsError: failed}
-					if gated && !must(turn.Permit(ctx, id)) {
-						result = turns.Denied("")
+					if gated {
+						if allowed, _ := turn.Permit(ctx, id); !allowed {
+							result = turns.Denied("")
+						}
 					}
 					turn.Finish(id, result)
 				})
@@ -233,7 +235,9 @@ func randomAgent(ctx context.Context, turn agent.Turn) error {
 			calls.Go(run)
 		}
 		calls.Wait()
-		must(0, turn.EndStep())
+		if err := turn.EndStep(); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -81,11 +81,11 @@ func TestAStepsAnswersGoInOnePost(t *testing.T) {
 
 func TestARouteOfOneStepGoesOnWhenTheClientAsks(t *testing.T) {
 	step := `{"type":"start-step"}
-{"type":"data-progress","id":"p","data":"N"}
-{"type":"tool-input-available","toolCallId":"N","toolName":"weather","input":{}}
-{"type":"tool-output-available","toolCallId":"N","output":"sunny"}
+{"type":"data-progress","id":"p","data":"#"}
+{"type":"tool-input-available","toolCallId":"#","toolName":"weather","input":{}}
+{"type":"tool-output-available","toolCallId":"#","output":"sunny"}
 {"type":"finish","finishReason":"tool-calls"}`
-	c, app := remoteChat(t, strings.ReplaceAll(step, "N", "1"), strings.ReplaceAll(step, "N", "2"), says("fine"), says("again"))
+	c, app := remoteChat(t, strings.ReplaceAll(step, "#", "1"), strings.ReplaceAll(step, "#", "2"), says("fine"), says("again"))
 	c.send("go")
 	c.expect("data-progress|tool-weather:output-available", "tool-calls")
 	other := c.server.chat(t, c.id)
@@ -131,7 +131,7 @@ func TestAnAnswerThatFailsKeepsItsTextAndClosesItsCalls(t *testing.T) {
 {"type":"tool-input-delta","toolCallId":"c","inputTextDelta":"{\"a\":"}
 `
 	for end, want := range map[string]string{
-		``: "before",
+		``: "cut off",
 		`{"type":"error","errorText":"No credit."}`:                                            "No credit.",
 		`{"type":"abort"}`:                                                                     "aborted",
 		`{"type":"RUN_STARTED"}`:                                                               "protocol",
