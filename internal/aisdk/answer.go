@@ -28,6 +28,9 @@ func Answers(parts []Object) (answers []Answer) {
 			continue
 		}
 		seen[a.CallID] = true
+		if p.Is("providerExecuted") && p.Text("state") != approvalResponded {
+			continue
+		}
 		switch approval := objectOf(p.Get("approval")); p.Text("state") {
 		case approvalResponded:
 			a.ApprovalID, a.Approved, a.Reason = approval.Text("id"), approval.Is("approved"), approval.Text("reason")

@@ -90,11 +90,8 @@ func (m *Message) addToCall(kind string, chunk Object) error {
 	default:
 		p = m.findCall(id)
 	}
-	switch asks := strings.HasPrefix(kind, "tool-approval-") || kind == "tool-output-denied"; {
-	case p == nil:
+	if p == nil {
 		return errNoCall
-	case asks && (p.state() == outputAvailable || p.state() == outputError):
-		return errors.New("a tool call is approved or denied after it has run") // The SDK would refuse the message later.
 	}
 	return p.update(kind, chunk)
 }

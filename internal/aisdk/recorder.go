@@ -25,7 +25,7 @@ const noResult = "The remote agent gave no result for the call."
 
 // Errors of a [Recorder].
 var (
-	ErrBadChunk = errors.New("the stock client would refuse a chunk")
+	ErrBadChunk = errors.New("a chunk is refused")
 	ErrCut      = errors.New("the stream ended with neither finish nor " + Done)
 )
 
@@ -111,9 +111,9 @@ func (r *Recorder) addChunk(chunk Object) error {
 		if id := chunk.Text("toolCallId"); r.message.callInStep(id) == nil && r.message.findCall(id) != nil {
 			return nil // A merged stream has begun a step, where tool-input-available will make the call anew.
 		}
-	case "tool-approval-request":
-		if p := r.message.findApproval(chunk.Text("approvalId")); p != nil && p != r.message.findCall(chunk.Text("toolCallId")) {
-			return fmt.Errorf("%w: two calls have one approvalId", ErrBadChunk)
+	case "tool-approval-request", "tool-approval-response", "tool-output-denied":
+		if err := r.checkApproval(chunk); err != nil {
+			return err
 		}
 	}
 	if !r.begun && kind != "start" { // It tells a reader that the turn has its own chunks.

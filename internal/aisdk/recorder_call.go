@@ -43,6 +43,21 @@ func (r *Recorder) leftOut(chunk Object) (chunks []Object) {
 	return nil
 }
 
+// checkApproval refuses what the client would take, but then could not answer or send back.
+func (r *Recorder) checkApproval(chunk Object) error {
+	call, holder := r.message.findCall(chunk.Text("toolCallId")), r.message.findApproval(chunk.Text("approvalId"))
+	if chunk.Type() == "tool-approval-response" {
+		call = holder
+	}
+	switch {
+	case holder != nil && holder != call:
+		return fmt.Errorf("%w: two calls have one approvalId", ErrBadChunk)
+	case call != nil && (call.state() == outputAvailable || call.state() == outputError):
+		return fmt.Errorf("%w: a call is approved or denied after it has run", ErrBadChunk)
+	}
+	return nil
+}
+
 // addPreliminary passes on the output of a tool that still runs. Each repeats the one before, so
 // none is stored, and it brings nothing that the last output would not replace.
 func (r *Recorder) addPreliminary(chunk Object) error {

@@ -33,9 +33,9 @@ type Posted struct {
 	Parts    []byte // an array
 }
 
-// List returns the message's parts.
+// List returns a copy of the message's parts, so that a stream does not hold the whole body.
 func (p Posted) List() (parts []Object) {
-	for data := range jsonscan.Items(p.Parts) {
+	for data := range jsonscan.Items(bytes.Clone(p.Parts)) {
 		if parts = append(parts, objectOf(data)); len(parts) == 2*MaxParts { // No message of ours has so many.
 			break
 		}

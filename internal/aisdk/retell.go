@@ -3,6 +3,7 @@ package aisdk
 import (
 	"bytes"
 	"slices"
+	"strings"
 )
 
 // retell returns the chunks that bring a client's copy of the message up to date. With no copy, they tell all of it.
@@ -109,7 +110,8 @@ func (p *part) progress(had Object) (chunks []Object) {
 	approval, hadApproval := p.approval(), objectOf(had.Get("approval"))
 	answeredOtherwise := approval.Get("approved") != nil &&
 		(!bytes.Equal(approval.Get("approved"), hadApproval.Get("approved")) || approval.Text("reason") != hadApproval.Text("reason"))
-	if approval != nil && approval.Text("id") != hadApproval.Text("id") || answeredOtherwise {
+	answeredByOutput := strings.HasPrefix(had.Text("state"), "output-") && strings.HasPrefix(p.state(), "approval-")
+	if approval != nil && approval.Text("id") != hadApproval.Text("id") || answeredOtherwise || answeredByOutput {
 		chunks = append(chunks, p.chunk("tool-approval-request").takingAs("approvalId", approval, "id").
 			takingAs("reason", approval, "requestReason").takingAs("approvalDescriptor", approval, "descriptor").
 			taking(approval, "inputSchemaInput", "isAutomatic", "signature"))

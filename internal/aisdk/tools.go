@@ -1,6 +1,8 @@
 package aisdk
 
 import (
+	"bytes"
+
 	"github.com/turnlog/turnlog/internal/jsonscan"
 	"github.com/turnlog/turnlog/journal/event"
 )
@@ -18,7 +20,7 @@ func ReadTools(value []byte) []event.ClientTool {
 		return nil
 	}
 	tools := []event.ClientTool{}
-	for name, described := range jsonscan.Members(value) {
+	for name, described := range jsonscan.Members(bytes.Clone(value)) {
 		tool := objectOf(described)
 		if !isObject(tool.Get("parameters")) {
 			return nil
