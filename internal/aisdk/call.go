@@ -188,5 +188,5 @@ func (p *part) closing(why string) []Object {
 
 // waits reports whether a call needs an approval, or an output that only the client can give.
 func (p *part) waits() bool {
-	return p.state() == approvalRequested || p.state() == inputAvailable && !p.Is("providerExecuted")
+	return p.state() == approvalRequested || p.state() == inputAvailable && !p.Is("providerExecuted") && !p.Is("preliminary")
 }

@@ -31,9 +31,7 @@ func (c *Conversation) Add(turn *piece.Turn) {
 		c.answer = &teller{forRemote: c.ForRemote}
 	}
 	c.answer.read(turn)
-	if c.answer.stepWaits() { // A stream ends its text when it pauses.
-		c.answer.endTexts()
-	}
+	c.answer.pause()
 }
 
 func (c *Conversation) endAnswer() {

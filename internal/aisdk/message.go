@@ -28,6 +28,8 @@ type part struct {
 	kind string // its type, which is toolKind for every call
 	id   string // by which chunks name it
 	text []byte // of a text or reasoning, or a call's input so far
+
+	ofClient bool // a gate has asked the client to run the call
 }
 
 // The kinds of part that take more than one chunk.

@@ -52,7 +52,7 @@ func (r *Recorder) checkApproval(chunk Object) error {
 	switch {
 	case holder != nil && holder != call:
 		return fmt.Errorf("%w: two calls have one approvalId", ErrBadChunk)
-	case call != nil && (call.state() == outputAvailable || call.state() == outputError):
+	case call != nil && (call.state() == outputAvailable || call.state() == outputError || call.Is("preliminary")):
 		return fmt.Errorf("%w: a call is approved or denied after it has run", ErrBadChunk)
 	}
 	return nil
@@ -68,6 +68,7 @@ func (r *Recorder) addPreliminary(chunk Object) error {
 	case p.state() != inputAvailable && p.state() != approvalResponded, p.Get("approval") != nil && !p.approval().Is("approved"):
 		return nil
 	}
+	p.Object = p.With("preliminary", jsonTrue)
 	return r.pass(p.chunk(chunk.Type()).taking(chunk, "output", "preliminary"))
 }
 

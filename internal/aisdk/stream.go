@@ -22,6 +22,7 @@ type Stream struct {
 
 	teller          teller
 	started, joined bool
+	forgotten       int // how many parts have lost their text
 
 	deltaOf    *part  // the part that the last delta went to
 	deltaStart []byte // its frames, up to their text
@@ -42,8 +43,6 @@ func (s *Stream) Append(buf []byte, p *piece.Piece) ([]byte, error) {
 		}
 	case piece.Joined:
 		s.joined = true
-	case piece.Paused:
-		t.endTexts()
 	}
 	t.add(p)
 	chunks := t.take()
@@ -56,11 +55,21 @@ func (s *Stream) Append(buf []byte, p *piece.Piece) ([]byte, error) {
 	default:
 		s.Stale = s.Stale && len(chunks) == 0
 	}
-	buf = appendFrames(buf, chunks)
+	if buf = appendFrames(buf, chunks); wasLive && p.Kind == piece.StepDone {
+		s.forgetText()
+	}
 	if p.Kind == piece.Paused || p.Kind == piece.End {
 		buf = append(appendFrames(buf, s.ending(p.End)), "data: "+Done+"\n\n"...)
 	}
 	return buf, nil
+}
+
+// forgetText frees what no chunk will repeat, since a turn can have many steps.
+func (s *Stream) forgetText() {
+	for _, p := range s.teller.parts[s.forgotten:max(s.forgotten, s.teller.step)] {
+		p.text = nil
+	}
+	s.forgotten = s.teller.step
 }
 
 func appendFrames(buf []byte, chunks []Object) []byte {
@@ -70,9 +79,13 @@ func appendFrames(buf []byte, chunks []Object) []byte {
 	return buf
 }
 
-// appendDelta is the path of every token. It keeps no text, and allocates only when a part begins.
+// appendDelta is the path of every token.
 func (s *Stream) appendDelta(buf []byte, p *piece.Piece) []byte {
-	if into := s.teller.textPart(lane(p.Kind)); into != s.deltaOf {
+	into := s.teller.textPart(lane(p.Kind))
+	if !s.teller.verbatim { // A pause may have to tell the step again.
+		into.text = append(into.text, p.Text...)
+	}
+	if into != s.deltaOf {
 		buf = appendFrames(buf, s.teller.take())
 		frame := New(into.kind+"-delta").WithText("id", into.id).With("delta", []byte{}).AppendFrame(s.deltaStart[:0])
 		s.deltaOf, s.deltaStart = into, frame[:len(frame)-len("}\n\n")]

@@ -2,6 +2,7 @@ package aisdk
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 
 	"github.com/turnlog/turnlog/internal/agui"
@@ -27,6 +28,7 @@ type teller struct {
 	stepDone     bool              // what comes next begins a step
 	finishReason string            // as the remote gave it
 	cutOff       []*piece.Call     // whose results the turn's end gives; read back, those come before the calls' own chunks
+	begun        []*piece.Call     // that have a place in the step, and no part yet
 	aguiData     agui.Data
 	forRemote    bool // no call is marked as run by the provider, which a model would refuse
 }
@@ -78,6 +80,9 @@ func (t *teller) add(p *piece.Piece) {
 		} else if p.Extra.Protocol == agui.Protocol {
 			t.addAGUI(p.Extra, p.Transient)
 		}
+	case piece.Begun:
+		t.endTexts()
+		t.begun = append(t.begun, p.Call)
 	case piece.Called:
 		if !t.verbatim {
 			t.addCall(p.Call)
@@ -91,8 +96,10 @@ func (t *teller) add(p *piece.Piece) {
 	case piece.StepDone:
 		if !t.verbatim {
 			t.endTexts()
-			t.stepDone = true
+			t.begun, t.stepDone = nil, !slices.ContainsFunc(t.parts[t.step:], func(p *part) bool { return p.kind == toolKind && !p.settled() })
 		}
+	case piece.Paused:
+		t.pause()
 	case piece.End:
 		for _, call := range t.cutOff {
 			t.tellResult(call)
@@ -107,6 +114,7 @@ func (t *teller) textPart(lane int) *part {
 	if p := t.open[partKey{textKinds[lane], t.writing[lane]}]; p != nil {
 		return p
 	}
+	t.keepPlaces(len(t.begun))
 	t.beginPart()
 	t.writing[lane] = strconv.Itoa(len(t.parts))
 	t.tell(New(textKinds[lane]+"-start").WithText("id", t.writing[lane]))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/turnlog/turnlog/internal/piece"
@@ -11,13 +12,56 @@ import (
 )
 
 func (t *teller) addCall(call *piece.Call) {
-	t.stepDone = t.stepDone || t.callInStep(call.ID) != nil // Within a step, an id names one call.
-	t.beginPart()
-	t.tell(New("tool-input-available").WithText("toolCallId", call.ID).WithText("toolName", call.Name).With("input", harmless(call.Input)))
+	if at := slices.IndexFunc(t.begun, func(c *piece.Call) bool { return c.ID == call.ID }); at >= 0 {
+		t.keepPlaces(at)
+		t.begun = t.begun[1:]
+	}
+	t.tell(t.callChunk("tool-input-available", call).With("input", harmless(call.Input)))
 }
+
+// keepPlaces makes parts for the first n calls that have only begun. That waits until something
+// would overtake them, so that calls which an agent takes one by one are also shown so.
+func (t *teller) keepPlaces(n int) {
+	for _, call := range t.begun[:n] {
+		t.tell(t.callChunk("tool-input-start", call))
+	}
+	t.begun = t.begun[n:]
+}
+
+// callChunk begins the chunk that makes a call's part, or fills the place that was kept for it.
+func (t *teller) callChunk(kind string, call *piece.Call) Object {
+	if same := t.callInStep(call.ID); same == nil || same.state() != inputStreaming {
+		t.stepDone = t.stepDone || same != nil // Within a step, an id names one call.
+		t.beginPart()
+	}
+	return New(kind).WithText("toolCallId", call.ID).WithText("toolName", call.Name)
+}
+
+// pause readies the message for a client to answer its gates. One that sends by itself does so only once every call of
+// the last step has an answer, so the calls that the agent has yet to finish are taken out until the turn goes on.
+func (t *teller) pause() {
+	if t.verbatim || !slices.ContainsFunc(t.parts[t.step:], func(p *part) bool { return p.state() == approvalRequested || p.asksClient() }) {
+		return
+	}
+	t.endTexts()
+	inTheWay := func(p *part) bool {
+		return p.state() == inputStreaming || p.state() == inputAvailable && !p.asksClient()
+	}
+	if step := slices.Clone(t.parts[t.step:]); slices.ContainsFunc(step, inTheWay) {
+		t.tell(New("reset-step"))
+		for _, p := range slices.DeleteFunc(step, inTheWay) {
+			t.tell(p.chunks()...)
+		}
+	}
+}
+
+func (p *part) asksClient() bool { return p.ofClient && p.state() == inputAvailable }
 
 // ask tells a gate as a request for approval. A client tool needs none: its call has no result.
 func (t *teller) ask(gate *piece.Gate) {
+	if p := t.findCall(gate.Call.ID); p != nil {
+		p.ofClient = gate.Kind == event.ClientToolGate
+	}
 	if gate.Kind == event.ClientToolGate || t.verbatim {
 		return
 	}
