@@ -116,3 +116,30 @@ func TestChunksThatTheClientRefuses(t *testing.T) {
 		}
 	}
 }
+
+func TestACopyIsBroughtUpToDate(t *testing.T) {
+	const (
+		step  = `{"type":"start-step"}` + "\n"
+		half  = `{"type":"text-start","id":"0"}` + "\n" + `{"type":"text-delta","id":"0","delta":"a"}` + "\n"
+		whole = half + `{"type":"text-delta","id":"0","delta":"b"}` + "\n" + `{"type":"text-end","id":"0"}` + "\n"
+	)
+	data := func(n string) string { return `{"type":"data-n","id":"n","data":` + n + "}\n" }
+	for name, tc := range map[string]struct{ had, now string }{
+		"it lacks a step":         {step + whole, step + whole + step + whole},
+		"it has half of a text":   {step + whole + step + half, step + whole + step + whole},
+		"it has what was lost":    {step + whole + half, step + whole},
+		"its data is out of date": {data("1") + step, data("2") + step + whole},
+	} {
+		client, _ := assemble(tc.had)
+		server, _ := assemble(tc.now)
+		client.open = nil
+		for _, chunk := range server.retell(Posted{Parts: client.Object().Get("parts")}.List()) {
+			if err := client.Add(chunk); err != nil {
+				t.Fatalf("%s: %v", name, err)
+			}
+		}
+		if got := client.Object().AppendJSON(nil); !reflect.DeepEqual(decoded(t, got), decoded(t, server.Object().AppendJSON(nil))) {
+			t.Errorf("%s: the client has %s", name, got)
+		}
+	}
+}

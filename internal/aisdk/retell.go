@@ -9,13 +9,12 @@ import (
 // retell returns the chunks that bring a client's copy of the message up to date. With no copy, they tell all of it.
 // The copy says only where to go on: nothing of it is taken.
 func (m *Message) retell(had []Object) (chunks []Object) {
-	from := min(len(had), len(m.parts))
-	lastStep := from
-	for lastStep > 0 && m.parts[lastStep-1].kind != stepStart {
+	from, lastStep := min(len(had), len(m.parts)), len(had)
+	for lastStep > 0 && had[lastStep-1].Type() != stepStart {
 		lastStep--
 	}
-	for i := lastStep; i < from; i++ {
-		if m.cannotGoOn(m.parts[i], had[i]) {
+	for i := lastStep; i < len(had) && lastStep <= from; i++ {
+		if i == from || m.cannotGoOn(m.parts[i], had[i]) { // A crash can lose parts that a client has seen.
 			chunks, from = append(chunks, New("reset-step")), lastStep
 			break
 		}

@@ -131,10 +131,11 @@ func shuffled(random *rand.Rand) (chunks string) {
 	for _, name := range slices.Sorted(maps.Keys(assembled)) {
 		pool = append(pool, strings.Split(strings.TrimSpace(assembled[name].chunks), "\n")...)
 	}
+	var client Message
 	for range 30 {
-		next := chunks + pool[random.IntN(len(pool))] + "\n"
-		if _, refused := assemble(next); refused == 0 {
-			chunks = next
+		line := pool[random.IntN(len(pool))]
+		if chunk, _ := ReadChunk([]byte(line)); client.Add(chunk) == nil {
+			chunks += line + "\n"
 		}
 	}
 	return chunks
@@ -142,7 +143,7 @@ func shuffled(random *rand.Rand) (chunks string) {
 
 func TestChunksInAnyOrder(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	for range 300 {
+	for range 500 {
 		checkRecorded(t, shuffled(random)+Done, uint8(random.UintN(256)))
 	}
 }

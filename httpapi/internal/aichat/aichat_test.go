@@ -1,6 +1,7 @@
 package aichat_test
 
 import (
+	"context"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/agent/demo"
 	"github.com/turnlog/turnlog/httpapi/internal/aichat"
 	"github.com/turnlog/turnlog/httpapi/internal/stock"
@@ -99,6 +101,29 @@ func TestApproval(t *testing.T) {
 			c.expect(tc.want, "interrupted")
 		})
 	}
+}
+
+func TestARunningCallDoesNotKeepAnApprovalFromBeingSent(t *testing.T) {
+	t.Parallel()
+	c := serve(t, agent.Func(func(ctx context.Context, turn agent.Turn) error {
+		turn.Text("first")
+		for _, name := range []string{"pending", "running", "gated"} {
+			must(0, turn.Call(agent.ToolCall{ID: name, Name: name}))
+		}
+		must(0, turn.Start("running"))
+		_, err := turn.Permit(ctx, "gated")
+		for _, name := range []string{"gated", "running", "pending"} {
+			turn.Finish(name, agent.Result{Text: "ok"})
+		}
+		return err
+	})).chat(t, "c")
+	c.send("go")
+	c.expect("first|tool-gated:approval-requested", "tool-calls")
+	c.agrees()
+	c.approve(c.waiting("approval-requested")[0], true, "")
+	c.post(nil)
+	c.expect("first|tool-pending:output-available|tool-running:output-available|tool-gated:output-available", "stop")
+	c.agrees()
 }
 
 func TestQuestion(t *testing.T) {

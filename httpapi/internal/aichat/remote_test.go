@@ -107,7 +107,7 @@ func TestARouteOfOneStepGoesOnWhenTheClientAsks(t *testing.T) {
 }
 
 func TestLargePartsComeBackWhole(t *testing.T) {
-	large := strings.Repeat("é\\n", 300_000)
+	large := strings.Repeat("é\\n", 230_000) // more than a step holds
 	c, app := remoteChat(t, `{"type":"file","mediaType":"image/png","url":"data:,`+large+`"}
 {"type":"tool-input-available","toolCallId":"a","toolName":"write","input":"`+large+`"}
 {"type":"tool-output-available","toolCallId":"a","output":["`+large+`"]}
