@@ -21,15 +21,16 @@ import (
 // gauges reads the figures of /metrics.
 func (s *Server) gauges() metrics.Gauges {
 	g := metrics.Gauges{Writable: s.journal.Err() == nil, LimitBytes: s.opts.MaxStoreBytes, Subscribers: s.hub.Subscribers()}
-	if size, err := s.journal.Stats(); err != nil {
+	size, err := s.journal.Stats()
+	if g.Damaged, g.Scrubs = size.Damaged, size.Scrubs; err != nil {
 		s.log.Error().Err(err).Msg("the store was not measured")
 	} else {
 		g.Store = &metrics.Store{UsedBytes: size.UsedBytes, FileBytes: size.FileBytes, BacklogBytes: size.BacklogBytes}
 	}
-	if gates, err := s.reader.Gates(); err != nil {
+	if gates, err := s.reader.CountGates(); err != nil {
 		s.log.Error().Err(err).Msg("the open gates were not counted")
 	} else {
-		g.OpenGates = new(len(gates))
+		g.OpenGates = &gates
 	}
 	if s.registry != nil {
 		n := s.registry.Stats()

@@ -1,11 +1,13 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"time"
 )
 
 // Backup returns a store file with every stream as it stood at one moment, and its
@@ -13,7 +15,7 @@ import (
 // that failed, and nothing deleted. Every record is checked, so damage fails the backup.
 //
 // The file is first built beside the store, with no name and in short read transactions,
-// so writers never wait for whoever reads it. Backups are built one at a time.
+// so writers never wait for whoever reads it. While others write, it takes half of a core at most. Backups are built one at a time.
 func (j *Journal) Backup(ctx context.Context) (file io.ReadCloser, size int64, err error) {
 	return j.backups.take(ctx)
 }
@@ -64,10 +66,13 @@ func (bs backups) fill(ctx context.Context, b *builder) error {
 	if err != nil {
 		return err
 	}
-	for i := range streams {
-		if err := rd.copyStream(ctx, b, &streams[i]); err != nil {
-			return err
-		}
+	used, _, err := bs.disk.size()
+	if err != nil {
+		return err
+	}
+	c := backupCopy{reader: rd, to: b, synced: used >= syncedFrom, index: map[string][]pair{}, stepStart: time.Now()}
+	if err := cmp.Or(c.copyAll(ctx, streams), ctx.Err()); err != nil {
+		return err
 	}
 	if err := bs.order.copyOrder(b, ordered, streams); err != nil {
 		return err

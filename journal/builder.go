@@ -39,7 +39,10 @@ func build(f *os.File, fill func(*builder) error) (size int64, err error) {
 	if err == nil {
 		err = db.View(func(tx *bbolt.Tx) error { size = tx.Size(); return f.Truncate(size) })
 	}
-	return size, orFull(errors.Join(err, db.Close()))
+	if err = errors.Join(err, db.Close()); err == nil {
+		err = vouch(f)
+	}
+	return size, orFull(err)
 }
 
 func (b *builder) begin() error {
@@ -79,15 +82,20 @@ func (b *builder) putRun(run []byte) error {
 // spend counts work towards the transaction, and first begins a new one if that is full.
 func (b *builder) spend(size int) error {
 	if b.pending >= builderTxBytes {
-		if err := b.tx.Commit(); err != nil {
-			return err
-		}
-		if err := b.begin(); err != nil {
+		if err := b.commit(); err != nil {
 			return err
 		}
 	}
 	b.pending += size
 	return nil
+}
+
+// commit ends the transaction, and begins the next.
+func (b *builder) commit() error {
+	if err := b.tx.Commit(); err != nil {
+		return err
+	}
+	return b.begin()
 }
 
 func (b *builder) putHead(h Head) error {

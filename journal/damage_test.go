@@ -228,6 +228,7 @@ func TestSnapshotOfAnotherVersionIsFoldedAgain(t *testing.T) {
 	}
 }
 
+// After a clean stop, a start checks only the top of each tree. TestPageThatTheStartDoesNotSee has the rest.
 func TestOpenNamesTheCauseAndTheNextStep(t *testing.T) {
 	sp, page := newSpecimen(t), os.Getpagesize()
 	zeroed := func(content []byte, mark string) []byte {
@@ -272,7 +273,6 @@ func TestOpenNamesTheCauseAndTheNextStep(t *testing.T) {
 		{"newer", sp.with(t, metaBucket, formatName, numberKey(3)), ErrNewerFormat, "format 3", "upgrade"},
 		{"header", header, ErrDamaged, "header", salvage},
 		{"page", zeroed(sp.killed, "filed-3-7 "), ErrDamaged, "page", salvage},
-		{"page, after a clean stop", zeroed(sp.closed, "filed-3-7 "), ErrDamaged, "page", salvage},
 		{"log entry's prefix", flipAt(t, sp.killed, "logged-3-2 ", -rowPrefix-20), ErrDamaged, "log", salvage},
 		{"log's end", edit(t, sp.killed, func(tx *bbolt.Tx) error {
 			return tx.Bucket(logBucket).Delete(numberKey(tx.Bucket(logBucket).Sequence()))

@@ -1,8 +1,12 @@
 package journal
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
+	"sync"
+	"time"
 
 	"go.etcd.io/bbolt"
 )
@@ -16,68 +20,171 @@ func isMarked(tx *bbolt.Tx, s Stream) bool { return tx.Bucket(purgeBucket).Get(s
 // Delete removes a stream for good. It is gone when Delete returns; its rows are
 // cleared in the background, a few at a time, and after a crash at the next open.
 // The caller must not append to the stream again, as that would start it anew.
+// Deletes that come at the same time share a commit.
 func (j *Journal) Delete(s Stream) error {
 	had, err := j.purger.markDeleted(s)
 	if err != nil {
 		return advise(err)
 	}
 	j.store.watchers.notifyLabelled(s, had)
-	j.filer.due.raise()
+	j.scrubber.forget(s)
+	j.purger.due.raise()
 	return nil
 }
 
-// purger marks streams as deleted, and later removes their rows. It has no goroutine: the filer calls it after a round.
-type purger struct{ *store }
+// purgePause follows each purge, so that many deletes share the next one, and the filing that it needs.
+const purgePause = 250 * time.Millisecond
+
+// purger marks streams as deleted, and later removes their rows.
+type purger struct {
+	*store
+	due signal
+
+	turn    sync.Mutex // held by the caller who commits for all that wait
+	queueMu sync.Mutex
+	queue   []*deleteRequest
+}
+
+type deleteRequest struct {
+	stream Stream
+	had    labels
+	err    error
+	done   bool // guarded by purger.turn
+}
+
+func (p *purger) run(f *filer) {
+	for {
+		select {
+		case <-p.closing:
+			return
+		case <-p.due:
+		}
+		if f.fileAndPurge() != nil {
+			f.due.raise() // The filer says why, and tries again.
+		}
+		p.rest(purgePause)
+	}
+}
 
 // markDeleted returns the labels that the stream had.
 func (p *purger) markDeleted(s Stream) (had labels, err error) {
-	err = p.order.write(func(tx *bbolt.Tx, v *orderView) error {
-		t := p.memory.tails[s]
-		if t == nil && isGone(tx, s) {
-			return fmt.Errorf("%w: %s", ErrNotFound, s)
-		}
-		h, _, _ := storedHead(tx, s)
-		if t != nil && t.damage == nil {
-			h = t.head
-		}
-		had = h.labels
-		return errors.Join(dropHead(tx, s), mark(tx, s), p.order.addDeletion(tx, v, s, h.Tip))
-	}, func() { p.memory.hide(s, hiddenStream{logEnd: p.memory.logEnd}) })
-	return had, err
+	req := &deleteRequest{stream: s}
+	p.queueMu.Lock()
+	p.queue = append(p.queue, req)
+	p.queueMu.Unlock()
+
+	p.turn.Lock()
+	defer p.turn.Unlock()
+	for !req.done {
+		p.markGroup(p.nextGroup())
+	}
+	return req.had, req.err
 }
 
-// purge removes a deleted stream's rows. It removes its mark too once the log
-// holds none of its records, which replay would otherwise bring back.
-func (p *purger) purge(s Stream) error {
-	for !p.isClosing() {
-		if done, err := p.purgeSome(s); done || err != nil {
+// nextGroup takes one transaction's worth of requests. Each changes a page in a few buckets.
+func (p *purger) nextGroup() []*deleteRequest {
+	p.queueMu.Lock()
+	defer p.queueMu.Unlock()
+	n := min(len(p.queue), max(1, p.tuning.txBytes/(4*streamCost)))
+	group := p.queue[:n:n]
+	p.queue = p.queue[n:]
+	return group
+}
+
+func (p *purger) markGroup(group []*deleteRequest) {
+	err := p.order.write(func(tx *bbolt.Tx, v *orderView) error {
+		outcome := errUnchanged
+		for _, req := range group {
+			if err := p.markOne(tx, v, req); err != nil {
+				return err
+			} else if req.err == nil {
+				outcome = nil
+			}
+		}
+		return outcome
+	}, func() {
+		for _, req := range group {
+			if req.err == nil {
+				p.memory.hide(req.stream, hiddenStream{logEnd: p.memory.logEnd})
+			}
+		}
+	})
+	for _, req := range group {
+		if req.done = true; errors.Is(err, ErrDamaged) && len(group) > 1 { // Damage costs only the stream that it is in.
+			p.markGroup([]*deleteRequest{req})
+		} else if err != nil && !errors.Is(err, errUnchanged) {
+			req.err = err
+		}
+	}
+}
+
+// markOne gives the request an err of its own if there is no such stream.
+func (p *purger) markOne(tx *bbolt.Tx, v *orderView, req *deleteRequest) error {
+	s := req.stream
+	t := p.memory.tails[s]
+	if req.err = nil; isMarked(tx, s) || (t == nil && isGone(tx, s)) {
+		req.err = fmt.Errorf("%w: %s", ErrNotFound, s)
+		return nil
+	}
+	h, _, _ := storedHead(tx, s)
+	if t != nil && t.damage == nil {
+		h = t.head
+	}
+	req.had = h.labels
+	return errors.Join(dropHead(tx, s), mark(tx, s), p.order.addDeletion(tx, v, s, h.Tip))
+}
+
+// purge removes the rows of deleted streams. It removes a stream's mark too once
+// the log holds none of its records, which replay would otherwise bring back.
+func (p *purger) purge(streams ...Stream) (firstErr error) {
+	slices.SortFunc(streams, Stream.compare) // so that neighbours share their pages
+	for len(streams) > 0 && !p.isClosing() {
+		done, err := p.purgeSome(streams)
+		if errors.Is(err, ErrDamaged) { // One stream must not keep the others.
+			if done, err = p.purgeSome(streams[:1]); err != nil {
+				done, firstErr = 1, cmp.Or(firstErr, err)
+			}
+		} else if err != nil {
 			return err
 		}
+		streams = streams[done:]
 	}
-	return nil
+	return firstErr
 }
 
-func (p *purger) purgeSome(s Stream) (done bool, err error) {
-	p.disk.writeMu.Lock()
-	defer p.disk.writeMu.Unlock()
-	hidden, isHidden := p.memory.hidden[s]
-	if !isHidden || hidden.importing || p.backingUp {
-		return true, nil
-	}
-	var logIsClear bool
-	err = p.disk.update(func(tx *bbolt.Tx) error {
+// purgeSome does one transaction's worth, and returns how many streams that has finished.
+func (p *purger) purgeSome(streams []Stream) (done int, err error) {
+	var unmarked []Head
+	err = p.disk.write(func(tx *bbolt.Tx) error {
 		trimmed, err := metaNumber(tx, trimmedName)
 		if err != nil {
 			return err
 		}
-		logIsClear = trimmed >= hidden.logEnd
-		if _, done, err = dropRows(tx, s, p.tuning.txBytes); done && logIsClear && err == nil {
-			err = tx.Bucket(purgeBucket).Delete(s.key())
+		budget := p.tuning.txBytes
+		for ; done < len(streams) && budget > 0; done++ {
+			s := streams[done]
+			hidden, isHidden := p.memory.hidden[s]
+			if !isHidden || hidden.importing || p.backingUp {
+				continue
+			}
+			spent, emptied, err := dropRows(tx, s, budget)
+			if !emptied || err != nil {
+				return err
+			}
+			if budget -= spent + streamCost; trimmed >= hidden.logEnd {
+				unmarked = append(unmarked, Head{Stream: s})
+				if err := tx.Bucket(purgeBucket).Delete(s.key()); err != nil {
+					return err
+				}
+			}
 		}
-		return err
-	})
-	if done && logIsClear && err == nil {
-		p.memory.followDisk(Head{Stream: s})
+		if budget == p.tuning.txBytes {
+			return errUnchanged
+		}
+		return nil
+	}, func() { p.memory.followDisk(unmarked...) })
+	if errors.Is(err, errUnchanged) {
+		err = nil
 	}
 	return done, err
 }

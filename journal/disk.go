@@ -12,14 +12,20 @@ import (
 	"github.com/rs/zerolog"
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/turnlog/turnlog/journal/internal/pages"
 )
 
 // disk is the open file: its transactions, its size, and whether it still takes writes.
 type disk struct {
 	db       *bbolt.DB
+	file     *os.File // the same, to look at its pages; nil in a store that is only inspected
 	folder   *os.File // locked
 	maxBytes int64
 	log      zerolog.Logger
+
+	damagedPage atomic.Bool           // one was met, so the next start has to check the whole file
+	trap        atomic.Pointer[error] // set when one was met that makes even reading unsafe
 
 	// writeMu is held from the start of a write transaction until memory agrees with it.
 	writeMu sync.Mutex
@@ -32,6 +38,9 @@ type disk struct {
 // view runs a read transaction. An open one can hold up the writer, so fn must
 // not wait for the network or for a lock.
 func (d *disk) view(fn func(*bbolt.Tx) error) error {
+	if trap := d.trap.Load(); trap != nil {
+		return *trap
+	}
 	err := guard(func() error { return d.db.View(fn) })
 	if errors.Is(err, bolterrors.ErrDatabaseNotOpen) {
 		return ErrClosed
@@ -84,6 +93,10 @@ func (d *disk) update(fn func(*bbolt.Tx) error) error {
 	if err := guard(func() error { return fn(tx) }); err != nil {
 		return err
 	}
+	if err := guard(func() error { return pageError(pages.CheckWrite(tx)) }); err != nil {
+		d.damagedPage.Store(true)
+		return err
+	}
 	committing := tx.ID()
 	d.db.AllocSize = int(min(max(tx.Size()/32, 256<<10), 16<<20)) // The file grows by a share of its size.
 	err = guard(tx.Commit)
@@ -114,12 +127,18 @@ func (d *disk) fail(cause error) error {
 	return d.err()
 }
 
+// shutOut fails every later transaction.
+func (d *disk) shutOut(damage error) { d.trap.CompareAndSwap(nil, &damage) }
+
 func (d *disk) refuseWrites(why error) { d.failure.Store(&why) }
 
 // err is nil while the disk takes writes.
 func (d *disk) err() error {
 	if why := d.failure.Load(); why != nil {
 		return *why
+	}
+	if trap := d.trap.Load(); trap != nil {
+		return fmt.Errorf("%w: %w", ErrFailed, *trap)
 	}
 	return nil
 }
@@ -146,13 +165,21 @@ func (d *disk) room() error {
 	return err
 }
 
-// storeFreelist spares the next open from rebuilding it.
-func (d *disk) storeFreelist() error {
-	return d.write(func(*bbolt.Tx) error { d.db.NoFreelistSync = false; return nil }, nil)
+// finish is the last write. It spares the next open from rebuilding the freelist and, unless a page is damaged, from checking the file.
+func (d *disk) finish() (err error) {
+	d.writeMu.Lock()
+	defer d.writeMu.Unlock()
+	if err = d.update(func(*bbolt.Tx) error { d.db.NoFreelistSync = false; return nil }); err == nil && !d.damagedPage.Load() {
+		err = orFull(vouch(d.file))
+	}
+	return err
 }
 
 func (d *disk) close() error {
 	d.betweenWrites(func() { d.refuseWrites(ErrClosed) })
+	if d.file != nil {
+		defer d.file.Close() // Nothing depends on what was written through it.
+	}
 	return errors.Join(d.db.Close(), d.folder.Close())
 }
 

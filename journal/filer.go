@@ -83,11 +83,7 @@ func (f *filer) fileAndPurge() error {
 	f.roundMu.Lock()
 	filingErr := f.round()
 	f.roundMu.Unlock()
-	var purgeErr error
-	for _, s := range deleted {
-		purgeErr = cmp.Or(purgeErr, f.purger.purge(s))
-	}
-	return cmp.Or(filingErr, purgeErr)
+	return cmp.Or(filingErr, f.purger.purge(deleted...))
 }
 
 // round moves what the log holds now into rows and heads, in transactions

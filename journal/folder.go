@@ -56,7 +56,7 @@ func syncPath(path string) error {
 	return errors.Join(f.Sync(), f.Close())
 }
 
-// openBolt opens a store, and checks its format. For writing, its pages must have been checked.
+// openBolt opens a store, and checks its format. For writing, it must have passed [checkFile].
 func openBolt(path string, readOnly bool) (db *bbolt.DB, err error) {
 	opts := &bbolt.Options{
 		Timeout:  lockWait,

@@ -60,6 +60,9 @@ func (rd reader) inventory() ([]tail, error) { return rd.inventoryAt(func() {}) 
 
 // inventoryAt is inventory, and calls moment at that moment, under disk.writeMu.
 func (rd reader) inventoryAt(moment func()) (streams []tail, err error) {
+	if trap := rd.disk.trap.Load(); trap != nil {
+		return nil, *trap
+	}
 	var (
 		tx     *bbolt.Tx
 		found  = map[Stream]tail{}

@@ -101,6 +101,7 @@ type Journal struct {
 	largeAppends largeAppends
 	filer        *filer
 	purger       *purger
+	scrubber     *scrubber
 	backups      backups
 
 	closeMu sync.Mutex     // held by Close, so that a second one waits for the first
@@ -175,11 +176,15 @@ type Stats struct {
 	UsedBytes    int64 // pages in use
 	FileBytes    int64 // pages in use or free
 	BacklogBytes int64 // committed and not yet filed
+
+	Damaged int64 // streams, pages and entries that the scrub has found damaged, up to 1,000
+	Scrubs  int64 // passes over the whole store that it has finished since Open
 }
 
-// Stats measures the journal.
+// Stats measures the journal. An error leaves only the sizes of the file unknown.
 func (j *Journal) Stats() (stats Stats, err error) {
 	stats.BacklogBytes = int64(j.store.memory.backlogBytes())
+	stats.Damaged, stats.Scrubs = j.scrubber.counts()
 	stats.UsedBytes, stats.FileBytes, err = j.store.disk.size()
 	return stats, err
 }

@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -53,7 +52,7 @@ func open(dir string, opts Options, tuning tuning) (*Journal, error) {
 	}
 	j := newJournal(db, lock, opts, tuning)
 	if err := j.start(); err != nil {
-		return nil, errors.Join(err, db.Close(), lock.Close())
+		return nil, errors.Join(err, j.store.disk.close())
 	}
 	return j, nil
 }
@@ -77,7 +76,8 @@ func newJournal(db *bbolt.DB, folder *os.File, opts Options, tuning tuning) *Jou
 	if opts.ReadOnly {
 		st.disk.refuseWrites(ErrReadOnly)
 	}
-	j := &Journal{store: st, reader: reader{st}, purger: &purger{store: st}}
+	j := &Journal{store: st, reader: reader{st}, purger: &purger{store: st, due: newSignal()}}
+	j.scrubber = &scrubber{store: st, findings: map[finding]bool{}}
 	j.filer = &filer{store: st, purger: j.purger, due: newSignal()}
 	j.committer = &committer{
 		store: st, filer: j.filer, afterSync: opts.AfterSync, readOnly: opts.ReadOnly,
@@ -109,6 +109,9 @@ func prepare(dir string) error {
 
 // checkFile checks a store before bbolt is trusted with it.
 func checkFile(dir string) error {
+	if passesQuickly(filepath.Join(dir, FileName)) {
+		return checkOpens(filepath.Join(dir, FileName))
+	}
 	s, err := surveyStore(dir)
 	if err != nil {
 		return err
@@ -120,13 +123,32 @@ func checkFile(dir string) error {
 	return errors.Join(s.damage, db.Close())
 }
 
-// start loads the store into memory and, unless it is read-only, starts its writers.
-func (j *Journal) start() error {
+// checkOpens checks a store's format without opening it for writing.
+func checkOpens(path string) error {
+	db, err := survey{path: path}.open()
+	if err != nil {
+		return err
+	}
+	return db.Close()
+}
+
+// start loads the store into memory, and starts the scrub and, unless it is read-only, its writers.
+func (j *Journal) start() (err error) {
 	st := j.store
 	stored, problems := loader{st}.load()
-	if len(problems) > 0 || errors.Is(j.Err(), ErrReadOnly) {
-		return cmp.Or(problems...)
+	if len(problems) > 0 {
+		return problems[0]
 	}
+	if errors.Is(j.Err(), ErrReadOnly) {
+		if st.disk.file, err = os.Open(st.disk.db.Path()); err == nil {
+			j.workers.Go(j.scrubber.run)
+		}
+		return err
+	}
+	if st.disk.file, err = os.OpenFile(st.disk.db.Path(), os.O_RDWR, 0); err != nil {
+		return err
+	}
+	_ = revoke(st.disk.file) // A full disk may refuse it, and the first commit does the same.
 	if err := st.order.start(); err != nil {
 		return err
 	}
@@ -140,13 +162,15 @@ func (j *Journal) start() error {
 	}
 	j.workers.Go(j.committer.run)
 	j.workers.Go(j.filer.run)
+	j.workers.Go(func() { j.purger.run(j.filer) })
 	j.workers.Go(st.order.run)
+	j.workers.Go(j.scrubber.run)
 	j.workers.Go(rebuilder{st}.run)
 	return nil
 }
 
 // Close commits the appends that are queued, files the log and stores the
-// freelist, so that the next Open has nothing to rebuild. Nothing is lost without it.
+// freelist, so that the next Open has nothing to rebuild or check. Nothing is lost without it.
 func (j *Journal) Close() error {
 	j.closeMu.Lock()
 	defer j.closeMu.Unlock()
@@ -160,7 +184,7 @@ func (j *Journal) Close() error {
 	var err error
 	if j.Err() == nil {
 		if err = j.filer.fileAndPurge(); err == nil {
-			err = j.store.disk.storeFreelist()
+			err = j.store.disk.finish()
 		}
 	}
 	if errors.Is(err, ErrFull) { // The log still holds everything.

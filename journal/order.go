@@ -15,6 +15,7 @@ type order struct {
 	*store
 	derived  func() error // nil once the order is there, which for a read-only store may be at its first use
 	sweepDue signal
+	sweepMu  sync.Mutex // held for a sweep
 
 	mu      sync.Mutex // The view changes under disk.writeMu too, so whoever holds that may read it.
 	now     orderView
@@ -128,14 +129,15 @@ func (o *order) file() error {
 }
 
 func (v *orderView) fileFirst(tx *bbolt.Tx, n int) error {
-	spans := v.unfiled[:n]
-	for _, s := range spans {
+	c := chunk{after: v.FiledTo, spans: v.unfiled[:n]}
+	for _, s := range c.spans {
 		v.FiledTo, v.Weight = s.at, v.Weight+s.weight()
 	}
 	if v.unfiled = v.unfiled[n:]; len(v.unfiled) == 0 {
 		v.unfiled = nil
 	}
-	return putSpans(tx, spans)
+	c.to = v.FiledTo
+	return c.put(tx)
 }
 
 // writeImport is [disk.write] for the transaction that gives an imported stream its head.
@@ -154,6 +156,7 @@ func (o *order) addDeletion(tx *bbolt.Tx, v *orderView, s Stream, tip uint64) er
 	if tip > jumped {
 		tip = heaviestSpan
 	}
-	v.LastDeletion, v.Deletions, v.DeadWeight = o.clock.tick().UnixNano(), v.Deletions+1, v.DeadWeight+tip
-	return errors.Join(putDeletion(tx, deletion{v.LastDeletion, s}), o.clock.save(tx))
+	d := deletion{at: o.clock.tick().UnixNano(), after: v.LastDeletion, stream: s}
+	v.LastDeletion, v.Deletions, v.DeadWeight = d.at, v.Deletions+1, v.DeadWeight+tip
+	return errors.Join(d.put(tx), o.clock.save(tx))
 }

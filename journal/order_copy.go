@@ -54,7 +54,7 @@ func (o *order) copyOrder(b *builder, oc orderCopy, streams []tail) error {
 		return oc.view.put(b.tx)
 	}
 	copied := orderView{orderState: oc.view.orderState, eras: oc.view.eras}
-	copied.Weight, copied.DeadWeight = 0, 0
+	copied.FiledTo, copied.Weight, copied.DeadWeight = 0, 0, 0
 	err := o.eachStretch(oc.view, func(st stretch) error {
 		for _, s := range st.spans {
 			if _, exists := findStream(streams, s.stream); exists {
@@ -62,7 +62,7 @@ func (o *order) copyOrder(b *builder, oc orderCopy, streams []tail) error {
 			}
 		}
 		for _, d := range st.deletions {
-			if err := putDeletion(b.tx, d); err != nil {
+			if err := d.put(b.tx); err != nil {
 				return err
 			}
 		}
@@ -73,6 +73,9 @@ func (o *order) copyOrder(b *builder, oc orderCopy, streams []tail) error {
 	})
 	if err == nil {
 		err = copied.fileFirst(b.tx, len(copied.unfiled))
+	}
+	if err == nil { // The latest spans may be left out, and cursors have passed them.
+		err = chunk{after: copied.FiledTo, to: oc.view.lastSpan()}.put(b.tx)
 	}
 	if err != nil {
 		return err

@@ -2,7 +2,6 @@ package journal
 
 import (
 	"encoding/binary"
-	"slices"
 
 	"github.com/google/uuid"
 	"go.etcd.io/bbolt"
@@ -10,8 +9,8 @@ import (
 
 // The buckets of the commit order. A store that lacks them gets them when it is opened.
 var (
-	commitsBucket   = []byte("commits")   // the time of its last span -> sealed chunk
-	deletionsBucket = []byte("deletions") // time -> sealed stream
+	commitsBucket   = []byte("commits")   // time -> sealed chunk, which ends there
+	deletionsBucket = []byte("deletions") // time -> sealed deletion
 	lineageBucket   = []byte("lineage")   // orderStateName -> sealed orderState; the first time of an era -> its sealed id
 	followersBucket = []byte("followers") // name -> sealed text of a cursor
 
@@ -34,90 +33,84 @@ const heaviestSpan = 1 << 10
 // chunkBytes is the size past which a chunk takes no more spans.
 const chunkBytes = 8000
 
-// encodeChunk encodes the first few of spans, and returns the rest. A span is four unsigned varints:
-// its time less that of the span before, twice the stream's index plus 1 for an import, first, and last less first.
+// chunk has every span that is later than after, and no later than to. One starts where the one before ends, by which a lost one is noticed.
+type chunk struct {
+	after, to int64
+	spans     []span
+}
+
+// put stores c, in pieces of about chunkBytes. A piece is under its to, and has its after (8) and its spans. A span is four unsigned
+// varints: its time less that before it, twice the stream's index plus 1 for an import, first, and last less first.
 // Streams are indexed as they appear, and a new one follows its span.
-func encodeChunk(spans []span) (key, value []byte, rest []span) {
-	var before int64
-	indexOf := map[Stream]uint64{}
-	for value = make([]byte, 0, min(chunkBytes, 16*len(spans))+64); len(spans) > 0 && len(value) < chunkBytes; spans = spans[1:] {
-		s := spans[0]
-		index, known := indexOf[s.stream]
-		if !known {
-			index = uint64(len(indexOf))
-			indexOf[s.stream] = index
-		}
-		for _, n := range [...]uint64{uint64(s.at - before), index<<1 | uint64(flag(s.imported, 1)), s.first, s.last - s.first} {
-			value = binary.AppendUvarint(value, n)
-		}
-		if before = s.at; !known {
-			value = s.stream.appendKey(value)
-		}
-	}
-	key = numberKey(uint64(before))
-	return key, seal(value, 0, key), spans
-}
-
-// decodeChunk appends a chunk's spans.
-func decodeChunk(spans []span, key, value []byte) ([]span, error) {
-	body, ok := unseal(key, value)
-	var streams []Stream
-	var at int64
-	for ok && len(body) > 0 {
-		var fields [4]uint64
-		for i := range fields {
-			var size int
-			if fields[i], size = binary.Uvarint(body); size <= 0 {
-				return nil, errDamagedOrder
+func (c chunk) put(tx *bbolt.Tx) error {
+	for before := c.after; before < c.to; {
+		indexOf := map[Stream]uint64{}
+		value := bigEndian.AppendUint64(make([]byte, 0, min(chunkBytes, 16*len(c.spans))+64), uint64(before))
+		for ; len(c.spans) > 0 && len(value) < chunkBytes; c.spans = c.spans[1:] {
+			s := c.spans[0]
+			index, known := indexOf[s.stream]
+			if !known {
+				index = uint64(len(indexOf))
+				indexOf[s.stream] = index
 			}
-			body = body[size:]
+			for _, n := range [...]uint64{uint64(s.at - before), index<<1 | uint64(flag(s.imported, 1)), s.first, s.last - s.first} {
+				value = binary.AppendUvarint(value, n)
+			}
+			if before = s.at; !known {
+				value = s.stream.appendKey(value)
+			}
 		}
-		index := fields[1] >> 1
-		if index == uint64(len(streams)) && len(body) >= streamSize {
-			streams, body = append(streams, streamOf(body)), body[streamSize:]
+		if len(c.spans) == 0 {
+			before = c.to
 		}
-		if ok = index < uint64(len(streams)); ok {
-			at += int64(fields[0])
-			spans = append(spans, span{at, fields[2], fields[2] + fields[3], streams[index], fields[1]&1 != 0})
-		}
-	}
-	if !ok || !slices.Equal(key, numberKey(uint64(at))) {
-		return nil, errDamagedOrder
-	}
-	return spans, nil
-}
-
-var errDamagedOrder = damaged("the order of commits has an entry that fails its checksum")
-
-// putSpans stores spans, whose times rise, where no chunk has any between them.
-func putSpans(tx *bbolt.Tx, spans []span) error {
-	for chunks := packed(tx, commitsBucket); len(spans) > 0; {
-		var key, value []byte
-		key, value, spans = encodeChunk(spans)
-		if err := chunks.Put(key, value); err != nil {
+		key := numberKey(uint64(before))
+		if err := packed(tx, commitsBucket).Put(key, seal(value, 0, key)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// deletion is a stream's end in the order.
-type deletion struct {
-	at     int64
-	stream Stream
+func decodeChunk(key, value []byte) (c chunk, err error) {
+	body, ok := unseal(key, value)
+	if !ok || len(key) != 8 || len(body) < 8 {
+		return c, errDamagedOrder
+	}
+	c.after, c.to = int64(bigEndian.Uint64(body)), int64(bigEndian.Uint64(key))
+	var streams []Stream
+	for in, at := (fields{rest: body[8:]}), c.after; len(in.rest) > 0; {
+		step, marked, first, more := in.number(), in.number(), in.number(), in.number()
+		if marked>>1 == uint64(len(streams)) && len(in.rest) >= streamSize {
+			streams = append(streams, streamOf(in.take(uint64(streamSize))))
+		}
+		if in.short || marked>>1 >= uint64(len(streams)) {
+			return c, errDamagedOrder
+		}
+		at += int64(step)
+		c.spans = append(c.spans, span{at, first, first + more, streams[marked>>1], marked&1 != 0})
+	}
+	return c, nil
 }
 
-func putDeletion(tx *bbolt.Tx, d deletion) error {
+var errDamagedOrder = damaged("an entry of the order of commits is missing or fails its checksum")
+
+// deletion is a stream's end in the order.
+type deletion struct {
+	at, after int64 // its time, and that of the one before, by which a lost one is noticed
+	stream    Stream
+}
+
+func (d deletion) put(tx *bbolt.Tx) error {
 	key := numberKey(uint64(d.at))
-	return packed(tx, deletionsBucket).Put(key, seal(d.stream.key(), 0, key))
+	return packed(tx, deletionsBucket).Put(key, seal(bigEndian.AppendUint64(d.stream.key(), uint64(d.after)), 0, key))
 }
 
 func decodeDeletion(key, value []byte) (deletion, error) {
 	body, ok := unseal(key, value)
-	if !ok || len(key) != 8 || len(body) != streamSize {
+	if !ok || len(key) != 8 || len(body) != streamSize+8 {
 		return deletion{}, errDamagedOrder
 	}
-	return deletion{int64(bigEndian.Uint64(key)), streamOf(body)}, nil
+	return deletion{int64(bigEndian.Uint64(key)), int64(bigEndian.Uint64(body[streamSize:])), streamOf(body)}, nil
 }
 
 // orderState is what is stored about the order as a whole. Times are in Unix nanoseconds.
@@ -126,7 +119,7 @@ type orderState struct {
 	// Salt is not 0 if the order was lost, and has to be made again from the records. It keeps old cursors from fitting.
 	Salt uint64
 
-	FiledTo      int64  // the last span that was put in a chunk
+	FiledTo      int64  // where the last chunk ends
 	Weight       uint64 // of the spans in chunks
 	DeadWeight   uint64 // about how much of that, and of the unfiled spans, is of deleted streams
 	LastDeletion int64

@@ -42,39 +42,30 @@ func (o *order) stretchFrom(v orderView, from, needed int64) (st stretch, err er
 		if err != nil {
 			return err
 		}
-		return st.readDeletions(tx, from)
+		return st.readDeletions(tx, from, state)
 	})
 	return st, err
 }
 
-// readSpans reads the chunk that has the time from, or the next.
+// readSpans reads the chunk that has the time from.
 func (st *stretch) readSpans(tx *bbolt.Tx, from, filedTo int64) error {
-	key, value := tx.Bucket(commitsBucket).Cursor().Seek(numberKey(uint64(from)))
-	if st.to = filedTo; key == nil {
-		return nil
-	}
-	spans, err := decodeChunk(nil, key, value)
-	if err != nil {
-		return err
-	}
-	last := spans[len(spans)-1].at
-	if last < from { // A damaged branch has led astray.
+	c, err := decodeChunk(tx.Bucket(commitsBucket).Cursor().Seek(numberKey(uint64(from))))
+	if err != nil || c.after >= from || c.to < from {
 		return errDamagedOrder
 	}
-	st.to = min(st.to, last)
-	st.spans = spans[sort.Search(len(spans), func(i int) bool { return spans[i].at >= from }):]
+	st.to = min(filedTo, c.to)
+	st.spans = c.spans[sort.Search(len(c.spans), func(i int) bool { return c.spans[i].at >= from }):]
 	st.cutSpans()
 	return nil
 }
 
-func (st *stretch) readDeletions(tx *bbolt.Tx, from int64) error {
+func (st *stretch) readDeletions(tx *bbolt.Tx, from int64, state orderState) error {
 	c := tx.Bucket(deletionsBucket).Cursor()
-	for key, value := c.Seek(numberKey(uint64(from))); key != nil; key, value = c.Next() {
+	key, value := c.Seek(numberKey(uint64(from)))
+	for passed := max(from-1, state.Forgotten); passed < state.LastDeletion; key, value = c.Next() {
 		d, err := decodeDeletion(key, value)
 		switch {
-		case err != nil:
-			return err
-		case d.at < from:
+		case err != nil || d.after > passed || d.at < from:
 			return errDamagedOrder
 		case d.at > st.to:
 			return nil
@@ -83,7 +74,7 @@ func (st *stretch) readDeletions(tx *bbolt.Tx, from int64) error {
 			st.cutSpans()
 			return nil
 		}
-		st.deletions = append(st.deletions, d)
+		st.deletions, passed = append(st.deletions, d), d.at
 	}
 	return nil
 }

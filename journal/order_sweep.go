@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"slices"
@@ -95,13 +94,15 @@ func (o *order) sweep() error {
 	if err := o.file(); err != nil {
 		return err
 	}
+	o.sweepMu.Lock()
+	defer o.sweepMu.Unlock()
 	began := o.view()
-	s := sweeping{memory: o.memory, below: numberKey(uint64(began.FiledTo) + 1), imported: map[Stream]bool{}}
-	for s.below != nil {
+	s := sweeping{memory: o.memory, to: began.FiledTo, imported: map[Stream]bool{}}
+	for more := true; more; more = s.to > 0 {
 		start := time.Now()
 		err := o.tidy(func(tx *bbolt.Tx, v *orderView) error {
 			removed, err := s.step(tx)
-			if v.Weight -= min(removed, v.Weight); s.below == nil {
+			if v.Weight -= min(removed, v.Weight); s.to == 0 {
 				v.DeadWeight -= min(began.DeadWeight, v.DeadWeight)
 			}
 			return err
@@ -119,23 +120,22 @@ func (o *order) sweep() error {
 // sweeping is where a sweep stands.
 type sweeping struct {
 	memory   *memory
-	below    []byte // nil at the end
+	to       int64 // where the next chunk ends; 0 after the first
 	imported map[Stream]bool
 }
 
 // step writes the next few chunks again, as one if they fit, and returns the weight that it left out.
 func (s *sweeping) step(tx *bbolt.Tx) (removed uint64, err error) {
 	var keys [][]byte
-	var live []span
-	exists := map[Stream]bool{}
-	c := tx.Bucket(commitsBucket).Cursor()
-	key, value := seekBefore(c, s.below)
-	for size := 0; key != nil && size < 2*chunkBytes; key, value = c.Prev() {
-		spans, err := decodeChunk(nil, key, value)
-		if err != nil || bytes.Compare(key, s.below) >= 0 {
-			return 0, errDamagedOrder
+	chunks, merged, exists := tx.Bucket(commitsBucket), chunk{to: s.to}, map[Stream]bool{}
+	for size := 0; s.to > 0 && size < 2*chunkBytes; {
+		key := numberKey(uint64(s.to))
+		value := chunks.Get(key)
+		c, err := decodeChunk(key, value)
+		if err != nil {
+			return 0, err
 		}
-		for _, one := range slices.Backward(spans) {
+		for _, one := range slices.Backward(c.spans) {
 			if _, known := exists[one.stream]; !known {
 				exists[one.stream] = s.memory.tails[one.stream] != nil || !isGone(tx, one.stream)
 			}
@@ -143,15 +143,13 @@ func (s *sweeping) step(tx *bbolt.Tx) (removed uint64, err error) {
 				removed += one.weight()
 				continue
 			}
-			if live = append(live, one); one.imported {
+			if merged.spans = append(merged.spans, one); one.imported {
 				s.imported[one.stream] = true
 			}
 		}
-		keys, size, s.below = append(keys, key), size+len(value), numberKey(uint64(spans[0].at))
+		keys, size, s.to = append(keys, key), size+len(value), c.after
 	}
-	if key == nil {
-		s.below = nil
-	}
-	slices.Reverse(live)
-	return removed, errors.Join(deleteAll(tx.Bucket(commitsBucket), keys), putSpans(tx, live))
+	merged.after = s.to
+	slices.Reverse(merged.spans)
+	return removed, errors.Join(deleteAll(chunks, keys), merged.put(tx))
 }

@@ -86,8 +86,7 @@ func TestPanicInAFoldCostsOnlyItsCall(t *testing.T) {
 			wantPanicReported(t, err, "the fold of "+stream(1).String())
 			_, err = j.Import(stream(2), func(yield func(Record, error) bool) { yield(Record{Seq: 1}, nil) })
 			wantPanicReported(t, err, "the fold")
-			_, _, err = j.Backup(t.Context())
-			wantPanicReported(t, err, "the fold")
+			backupOf(t, j) // which copies the stored head, and folds nothing
 			if method == "Fold" {
 				_, err = j.Head(stream(1))
 				wantPanicReported(t, err, "the fold")

@@ -37,8 +37,8 @@ func TestDeleteGoesInStepsAndSurvivesAKill(t *testing.T) {
 	j.filer.roundMu.Lock() // The test takes the filer's place.
 	must(t, j.Delete(stream(1)))
 	for range 3 {
-		done, err := j.purger.purgeSome(stream(1))
-		if err != nil || done {
+		done, err := j.purger.purgeSome([]Stream{stream(1)})
+		if err != nil || done > 0 {
 			t.Errorf("one step of a large delete: done %v, %v", done, err)
 		}
 		put(t, j, stream(2), text("between two steps"))

@@ -20,6 +20,13 @@ func walkAll(t failer, j *Journal, l Listing) (heads []Head, places []Place) {
 
 // checkWalks reads every list, from its start and from each of its places.
 func (m *machine) checkWalks(t *rapid.T, kind Kind) {
+	for _, label := range []string{"a", "open"} {
+		want := 0
+		must(t, m.j.Walk(Listing{Kind: kind, Label: label}, func(Head, Place) bool { want++; return true }))
+		if got, err := m.j.Count(kind, label); err != nil || got != want {
+			t.Fatalf("Count(%q) is %d (%v), and the walk has %d", label, got, err, want)
+		}
+	}
 	for _, l := range []Listing{{}, {Order: ByID}, {Label: "a"}, {Label: "ab"}, {Label: "a", Order: OldestFirst}, {Label: "open", Order: OldestFirst}} {
 		l.Kind = kind
 		want := m.places(l)

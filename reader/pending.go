@@ -35,6 +35,11 @@ func (r *Reader) Gates() ([]OpenGate, error) {
 	return gates, nil
 }
 
+// CountGates returns how many gates are open. It reads an index, and no session.
+func (r *Reader) CountGates() (int, error) {
+	return r.journal.Count(event.SessionStream, gateList.label())
+}
+
 // GateQuery asks for a page of open gates.
 type GateQuery struct {
 	Owner   string    // if set, only this owner's

@@ -1,11 +1,14 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/journal"
@@ -15,6 +18,9 @@ import (
 
 // releaseWait is how long Delete waits for a session's agent to let go.
 const releaseWait = 10 * time.Second
+
+// expiryWidth is how many sessions are deleted at once, so that they share commits.
+const expiryWidth = 128
 
 // Delete removes a session for good, live or stored, with the files that no other has. Its turn is stopped and its streams end.
 func (r *Registry) Delete(ctx context.Context, id uuid.UUID) error {
@@ -74,25 +80,32 @@ func (s *session) releaser() func() {
 // them. It spares any with an open turn, an open gate or waiting input.
 func (r *Registry) Expire(ctx context.Context, since time.Time) (deleted int, err error) {
 	idle, err := r.journal.Idle(event.SessionStream, since)
+	var count atomic.Int64
+	var expiring errgroup.Group
+	expiring.SetLimit(expiryWidth)
 	for _, candidate := range idle {
 		if ctx.Err() != nil {
-			return deleted, ctx.Err()
+			break
 		}
-		failed := r.with(ctx, candidate.Stream.ID, func(s *session) error {
-			head, state, err := r.reader.State(s.id) // again, now that nothing can change it
-			if err != nil || state.Unfinished() || !head.Active.Before(since) {
+		expiring.Go(func() error {
+			err := r.with(ctx, candidate.Stream.ID, func(s *session) error {
+				head, state, err := r.reader.State(s.id) // again, now that nothing can change it
+				if err != nil || state.Unfinished() || !head.Active.Before(since) {
+					return err
+				}
+				if _, err = s.delete(); err == nil {
+					count.Add(1)
+				}
 				return err
-			}
-			if _, err = s.delete(); err == nil {
-				deleted++
+			})
+			if errors.As(err, &reader.SessionNotFoundError{}) {
+				return nil
 			}
 			return err
 		})
-		if err == nil && !errors.As(failed, &reader.SessionNotFoundError{}) {
-			err = failed
-		}
 	}
-	return deleted, err
+	err = cmp.Or(err, expiring.Wait(), ctx.Err())
+	return int(count.Load()), err
 }
 
 // shutDown stops the session for Close.

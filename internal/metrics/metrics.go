@@ -56,6 +56,8 @@ type Gauges struct {
 	Writable    bool
 	LimitBytes  int64
 	Subscribers int
+	Damaged     int64
+	Scrubs      int64
 	OpenGates   *int
 	Store       *Store
 	Sessions    *Sessions
@@ -85,6 +87,8 @@ func (unchecked) Describe(chan<- *prometheus.Desc) {}
 
 var turnsTotal = prometheus.NewDesc("turnlog_turns_total", "Ended turns, by outcome.", []string{"outcome"}, nil)
 
+var scrubsTotal = prometheus.NewDesc("turnlog_scrubs_total", "Finished passes of the scrub over the whole store.", nil, nil)
+
 func (g Gauges) collect(out chan<- prometheus.Metric) {
 	var writable int64
 	if g.Writable {
@@ -92,6 +96,8 @@ func (g Gauges) collect(out chan<- prometheus.Metric) {
 	}
 	out <- gauge("turnlog_store_writable", "1 while the journal takes writes.", writable)
 	out <- gauge("turnlog_store_limit_bytes", "The value of --max-store-bytes; 0 is no limit.", g.LimitBytes)
+	out <- gauge("turnlog_scrub_damaged", "Streams, pages and entries that the scrub has found damaged.", g.Damaged)
+	out <- prometheus.MustNewConstMetric(scrubsTotal, prometheus.CounterValue, float64(g.Scrubs))
 	out <- gauge("turnlog_subscribers", "Open event streams.", g.Subscribers)
 	if g.OpenGates != nil {
 		out <- gauge("turnlog_open_gates", "Gates that wait for an answer, in live and stored sessions.", *g.OpenGates)

@@ -75,6 +75,10 @@ func TestDamagedRowCostsOnlyItsSession(t *testing.T) {
 			storeWantResult(t, harness.Run(t, "verify", "--data", s.Data), 1, victim.String(), "checksum", "--salvage")
 
 			harness.Must(t, s.Restart())
+			harness.Eventually(t, "the scrub to find it before any read", func() bool {
+				metrics, err := s.Metrics()
+				return err == nil && metrics["turnlog_scrub_damaged"] == 1 && strings.Contains(s.Log(), "the scrub found damage")
+			})
 			_, err := u.Journal(u.ctx, victim, 0, 1000)
 			storeWantStatus(t, err, http.StatusInternalServerError)
 			harness.Eventually(t, "the cause in the log", func() bool { return strings.Contains(s.Log(), victim.String()+" fails its checksum") })

@@ -3,15 +3,21 @@
 // bbolt trusts its pages. A damaged one can make it allocate without bound, or panic
 // on a goroutine of its own, where nothing can recover; its Check has both faults.
 // It also passes over a damaged header in silence, and so over the last commit.
+//
+// [File.Check] reads a whole file. One that was closed in good order needs only [File.CheckTop]
+// before it is opened, with [CheckWrite] before each commit and [File.Scan] in the background.
 package pages
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/fnv"
 	"math"
 	"runtime"
+	"slices"
 )
 
 // ErrForeign is the error for a file that shows no sign of being bbolt's.
@@ -102,6 +108,32 @@ func readMeta(content []byte, offset int64) (meta, error) {
 		return m, errors.New("the header is out of place") // bbolt would use it.
 	}
 	return m, nil
+}
+
+// CheckTop checks the root's tree and the buckets that are named, and of each other bucket the first page. So it does not take longer as those grow.
+func (f *File) CheckTop(whole ...[]byte) (err error) {
+	note := func(damage error) { err = cmp.Or(err, damage) }
+	all := func(_, _ []byte) bool { return true }
+	top := scanning{File: f, Scan: Scan{Pages: math.MaxInt, Damaged: note, Visit: func(name, bucket []byte) bool {
+		if root := native.Uint64(bucket); slices.ContainsFunc(whole, func(w []byte) bool { return bytes.Equal(w, name) }) {
+			f.Scan(Scan{Bucket: name, Pages: math.MaxInt, Visit: all, Damaged: note})
+		} else if root != 0 {
+			note(f.checkRoot(root))
+		}
+		return true
+	}}}
+	top.tree(f.root, span{holdsBuckets: true})
+	return err
+}
+
+func (f *File) checkRoot(id uint64) error {
+	p, err := f.checkAlone(id, span{})
+	for i := 0; err == nil && p.kind() == branchPage && i < p.count(); i++ {
+		if p.childAt(i) == id {
+			return fmt.Errorf("page %d leads back to itself", id)
+		}
+	}
+	return err
 }
 
 // Check checks that the pages form ordered trees, and that each is in one tree or else free.

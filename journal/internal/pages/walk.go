@@ -59,7 +59,7 @@ type span struct {
 // walk visits each page once.
 type walk struct {
 	*File
-	claimed []bool
+	claimed []bool // nil in a walk over one page alone
 }
 
 func (f *File) newWalk() *walk {
@@ -69,10 +69,12 @@ func (f *File) newWalk() *walk {
 }
 
 func (w *walk) claim(id uint64) error {
-	if id >= w.count || w.claimed[id] {
+	if id < 2 || id >= w.count || (w.claimed != nil && w.claimed[id]) {
 		return fmt.Errorf("page %d is past the end of the file, or is used twice", id)
 	}
-	w.claimed[id] = true
+	if w.claimed != nil {
+		w.claimed[id] = true
+	}
 	return nil
 }
 
@@ -95,6 +97,9 @@ func (w *walk) read(id uint64) (page, error) {
 }
 
 func (w *walk) tree(id uint64, s span) error {
+	if w.claimed == nil {
+		return w.claim(id)
+	}
 	if s.depth >= maxDepth {
 		return fmt.Errorf("page %d lies too deep", id)
 	}
