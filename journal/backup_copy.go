@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -62,14 +63,10 @@ func (c *backupCopy) copyOne(ctx context.Context, t *tail) error {
 			return err
 		}
 	}
-	size := 0
 	for _, p := range pack(t.entries) {
-		if size += len(p.value); err == nil {
-			err = p.put(c.to.tx, packed(c.to.tx, rowsBucket))
+		if err := cmp.Or(p.put(c.to.tx, packed(c.to.tx, rowsBucket)), c.spend(ctx, len(p.value))); err != nil {
+			return err
 		}
-	}
-	if err != nil {
-		return err
 	}
 	c.addIndex(recentBucket, h.Stream.recentKey(h.Active), nil)
 	for _, key := range h.labelKeys() {
@@ -85,7 +82,7 @@ func (c *backupCopy) copyOne(ctx context.Context, t *tail) error {
 	if c.indexSize >= indexBytes {
 		return c.writeIndexes(ctx)
 	}
-	return c.spend(ctx, size+len(value))
+	return c.spend(ctx, len(value))
 }
 
 // headOf returns a stream's head and snapshot, unless they have to be made from its records.
@@ -117,7 +114,8 @@ func (c *backupCopy) copyRows(tx *bbolt.Tx, t *tail, last uint64) (_ uint64, siz
 		if err != nil {
 			return 0, 0, err
 		} else if prev != last || seqOf(key) > t.filed {
-			return 0, 0, missing(s, max(prev, last+1))
+			upTo := min(seqOf(key), t.filed)
+			return upTo, size + len(value), c.copyPart(tx, s, last, upTo)
 		}
 		keyed, err := keyedRows(key, value)
 		if err != nil {
@@ -133,6 +131,19 @@ func (c *backupCopy) copyRows(tx *bbolt.Tx, t *tail, last uint64) (_ uint64, siz
 			return last, size, nil
 		}
 	}
+}
+
+// copyPart copies the records after last, of a block that has taken in others since the backup began. If one is missing, it says so.
+func (c *backupCopy) copyPart(tx *bbolt.Tx, s Stream, last, upTo uint64) error {
+	var run []byte
+	_, err := scanRows(tx, last+1, lastRow, &visitor{stream: s, visit: func(r Record) bool {
+		run, last = appendEntry(run, s, last, r), r.Seq
+		return last < upTo
+	}})
+	if err != nil || last != upTo {
+		return cmp.Or(err, missing(s, upTo))
+	}
+	return putParcels(c.to.tx, packRun(run))
 }
 
 // linkOf checks a value of the rows bucket, and returns the number of the record before it.

@@ -6,12 +6,14 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"time"
 
 	"github.com/turnlog/turnlog/cmd/internal/harness"
 	"github.com/turnlog/turnlog/cmd/turnlog-bench/internal/load"
+	"github.com/turnlog/turnlog/journal"
 )
 
 // subscriberKB is the budget of an idle subscriber.
@@ -20,6 +22,8 @@ const subscriberKB = 35
 func (b *build) start() (plan, error) {
 	const clean, killed = "start after a clean stop", "start after a kill"
 	const smallClean, smallKilled = clean + ", 1% of the events", killed + ", 1% of the events"
+	const cold, smallCold = "cold " + clean, "cold " + smallClean
+	const coldKilled = "cold " + killed
 	large, err := b.serveLarge()
 	if err != nil {
 		return plan{}, err
@@ -28,11 +32,15 @@ func (b *build) start() (plan, error) {
 	meters := []meter{
 		startAfter(clean, large, (*harness.Server).Stop),
 		startAfter(smallClean, small, (*harness.Server).Stop),
+		coldStartAfter(cold, large, (*harness.Server).Stop),
+		coldStartAfter(smallCold, small, (*harness.Server).Stop),
 		startAfter(killed, large, b.killUnderLoad),
 		startAfter(smallKilled, small, b.killUnderLoad),
+		coldStartAfter(coldKilled, large, b.killUnderLoad),
 	}
 	return plan{meters, func() {
 		b.atMost(b.ratio(clean, smallClean), 2)
+		b.atMost(b.ratio(cold, smallCold), 2)
 		b.atMost(b.ratio(killed, smallKilled), 5)
 	}}, err
 }
@@ -51,6 +59,17 @@ func startAfter(name string, server *harness.Server, end func(*harness.Server) e
 		err := getter(server, "/v1/sessions")(0)
 		return time.Since(start).Seconds(), err
 	}}
+}
+
+// coldStartAfter is startAfter with none of the store in the kernel's cache.
+func coldStartAfter(name string, server *harness.Server, end func(*harness.Server) error) meter {
+	m := startAfter(name, server, func(s *harness.Server) error {
+		return errors.Join(end(s), dropFromCache(filepath.Join(s.Data, journal.FileName)))
+	})
+	if !canDropFromCache {
+		m.measure = nil
+	}
+	return m
 }
 
 // killUnderLoad leaves a log to replay and 64 turns to end.

@@ -9,10 +9,10 @@ import (
 
 const fewSessions = 100
 
-// lookup is a way to find sessions or gates. Its reply is as long in any store.
+// lookup is a way to find or count sessions or gates. Its reply is as long in any store.
 type lookup struct {
 	name string
-	rows int
+	rows int // 0 for the metrics
 	path func(p population, session int) string
 }
 
@@ -20,6 +20,7 @@ var lookups = []lookup{
 	{"an owner's first page", pageRows, func(p population, i int) string { return "/v1/overview?owner=" + p.owner(i) }},
 	{"a session by name", 1, func(p population, i int) string { return "/v1/overview?owner=" + p.owner(i) + "&name=" + p.name(i) }},
 	{"a page of gates", pageRows, func(population, int) string { return fmt.Sprint("/v1/gates?limit=", pageRows) }},
+	{"the metrics", 0, func(population, int) string { return "/metrics" }},
 	{"a session by the start of its id", 1, func(p population, i int) string {
 		return "/v1/overview?archived=all&limit=2&id_prefix=" + p.Sessions[i].String()[:13]
 	}},
@@ -67,6 +68,13 @@ func (l lookup) op(server *harness.Server, p population) func(int) error {
 
 // check keeps a wrong answer from passing for a quick one.
 func (l lookup) check(server *harness.Server, p population) error {
+	if l.rows == 0 {
+		gates, err := metric(server, "turnlog_open_gates")
+		if err == nil && int(gates) != p.gates() {
+			err = fmt.Errorf("%s have %.0f open gates, not %d", l.name, gates, p.gates())
+		}
+		return err
+	}
 	var reply struct{ Sessions, Gates []struct{} }
 	err := server.Call(http.MethodGet, l.path(p, len(p.Sessions)/2), nil, &reply)
 	if rows := len(reply.Sessions) + len(reply.Gates); err == nil && rows != l.rows {

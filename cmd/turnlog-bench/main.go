@@ -14,7 +14,7 @@ import (
 
 type options struct {
 	Rounds   int      `default:"3" help:"Measure everything this many times."`
-	Only     []string `enum:"appends,turns,reads,streams,fanout,start,memory,size,compression,relay,large,lists,rewind,uploads,jwt,tokens,held,history,replica" help:"Run only these: ${enum}."`
+	Only     []string `enum:"appends,turns,reads,streams,fanout,start,upkeep,memory,size,compression,relay,large,lists,rewind,uploads,jwt,tokens,held,history,replica" help:"Run only these: ${enum}."`
 	Beside   string   `placeholder:"COMMIT" help:"Also build this commit, measure both in turn, and compare them. It runs the part \"large\" only if --only names it."`
 	Quick    bool     `help:"Use a fiftieth of the data and time. This checks the benchmark, not the server."`
 	Check    bool     `help:"Exit with 1 if a target is missed, or a figure is worse than at --beside."`
@@ -40,6 +40,7 @@ var parts = []struct {
 	{"streams", []stage{(*build).streams}},
 	{"fanout", []stage{fanoutTo(1), fanoutTo(100), fanoutTo(1000)}},
 	{"start", []stage{(*build).start}},
+	{"upkeep", []stage{(*build).backups, (*build).deletes}},
 	{"memory", []stage{(*build).memory}},
 	{"size", []stage{(*build).size}},
 	{"compression", []stage{(*build).compression, (*build).coldReads}},

@@ -30,6 +30,8 @@ type population struct{ store }
 
 func (p population) owners() int { return len(p.Sessions) / pageRows }
 
+func (p population) gates() int { return max(len(p.Sessions)/100, pageRows) }
+
 func (p population) owner(session int) string { return fmt.Sprint("user-", session%p.owners()) }
 
 // name is one that every owner has.
@@ -46,7 +48,7 @@ func (b *build) seedPopulation(sessions int) (p population, err error) {
 	if err != nil {
 		return p, err
 	}
-	idle := len(p.Sessions) - max(len(p.Sessions)/100, pageRows)
+	idle := len(p.Sessions) - p.gates()
 	for from := 0; from < idle && err == nil; from += liveAtOnce {
 		err = p.start(j, from, min(from+liveAtOnce, idle), false)
 	}
