@@ -17,11 +17,11 @@ type request struct {
 	run           []byte        // its log entries
 	heldUp        time.Duration // how long its commit kept others waiting, if it is large
 	err           error
-	done          sync.WaitGroup
+	done          signal // nil if nobody waits
 }
 
 // requests are used again, since garbage is a good part of what a small append costs.
-var requests = sync.Pool{New: func() any { return new(request) }}
+var requests = sync.Pool{New: func() any { return &request{done: newSignal()} }}
 
 // Append adds records to a stream, all or none, and returns the stream's new head
 // once they are on disk. It sets each record's Seq and Time and keeps none of its bytes.
@@ -35,7 +35,7 @@ func (j *Journal) Append(ctx context.Context, s Stream, records ...Record) (Head
 		return Head{}, err
 	}
 	req := requests.Get().(*request)
-	defer func() { *req = request{}; requests.Put(req) }()
+	defer func() { *req = request{done: req.done}; requests.Put(req) }()
 	req.stream, req.records, req.size = s, records, size
 	if j.committer.isLarge(req) {
 		err = j.largeAppends.commit(ctx, j.committer, req)

@@ -28,11 +28,10 @@ func (c *committer) isLarge(req *request) bool { return req.size >= c.tuning.lar
 
 // submit queues a request, and waits for its result.
 func (c *committer) submit(ctx context.Context, req *request) error {
-	req.done.Add(1)
 	if err := c.enqueue(ctx, req); err != nil {
 		return err
 	}
-	req.done.Wait()
+	<-req.done
 	return req.err
 }
 
@@ -107,7 +106,7 @@ func (c *committer) finish(group []*request) {
 		if req.err == nil {
 			c.watchers.notify(req.stream)
 		}
-		req.done.Done()
+		req.done.raise()
 	}
 }
 

@@ -177,9 +177,6 @@ func (r *replayer) flush() error {
 	}
 	r.setScript(r.moments...)
 	r.group, r.moments, r.groupBytes = nil, nil, 0
-	for _, req := range group {
-		req.done.Add(1)
-	}
 	r.committer.finish(group) // Its goroutine has nothing to do.
 	for _, req := range group {
 		if req.err != nil {
