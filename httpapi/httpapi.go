@@ -81,12 +81,13 @@ type Handler struct {
 	backend
 	opts Options
 
-	mux      *http.ServeMux
-	guard    *guard
-	tokens   *tokens.Store  // nil without Options.Token
-	jwts     *jwts.Verifier // nil without Options.JWT
-	quotas   quotas
-	document func() ([]byte, error) // /openapi.json, made when it is first asked for
+	mux       *http.ServeMux
+	guard     *guard
+	tokens    *tokens.Store  // nil without Options.Token
+	jwts      *jwts.Verifier // nil without Options.JWT
+	quotas    quotas
+	justEnded time.Duration          // tests shrink it
+	document  func() ([]byte, error) // /openapi.json, made when it is first asked for
 
 	memory                                       budget // the bytes of large bodies and replies in flight
 	watches, downloads, imports                  budget // the requests in flight
@@ -136,7 +137,7 @@ func newHandler(b backend, opts Options) (*Handler, error) {
 	if opts.MaxFileBytes < 0 || opts.MaxFileBytes > largestFileBytes {
 		return nil, fmt.Errorf("the limit on a file must be from 1 to %d bytes", largestFileBytes)
 	}
-	h := &Handler{backend: b, opts: opts, mux: http.NewServeMux()}
+	h := &Handler{backend: b, opts: opts, mux: http.NewServeMux(), justEnded: justEnded}
 	for _, slots := range []*buildSlots{&h.gateLists, &h.inputLists, &h.turnLists, &h.renderings} {
 		*slots = make(buildSlots, maxBuildSlots)
 	}

@@ -128,7 +128,7 @@ func (h *Handler) resumeChat(call *call) error {
 		return err
 	}
 	awaitsRestore := state.Held() && !h.registryExtras.Live(c.session) // which no GET brings about
-	if last == nil || awaitsRestore || !ended.IsZero() && time.Since(ended) > justEnded {
+	if last == nil || awaitsRestore || !ended.IsZero() && time.Since(ended) > h.justEnded {
 		return c.noContent()
 	}
 	return c.replay(aichat.Resume, stock.Watching, last)

@@ -152,6 +152,19 @@ func TestOnlyStopStopsAndAnEarlyEndCutsTheConnection(t *testing.T) {
 	}
 }
 
+func TestAChatIsResumedOnlyWhileItsTurnIsOpenOrHasJustEnded(t *testing.T) {
+	s := start(t, setup{build: func(b Backend, opts Options) (*Handler, error) {
+		h, err := NewHandler(b, opts)
+		h.justEnded = 0
+		return h, err
+	}})
+	s.whole("POST /v1/chat/demo", strings.Replace(stockBodies["POST /v1/chat/{agent}"], "TEXT", "/tool", 1)).is(200)
+	contains(t, s.whole("GET /v1/chat/demo/shared/stream", "").is(200).body, "tool-approval-request")
+	s.do("POST /v1/ag-ui/demo/shared/stop", "").is(200)
+	s.await(session("/v1/sessions/"+s.whole("GET /v1/chat/demo/shared", "").field("session_id")), reader.Interrupted)
+	s.do("GET /v1/chat/demo/shared/stream", "").is(204)
+}
+
 func TestDataURLsBecomeFilesAndComeBackAsLinks(t *testing.T) {
 	s := start(t, setup{Options: Options{MaxFileBytes: 2 << 20}})
 	picture := "\x89PNG\r\n\x1a\n" + strings.Repeat("p", 1<<20)

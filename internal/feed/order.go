@@ -72,10 +72,11 @@ func (w *walk) block(index int, b event.Block) {
 	}
 	call := Part{Block: b, Result: &w.results[0]}
 	w.results = w.results[1:]
+	w.tellWaiting(b.ID) // An id is used again only once its call has finished.
 	w.tell(call)
 	switch call.Finished = true; {
 	case call.Result.Role == "":
-	case w.awaited[b.ID] > 0 && w.waiting[b.ID].Result == nil:
+	case w.awaited[b.ID] > 0:
 		w.waiting[b.ID] = call
 	default:
 		w.tell(call)
@@ -90,8 +91,12 @@ func (w *walk) extra() {
 		return
 	}
 	w.awaited[extra.ResultOf]--
-	if call, waits := w.waiting[extra.ResultOf]; waits {
-		delete(w.waiting, extra.ResultOf)
+	w.tellWaiting(extra.ResultOf)
+}
+
+func (w *walk) tellWaiting(id string) {
+	if call, waits := w.waiting[id]; waits {
+		delete(w.waiting, id)
 		w.tell(call)
 	}
 }
