@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/google/uuid"
@@ -135,10 +136,14 @@ func (p *post) causeOfNoChange() stock.Cause {
 }
 
 func (p *post) answer(last *chats.Input) error {
-	if len(p.Answers) == 0 {
+	answers := chats.Answers{Turn: last.Seq, List: p.Answers, Fields: p.Fields, Caller: p.caller.Name}
+	// Models use call ids again, so an answer that has no more than that counts only in its own turn.
+	if p.Of == "" && p.After != "" && p.After != cmp.Or(last.Message.ID, piece.InputPrefix+last.Turn.String()) {
+		answers.List = slices.DeleteFunc(slices.Clone(p.Answers), func(a stock.Answer) bool { return a.Gate == "" })
+	}
+	if len(answers.List) == 0 {
 		return chats.ErrNoGate
 	}
-	answers := chats.Answers{Turn: last.Seq, List: p.Answers, Fields: p.Fields, Caller: p.caller.Name}
 	answers.Admit = func(response event.GateResponse) error {
 		payload, _ := response.Values["payload"].(json.RawMessage)
 		return cmp.Or(p.admitAnswer(response), p.admitUpload(int64(len(payload))))

@@ -155,7 +155,7 @@ func TestTransientExtrasGoOnlyToThoseWhoFollow(t *testing.T) {
 	c.want(onlyWatching, "<start m2>a<extra 1>b<watching><end>")
 	lacks(t, c.do(c.session().get("/export"), "").body, "passing")
 	equal(t, "the last answer", strings.Count(c.do(c.session().get("/status"), "").body, `"message":{"role":"assistant","blocks":[{"Text":"ab"`), 1)
-	equal(t, "answers in Markdown", strings.Count(c.do(c.session().get("/export?format=markdown"), "").body, "\nab\n"), 2)
+	equal(t, "answers in Markdown", strings.Count(c.do(c.session().get("/export?format=markdown"), "").body, "**Agent**"), 2)
 	equal(t, "messages of the agent", strings.Count(c.do(c.session().get("/messages"), "").body, "assistant"), 2)
 }
 

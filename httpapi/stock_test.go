@@ -99,8 +99,9 @@ func TestAGateEndsTheStreamAndItsAnswerGoesOn(t *testing.T) {
 	contains(t, c.do("GET /v1/chat/demo/a%2F%C3%A9", "").body, "approval-requested")
 	c.want(onlyWatching, asked+"<watching><paused 1>")
 	c.want(`"answers":[{"call":"call_1"}]`, asked+"<stale><paused 1>")
+	c.want(approve+`,"after":"an earlier message"`, asked+"<stale><paused 1>")
 	c.want(approve+`,"of":"another turn"`, "409 chat_changed")
-	c.want(approve, asked+"<continued>"+rest+"<end>")
+	c.want(approve+`,"after":"m1"`, asked+"<continued>"+rest+"<end>")
 	c.want(approve, asked+rest+"<stale><end>")
 
 	c.post(message("m2", "/ask"))

@@ -76,6 +76,9 @@ func (d *document) change(change transcript.Change) {
 			d.block("User", block)
 		}
 	case *transcript.Step:
+		if transcript.OnlyExtras(c.Messages) {
+			break
+		}
 		for _, part := range c.Parts {
 			if part.Call != nil {
 				d.call(part.Call)

@@ -82,9 +82,10 @@ func (t *Turn) Size() (size int) {
 		if size += overhead + len(p.Text); p.Extra != nil {
 			size += len(p.Extra.Data)
 		}
-		if p.Kind == Called {
+		switch p.Kind {
+		case Called:
 			size += len(p.Call.Input)
-		} else if p.Kind == Finished {
+		case Finished:
 			size += len(p.Call.Result.Text)
 		}
 	}

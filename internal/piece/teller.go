@@ -100,9 +100,10 @@ func (t *teller) step(messages []event.Message) {
 }
 
 func (t *teller) text(kind event.BlockType, text string) {
-	if kind == event.ThinkingBlock {
+	switch kind {
+	case event.ThinkingBlock:
 		t.tell(Piece{Kind: Thinking, Text: text})
-	} else if kind == event.TextBlock {
+	case event.TextBlock:
 		t.tell(Piece{Kind: Text, Text: text})
 	}
 }

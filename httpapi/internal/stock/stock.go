@@ -22,7 +22,7 @@ type Request struct {
 
 	Message *event.Message // the last message, if it is the user's: its ID, Blocks and Extras
 	Intent  Intent
-	After   string // the id of the user's message before Message in the client's copy, if there is one
+	After   string // the id of the user's message before Message, or before the Answers, in the client's copy, if there is one
 
 	Answers []Answer           // those that fit no open gate are dropped
 	Tools   []event.ClientTool // nil leaves the session's as they are
