@@ -67,6 +67,9 @@ func startSeaweed(t *testing.T) *seaweed {
 		taken[w.addr] = true
 		_, port, _ := net.SplitHostPort(w.addr)
 		w.args = append(w.args, "-"+name+"="+port)
+		if part, isGRPC := strings.CutSuffix(name, ".port.grpc"); isGRPC { // No flag moves its socket, which a kill leaves.
+			t.Cleanup(func() { _ = os.Remove(fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%s.sock", part, port)) })
+		}
 	}
 	w.client, err = minio.New(w.addr, &minio.Options{Creds: credentials.NewStaticV4(keyID, secretKey, ""), Region: "us-east-1", MaxRetries: 1})
 	harness.Must(t, err)
