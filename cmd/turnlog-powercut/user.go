@@ -63,7 +63,7 @@ func (u *user) create(route string) (l *ledger, err error) {
 
 // subscribe has each event leave the server as early as it can.
 func (u *user) subscribe(l *ledger) (stop func(), err error) {
-	reply, err := u.server.Open(context.Background(), http.MethodGet, l.path+"/events", nil)
+	reply, err := u.server.Open(context.Background(), http.MethodGet, l.path+"/events", nil) //nolint:bodyclose // by stop
 	if err != nil {
 		return nil, err
 	}
