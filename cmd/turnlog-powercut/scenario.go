@@ -25,7 +25,6 @@ const (
 	dataName      = "data"
 	format1Store  = "cmd/turnlog/internal/storecmd/testdata/format1.db.gz"
 	backlogMetric = "turnlog_filing_backlog_bytes"
-	nearlyFiling  = 14 << 20 // a backlog a little below the one at which filing starts
 )
 
 // scenario is a part of a store's life in which the power may go.
@@ -36,9 +35,9 @@ type scenario struct {
 }
 
 var scenarios = []scenario{
-	{"serving", 45, (*world).serving},
-	{"filing", 10, (*world).filing},
-	{"migration", 25, (*world).migration},
+	{"serving", 35, (*world).serving},
+	{"filing", 25, (*world).filing},
+	{"migration", 20, (*world).migration},
 	{"compact", 10, (*world).compact},
 	{"restore", 10, (*world).restore},
 }
@@ -69,12 +68,9 @@ func (w *world) serving() (*recording, error) {
 	return w.recordServer(func() error { return w.converse(4) })
 }
 
-// filing goes from the recovery after a kill through a round of filing, with users at work.
+// filing goes from the recovery after a kill through rounds of filing, with users at work.
 func (w *world) filing() (*recording, error) {
-	err := w.serveAndKill(func() error {
-		return w.bulkUntil(func(backlog float64) bool { return backlog > nearlyFiling })
-	})
-	if err != nil {
+	if err := w.serveAndKill(func() error { return errors.Join(w.causeFiling(1), w.converse(1)) }); err != nil {
 		return nil, err
 	}
 	return w.recordServer(func() error {
@@ -82,7 +78,7 @@ func (w *world) filing() (*recording, error) {
 		filed := make(chan struct{})
 		group.Go(func() error {
 			defer close(filed)
-			return w.bulkUntil(func(backlog float64) bool { return backlog < nearlyFiling/2 })
+			return w.causeFiling(3)
 		})
 		for _, u := range w.users[1:] {
 			group.Go(func() error { return converseUntil(u, filed) })
@@ -104,20 +100,24 @@ func converseUntil(u *user, done <-chan struct{}) error {
 	}
 }
 
-// bulkUntil has the first user send long inputs until the backlog of filing is as wanted.
-func (w *world) bulkUntil(wanted func(backlog float64) bool) error {
-	u := w.users[0]
+// causeFiling has the first user send long inputs until that many rounds of filing have ended.
+func (w *world) causeFiling(rounds int) error {
+	u, backlog := w.users[0], 0.0
 	for range 500 {
 		l, err := u.create("/v1/sessions")
 		if err == nil {
 			err = u.say(l, u.words(100_000), "SessionIdle")
 		}
 		metrics, metricsErr := w.server.Metrics()
-		if err := errors.Join(err, metricsErr); err != nil || wanted(metrics[backlogMetric]) {
+		if metrics[backlogMetric] < backlog {
+			rounds--
+		}
+		if err := errors.Join(err, metricsErr); err != nil || rounds == 0 {
 			return err
 		}
+		backlog = metrics[backlogMetric]
 	}
-	return errors.New("filing did not start when it was expected to")
+	return errors.New("filing did not start")
 }
 
 // migration is the first run on a store of format 1.
