@@ -28,6 +28,7 @@ import (
 
 	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/agent/chat/internal/llm"
+	"github.com/turnlog/turnlog/agent/internal/endpoint"
 )
 
 // Options configure an [Agent]. URL and Model are required.
@@ -134,9 +135,8 @@ func New(opts Options) (*Agent, error) {
 		opts.MaxTokens = cmp.Or(opts.MaxTokens, min(opts.ContextTokens/4, 32_000))
 	}
 
-	a := &Agent{opts: opts, backoff: 500 * time.Millisecond, probeTimeout: 30 * time.Second, transport: &http.Transport{
-		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute,
-	}}
+	a := &Agent{opts: opts, backoff: 500 * time.Millisecond, probeTimeout: 30 * time.Second, transport: endpoint.Transport()}
+	a.transport.MaxIdleConnsPerHost, a.transport.IdleConnTimeout = 32, time.Minute
 	a.memory = semaphore.NewWeighted(maxHeldBytes)
 	a.serverWindows = map[string]*atomic.Int64{}
 	for _, model := range slices.Concat([]string{opts.Model}, opts.Models) {

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"io"
+	"math"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
@@ -36,7 +37,7 @@ type exchange struct {
 
 	connected atomic.Bool  // from then on, the request may have reached the remote
 	deliver   func() error // stores that, once; no byte of the body leaves before it has
-	stall     *time.Timer
+	stall     *time.Timer  // runs from then on
 }
 
 // post sends the conversation with the answers, at most once, and reads the reply into the turn.
@@ -52,9 +53,8 @@ func (r run) post(parent context.Context, answers []*piece.Gate) (questions []tu
 
 	ctx, cancel := context.WithCancelCause(parent)
 	defer cancel(nil)
-	ctx, stop := context.WithTimeoutCause(ctx, r.opts.StreamTimeout, errEndless(r.opts.StreamTimeout))
-	defer stop()
-	x.stall = time.AfterFunc(r.opts.StreamTimeout, func() { cancel(errStalled(r.opts.StallTimeout)) })
+	defer time.AfterFunc(r.opts.StreamTimeout, func() { cancel(errEndless(r.opts.StreamTimeout)) }).Stop()
+	x.stall = time.AfterFunc(math.MaxInt64, func() { cancel(errStalled(r.opts.StallTimeout)) })
 	defer x.stall.Stop()
 	x.deliver = sync.OnceValue(func() error {
 		x.connected.Store(true)

@@ -77,17 +77,12 @@ func New(opts Options) (*Agent, error) {
 	for name, value := range opts.Headers {
 		a.header.Set(name, value)
 	}
-	a.client = http.Client{
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		Transport: &http.Transport{
-			Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true,
-			DialContext: (&net.Dialer{Timeout: opts.ConnectTimeout}).DialContext, TLSHandshakeTimeout: opts.ConnectTimeout,
-			// A remote may close an idle connection just as it is used, and nobody could then tell whether it had the request.
-			DisableKeepAlives: true,
-			// Middleware that compresses a stream tends to hold it back.
-			DisableCompression: true,
-		},
-	}
+	transport := endpoint.Transport()
+	transport.DialContext, transport.TLSHandshakeTimeout = (&net.Dialer{Timeout: opts.ConnectTimeout}).DialContext, opts.ConnectTimeout
+	// A remote may close an idle connection just as it is used, and nobody could then tell whether it had the request.
+	transport.DisableKeepAlives = true
+	transport.DisableCompression = true // Middleware that compresses a stream tends to hold it back.
+	a.client = http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	return a, nil
 }
 

@@ -13,6 +13,11 @@ func Parse(text string) (u *url.URL, isHTTP bool) {
 	return u, err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https")
 }
 
+// Transport returns one for streams. Each holds its buffers for as long as it lasts, and a token needs little.
+func Transport() *http.Transport {
+	return &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, ReadBufferSize: 1 << 10, WriteBufferSize: 1 << 10}
+}
+
 // Header returns the headers of a request that sends JSON and asks for a stream.
 func Header() http.Header {
 	return http.Header{"Content-Type": {"application/json"}, "Accept": {"text/event-stream"}, "User-Agent": {"turnlog"}}

@@ -21,6 +21,9 @@ const (
 	MaxEventBytes = 16 << 20
 )
 
+// firstBufferBytes holds the event of a token. The buffer grows for a longer one.
+const firstBufferBytes = 1 << 10
+
 // Done is the data with which some protocols end a stream.
 const Done = "[DONE]"
 
@@ -54,7 +57,7 @@ func IsDeclared(resp *http.Response) bool {
 func Read(body io.Reader, limits Limits) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		lines := bufio.NewScanner(http.MaxBytesReader(nil, io.NopCloser(body), int64(limits.Stream)))
-		lines.Buffer(nil, limits.Event)
+		lines.Buffer(make([]byte, firstBufferBytes), limits.Event)
 		p := parser{limit: limits.Event}
 		for lines.Scan() {
 			data, err := p.add(lines.Bytes())
