@@ -11,7 +11,7 @@ import (
 )
 
 // maxPosts ends a turn whose gates answer themselves for ever, as they do when they time out.
-const maxPosts = 200
+const maxPosts = 100
 
 var errWrapped = errors.New("a remote agent needs the session's own turn, and not a wrapper of it")
 
