@@ -48,6 +48,7 @@ type follower struct {
 func (f *follower) start(cursor Cursor) error {
 	// The step is taken before the tip, so any other step is wholly new to this client.
 	step := f.topic.runningStep()
+	_, commits := f.topic.nextChange()
 	head, err := f.hub.journal.Head(f.topic.stream)
 	if err != nil {
 		return err
@@ -58,6 +59,8 @@ func (f *follower) start(cursor Cursor) error {
 			return ErrCursorAhead
 		}
 		f.next, f.replaying = cursor.From, true
+	} else {
+		f.scanned = commits + 1
 	}
 	if head.Stream.Kind != event.SessionStream {
 		return nil

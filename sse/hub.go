@@ -38,6 +38,7 @@ type Hub struct {
 	opts    Options
 	cache   *cache
 	bulk    throttle
+	pacer   pacer
 
 	subscribers atomic.Int64
 	closeOnce   sync.Once
@@ -75,6 +76,7 @@ type topic struct {
 
 	mu      sync.Mutex
 	commits uint64 // of the stream, since the topic began
+	isDue   bool   // the pacer is to wake it
 	step    *LiveStep
 	kept    []*LiveStep   // that have ended, oldest first
 	changed chan struct{} // nil while nobody waits, so that a writer's cost does not grow with its readers
@@ -107,12 +109,14 @@ func (t *topic) change(fn func()) {
 	t.mu.Lock()
 	fn()
 	changed := t.changed
-	t.changed = nil
+	t.changed, t.isDue = nil, false
 	t.mu.Unlock()
 	if changed != nil {
 		close(changed)
 	}
 }
+
+func (t *topic) wake() { t.change(func() {}) }
 
 // nextChange returns a channel that the next change closes, and the commits so far.
 func (t *topic) nextChange() (wait <-chan struct{}, commits uint64) {

@@ -2,10 +2,12 @@ package sse
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/google/uuid"
 
 	"github.com/turnlog/turnlog/internal/feed"
+	"github.com/turnlog/turnlog/internal/jsonscan"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
 )
@@ -138,18 +140,36 @@ func (s *LiveStep) addText(tip uint64, as shape, text string) {
 		if size == len(piece) { // Nothing needs escaping.
 			s.add(tip, as, []byte(piece))
 		} else {
-			s.add(tip, as, inside(piece))
+			quoted := jsonscan.AppendString(make([]byte, 0, 64), piece)
+			s.add(tip, as, quoted[1:len(quoted)-1])
 		}
 		text = text[len(piece):]
 	}
 }
 
 func (s *LiveStep) add(tip uint64, as shape, encoded []byte) {
-	s.topic.change(func() {
-		c := &s.content
-		c.bytes = append(c.bytes, encoded...)
-		c.items = append(c.items, item{tip, uint32(len(c.bytes)), as})
-	})
+	t, c := s.topic, &s.content
+	t.mu.Lock()
+	c.bytes = append(c.bytes, encoded...)
+	c.items = append(doubled(c.items), item{tip, uint32(len(c.bytes)), as})
+	isAwaited, wasDue := t.changed != nil, t.isDue
+	t.isDue = isAwaited
+	t.mu.Unlock()
+	switch {
+	case !isAwaited:
+	case !as.isText() || len(c.items)%beatItems == 0:
+		t.wake()
+	case !wasDue:
+		s.hub.pacer.wakeSoon(t)
+	}
+}
+
+// doubled makes room sooner than append, which would copy a step of a few thousand tokens a dozen times.
+func doubled(s []item) []item {
+	if len(s) == cap(s) && len(s) < 4096 {
+		return slices.Grow(s, len(s))
+	}
+	return s
 }
 
 func (s *LiveStep) read() content {

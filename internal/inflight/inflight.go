@@ -43,8 +43,9 @@ func (req *request) end() {
 func (rs *Requests) Serve(next http.Handler, w http.ResponseWriter, r *http.Request) {
 	server, _ := r.Context().Value(http.ServerContextKey).(*http.Server)
 	req := &request{server: server, writer: w}
-	// Without a ReadTimeout, clearing the deadline changes nothing, and shows whether a middleware hides it.
-	if server == nil || r.ProtoMajor != 1 || server.ReadTimeout > 0 || http.NewResponseController(w).SetReadDeadline(time.Time{}) != nil {
+	// Without a ReadTimeout or a body, clearing the deadline changes nothing, and shows whether a middleware hides it.
+	if server == nil || r.ProtoMajor != 1 || server.ReadTimeout > 0 && r.ContentLength != 0 ||
+		http.NewResponseController(w).SetReadDeadline(time.Time{}) != nil {
 		var ctx context.Context
 		ctx, req.cancel = context.WithCancel(r.Context())
 		defer req.cancel()

@@ -20,7 +20,10 @@ func Marshal(v any) ([]byte, error) {
 // Fit returns the longest start of text that takes at most limit bytes inside a
 // JSON string, and how many it takes. The cut falls between code points.
 func Fit(text string, limit int) (start string, size int) {
-	for i := 0; i < len(text); {
+	for size < min(len(text), limit) && isPlain(text[size]) {
+		size++
+	}
+	for i := size; i < len(text); {
 		r, width := utf8.DecodeRuneInString(text[i:])
 		encoded := width
 		switch {
@@ -37,3 +40,6 @@ func Fit(text string, limit int) (start string, size int) {
 	}
 	return text, size
 }
+
+// isPlain reports whether a byte is a character that stands for itself in a JSON string.
+func isPlain(c byte) bool { return c >= ' ' && c < utf8.RuneSelf && c != '"' && c != '\\' }
