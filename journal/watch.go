@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/rs/zerolog"
@@ -33,20 +34,20 @@ type watchers struct {
 }
 
 // watcherSet holds watchers by what they watch.
-type watcherSet[K comparable] map[K]map[*func(Stream)]struct{}
+type watcherSet[K comparable] map[K][]*func(Stream)
 
 func (set watcherSet[K]) add(mu *sync.RWMutex, watched K, changed func(Stream)) (remove func()) {
 	mu.Lock()
 	defer mu.Unlock()
-	if set[watched] == nil {
-		set[watched] = map[*func(Stream)]struct{}{}
-	}
-	set[watched][&changed] = struct{}{}
+	set[watched] = append(set[watched], &changed)
 
 	return func() {
 		mu.Lock()
 		defer mu.Unlock()
-		if delete(set[watched], &changed); len(set[watched]) == 0 {
+		if i := slices.Index(set[watched], &changed); i >= 0 {
+			set[watched] = slices.Delete(set[watched], i, i+1)
+		}
+		if len(set[watched]) == 0 {
 			delete(set, watched)
 		}
 	}
@@ -74,8 +75,8 @@ func (w *watchers) notifyLabelled(s Stream, has labels) {
 	}
 }
 
-func (w *watchers) tell(watching map[*func(Stream)]struct{}, s Stream) {
-	for changed := range watching {
+func (w *watchers) tell(watching []*func(Stream), s Stream) {
+	for _, changed := range watching {
 		if err := callWatcher(*changed, s); err != nil {
 			w.log.Error().Err(err).Msg("a watcher missed a change, which is stored all the same")
 		}

@@ -28,6 +28,7 @@ type Subscription struct {
 	fill     filler
 	follower *follower // nil for a Source
 	release  func()
+	closing  sync.Once
 }
 
 // Subscribe follows a stream whose public records are JSON on one line. It
@@ -57,7 +58,7 @@ func (h *Hub) Follow(source Source, release func()) (*Subscription, error) {
 }
 
 func (h *Hub) admit(fill filler, release func()) (*Subscription, error) {
-	sub := &Subscription{hub: h, fill: fill, release: sync.OnceFunc(func() { h.subscribers.Add(-1); release() })}
+	sub := &Subscription{hub: h, fill: fill, release: release}
 	if h.subscribers.Add(1) > int64(h.opts.MaxSubscribers) {
 		sub.Close()
 		return nil, ErrTooManySubscribers
@@ -66,7 +67,9 @@ func (h *Hub) admit(fill filler, release func()) (*Subscription, error) {
 }
 
 // Close gives up the subscription. It may be called more than once.
-func (s *Subscription) Close() { s.release() }
+func (s *Subscription) Close() {
+	s.closing.Do(func() { s.hub.subscribers.Add(-1); s.release() })
+}
 
 // Serve sends the headers and then frames, until the request ends, the client
 // stalls, the stream is deleted or the hub closes. It returns an error only if

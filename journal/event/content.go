@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/google/uuid"
+
+	"github.com/turnlog/turnlog/internal/jsonscan"
 )
 
 // The roles of a message.
@@ -102,6 +104,10 @@ func TextOf(blocks []Block) string {
 
 // MarshalJSON writes the fields of b's type, empty ones included, and no others.
 func (b Block) MarshalJSON() ([]byte, error) {
+	if b.Type == TextBlock { // as most are
+		buf := append(make([]byte, 0, len(b.Text)+len(b.Text)/16+32), `{"Text":`...)
+		return append(jsonscan.AppendString(buf, b.Text), `,"type":"text"}`...), nil
+	}
 	var wire struct {
 		Data      *[]byte         `json:",omitzero"`
 		ID        *string         `json:",omitzero"`
