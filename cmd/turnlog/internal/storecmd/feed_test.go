@@ -9,7 +9,7 @@ import (
 
 // The first half is read from the store as it is, and the rest once it has format 2 and is compacted.
 func TestFeedHasAllThatAStoreOfFormat1Held(t *testing.T) {
-	folder, _ := format1(t)
+	folder, _ := fixture(t, "format1")
 	var (
 		cursor commits.Cursor
 		latest int64

@@ -3,8 +3,10 @@ package storecmd
 import (
 	"bytes"
 	"compress/gzip"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -38,8 +40,14 @@ func must(t *testing.T, err error) {
 // TestFormat1 opens a store that a killed server left: filed and unfiled sessions, an
 // imported one, an open gate with input waiting, a relay and a token. Beside it are
 // that server's last replies. The files stand for users' data: never make them again.
-func TestFormat1(t *testing.T) {
-	folder, _ := format1(t)
+func TestFormat1(t *testing.T) { wantWhole(t, "format1") }
+
+// TestFormat2 is the same for a store with blocks and plain rows, unfiled records, a deleted session, a fork,
+// files, a stock client's chat, an owner with her token and her open gate, a relay, and a cursor of the feed.
+func TestFormat2(t *testing.T) { wantWhole(t, "format2") }
+
+func wantWhole(t *testing.T, format string) {
+	folder, _ := fixture(t, format)
 	for _, stage := range []string{"as it was left", "filed and compacted"} {
 		t.Run(stage, func(t *testing.T) {
 			must(t, journal.Verify(folder.Data, options()))
@@ -52,14 +60,14 @@ func TestFormat1(t *testing.T) {
 			if relays, _, err := j.Recent(event.RelayStream, 0, 10); err != nil || len(relays) != 1 || relays[0].Tip < 2 {
 				t.Errorf("the relays are %+v: %v", relays, err)
 			}
-			wantSameReplies(t, j)
+			wantSameReplies(t, j, format)
 		})
 		must(t, journal.Compact(t.Context(), folder.Data, options(), journal.CompactOptions{}))
 	}
 }
 
-func format1(t *testing.T) (_ Folder, content []byte) {
-	packed, err := os.ReadFile("testdata/format1.db.gz")
+func fixture(t *testing.T, format string) (_ Folder, content []byte) {
+	packed, err := os.ReadFile("testdata/" + format + ".db.gz")
 	must(t, err)
 	unpacked, err := gzip.NewReader(bytes.NewReader(packed))
 	must(t, err)
@@ -70,13 +78,20 @@ func format1(t *testing.T) (_ Folder, content []byte) {
 	return folder, content
 }
 
-func TestFormat1IsServedReadOnlyAndLeftAlone(t *testing.T) {
-	folder, before := format1(t)
+func TestEachFormatIsVerifiedAndServedReadOnlyAndLeftAlone(t *testing.T) {
+	for _, format := range []string{"format1", "format2"} {
+		t.Run(format, func(t *testing.T) { wantLeftAlone(t, format) })
+	}
+}
+
+func wantLeftAlone(t *testing.T, format string) {
+	folder, before := fixture(t, format)
+	must(t, journal.Verify(folder.Data, options()))
 	readOnly := options()
 	readOnly.ReadOnly = true
 	j, err := journal.Open(folder.Data, readOnly)
 	must(t, err)
-	wantSameReplies(t, j)
+	wantSameReplies(t, j, format)
 	if gates, _, err := reader.New(j).GatePage(reader.GateQuery{Limit: 10}); len(gates) != 1 || err != nil {
 		t.Errorf("the open gates are %+v: %v", gates, err)
 	}
@@ -87,7 +102,7 @@ func TestFormat1IsServedReadOnlyAndLeftAlone(t *testing.T) {
 }
 
 func TestSessionsOfFormat1CanBeRenamedRewoundAndForked(t *testing.T) {
-	folder, _ := format1(t)
+	folder, _ := fixture(t, "format1")
 	j, err := journal.Open(folder.Data, options())
 	must(t, err)
 	r := reader.New(j)
@@ -137,20 +152,26 @@ func inputsOf(t *testing.T, r *reader.Reader, session uuid.UUID) (started []even
 	return started
 }
 
-func wantSameReplies(t *testing.T, j *journal.Journal) {
-	handler, err := httpapi.NewReadOnly(reader.New(j), httpapi.Options{Token: "format-1-owner-token-for-tests", Journal: j})
+func wantSameReplies(t *testing.T, j *journal.Journal, format string) {
+	handler, err := httpapi.NewReadOnly(reader.New(j), httpapi.Options{Token: "owner-token-for-tests-of-formats", Journal: j})
 	must(t, err)
-	replies, err := os.ReadFile("testdata/format1.jsonl")
+	replies, err := os.ReadFile("testdata/" + format + ".jsonl")
 	must(t, err)
 	for line := range bytes.Lines(replies) {
 		var want struct {
 			Token, Path string
 			Reply       json.RawMessage
+			SHA256      string // in place of a reply that is long, or no JSON
 		}
 		must(t, json.Unmarshal(line, &want))
 		request, got := httptest.NewRequest(http.MethodGet, want.Path, nil), httptest.NewRecorder()
 		request.Header.Set("Authorization", "Bearer "+want.Token)
-		if handler.ServeHTTP(got, request); !jsonpatch.Equal(got.Body.Bytes(), want.Reply) {
+		handler.ServeHTTP(got, request)
+		if want.SHA256 != "" {
+			if sum := fmt.Sprintf("%x", sha256.Sum256(got.Body.Bytes())); sum != want.SHA256 {
+				t.Errorf("GET %s gave %d and %d bytes, which are not the same", want.Path, got.Code, got.Body.Len())
+			}
+		} else if !jsonpatch.Equal(got.Body.Bytes(), want.Reply) {
 			t.Errorf("GET %s:\n got %s\nwant %s", want.Path, got.Body, want.Reply)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 
 // Its order of commits is derived, so its imported session looks like one append whose numbers skip.
 func TestAStoreOfFormat1ComesBackFromItsReplica(t *testing.T) {
-	folder, _ := format1(t)
+	folder, _ := fixture(t, "format1")
 	from, to := t.TempDir(), t.TempDir()
 	r, err := replica.Open(from, folder.Data, 0, zerolog.Nop())
 	must(t, err)
@@ -27,7 +27,7 @@ func TestAStoreOfFormat1ComesBackFromItsReplica(t *testing.T) {
 	j, err = journal.Open(to, options())
 	must(t, err)
 	defer j.Close()
-	wantSameReplies(t, j)
+	wantSameReplies(t, j, "format1")
 }
 
 func TestTimesAsPeopleWriteThem(t *testing.T) {
