@@ -49,8 +49,10 @@ type agent struct {
 	lacks lacks
 
 	// Of a remote agent:
-	protocol string
-	url      func(*testing.T, *stage) string
+	protocol     string
+	url          func(*testing.T, *stage) string
+	retells      bool // it ends each run with a snapshot of all messages
+	needsTurnlog bool // the stock client alone cannot answer its interrupts
 
 	// Of the others: the keys of its table, and the server's environment.
 	setup func(*testing.T, *stage) (keys string, env []string)
@@ -78,7 +80,8 @@ var agents = []agent{
 	{name: "streamText", protocol: aiSDK, url: func(t *testing.T, s *stage) string { return address(t, s.route) + "/api/chat" }},
 	{name: "pydantic-ai-sdk", protocol: aiSDK, url: inPython("/pydantic-ai-sdk")},
 	{name: "pydantic-ag-ui", protocol: agUI, url: inPython("/pydantic-ag-ui")},
-	{name: "langgraph", protocol: agUI, url: inPython("/langgraph")},
+	{name: "langgraph", protocol: agUI, url: inPython("/langgraph"), retells: true},
+	{name: "langgraph-defaults", protocol: agUI, url: inPython("/langgraph-defaults"), needsTurnlog: true},
 }
 
 func mcpKeys(s *stage) string {

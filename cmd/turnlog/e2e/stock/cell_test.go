@@ -30,7 +30,8 @@ type cell struct {
 	t      *testing.T
 	client client
 	agent  agent
-	tag    string // is in its messages and its chat's id
+	tag    string // is in its messages
+	chat   string // the chat's id
 
 	server  *harness.Server // nil if the client talks straight to a remote agent
 	remote  *wire           // from the server to a remote agent
@@ -39,14 +40,21 @@ type cell struct {
 	hasTool bool // the client runs the tool locate
 }
 
+func (s *stage) newCell(t *testing.T, c client, a agent) *cell {
+	tag := s.name()
+	return &cell{stage: s, t: t, client: c, agent: a, tag: tag, chat: "é/" + tag, headers: map[string]string{}}
+}
+
 // directly makes a cell without Turnlog.
-func (s *stage) directly(t *testing.T, c client, a agent) *cell {
-	return &cell{stage: s, t: t, client: c, agent: a, tag: s.name(), headers: map[string]string{}, url: a.url(t, s)}
+func (s *stage) directly(t *testing.T, client client, a agent) *cell {
+	c := s.newCell(t, client, a)
+	c.url = a.url(t, s)
+	return c
 }
 
 // hosted makes a cell with a server of its own. With owners, that takes tokens and JWTs.
 func (s *stage) hosted(t *testing.T, client client, a agent, owners bool) *cell {
-	c := &cell{stage: s, t: t, client: client, agent: a, tag: s.name(), headers: map[string]string{}}
+	c := s.newCell(t, client, a)
 	var keys string
 	var env []string
 	if a.protocol == "" {
@@ -77,9 +85,6 @@ func (c *cell) wireTo(name, address string) (*wire, string) {
 	return w, w.URL + target.Path
 }
 
-// chat is the chat's id, with what an address must escape.
-func (c *cell) chat() string { return "é/" + c.tag }
-
 // open makes a client that knows nothing of the chat but its id.
 func (c *cell) open() *tab {
 	c.t.Helper()
@@ -87,7 +92,7 @@ func (c *cell) open() *tab {
 	b := &tab{t: c.t, url: address(c.t, c.clients) + "/" + name}
 	var through string
 	b.wire, through = c.wireTo("the client "+name, c.url)
-	b.call("open", map[string]any{"client": c.client.name, "url": through, "chat": c.chat(), "headers": c.headers, "hasTool": c.hasTool})
+	b.call("open", map[string]any{"client": c.client.name, "url": through, "chat": c.chat, "headers": c.headers, "hasTool": c.hasTool})
 	return b
 }
 
@@ -96,14 +101,14 @@ func (c *cell) join() *tab {
 	c.t.Helper()
 	b := c.open()
 	b.call("load")
-	b.call("follow")
+	b.follow()
 	return b
 }
 
 // stop does what an app's stop button must, and returns the status.
 func (c *cell) stop() int {
 	c.t.Helper()
-	req, err := http.NewRequestWithContext(c.t.Context(), http.MethodPost, c.url+"/"+url.PathEscape(c.chat())+"/stop", nil)
+	req, err := http.NewRequestWithContext(c.t.Context(), http.MethodPost, c.url+"/"+url.PathEscape(c.chat)+"/stop", nil)
 	harness.Must(c.t, err)
 	for name, value := range c.headers {
 		req.Header.Set(name, value)
@@ -122,7 +127,7 @@ func (c *cell) session() string {
 			ID string `json:"session_id"`
 		}
 	}
-	harness.Must(c.t, c.server.Call("GET", "/v1/overview?name="+url.QueryEscape(c.chat()), nil, &overview))
+	harness.Must(c.t, c.server.Call("GET", "/v1/overview?name="+url.QueryEscape(c.chat), nil, &overview))
 	if len(overview.Sessions) != 1 {
 		c.t.Fatalf("%d sessions have the chat's name", len(overview.Sessions))
 	}
@@ -180,7 +185,7 @@ func (c *cell) historyIs(stayed view) {
 	v := b.rests()
 	c.same("the history, once followed", v, stayed)
 	c.equal("the client's tools that the history ran", v.Located, 0)
-	if v.Error != "" && c.status().State != "failed" {
+	if v.Error != "" && v.Error != stayed.Error {
 		c.t.Fatalf("following failed: %s", v.Error)
 	}
 }

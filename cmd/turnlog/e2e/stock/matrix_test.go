@@ -73,30 +73,45 @@ func (sc scenario) impossible(c client, a agent) (why string) {
 
 func (s *stage) play(t *testing.T, client client, agent agent, sc scenario) {
 	var reference outcome
-	compare := sc.direct && client.protocol == agent.protocol
+	compare := sc.direct && client.protocol == agent.protocol && !agent.needsTurnlog
 	if compare {
 		direct := s.directly(t, client, agent)
-		reference = direct.outcome(sc.play(direct))
+		reference = direct.outcome(sc.play(direct), s.desk.requests(direct.tag))
 		t.Log("it works without Turnlog")
 	}
 	c := s.hosted(t, client, agent, sc.owners)
 	end := sc.play(c)
 	c.historyIs(end)
 	if compare {
-		c.equal("with Turnlog, beside without", c.outcome(end), reference)
+		c.equal("with Turnlog, beside without", c.outcome(end, s.desk.requests(c.tag)), reference)
 	}
 }
 
-// outcome is what the client holds and what the model was asked, less all that is new in each run.
+// outcome is what the client holds and what the agent was asked, less all that is new in each run.
 type outcome struct{ Messages, Data, Asked any }
 
-func (c *cell) outcome(v view) (o outcome) {
+func (c *cell) outcome(v view, asked any) (o outcome) {
 	c.t.Helper()
-	text, err := json.Marshal(outcome{v.Messages, v.Data, c.desk.requests(c.tag)})
+	if c.agent.retells {
+		v = v.retold()
+	}
+	text, err := json.Marshal(outcome{v.Messages, v.Data, asked})
 	harness.Must(c.t, err)
 	harness.Must(c.t, json.Unmarshal([]byte(strings.ReplaceAll(string(text), c.tag, "TAG")), &o))
 	fresh := func(_ map[string]any, key string) bool {
 		return slices.Contains([]string{"id", "toolCallId", "signature", "timestamp"}, key)
 	}
-	return outcome{without(o.Messages, fresh), without(o.Data, fresh), o.Asked}
+	return outcome{without(o.Messages, fresh), without(o.Data, fresh), without(o.Asked, fresh)}
+}
+
+// retold reduces a view to what does not depend on how a snapshot of the messages is applied. LangGraph
+// ends each run with one that has new ids and spacing, and repeats them in its state, which Turnlog leaves out.
+func (v view) retold() view {
+	var items []item
+	for _, it := range v.Items {
+		it.ID, it.Input = "", strings.ReplaceAll(it.Input, `": "`, `":"`)
+		items = append(items, it)
+	}
+	v.Messages, v.Data = items, without(v.Data, func(_ map[string]any, key string) bool { return key == "messages" })
+	return v
 }

@@ -70,7 +70,9 @@ func (c *cell) stops() view {
 	}
 	c.isCutShort(b.settles(), a)
 	c.equal("the state", c.status().State, "interrupted")
-	if !c.isDemo() {
+	if c.remote != nil {
+		harness.Eventually(c.t, "the server to leave the remote agent", func() bool { return c.remote.ended.Load() == 1 })
+	} else if !c.isDemo() {
 		harness.Eventually(c.t, "the agent to leave the model", a.hold.left.Load)
 	}
 	c.historyIs(b.view())
@@ -97,8 +99,7 @@ func (c *cell) losesConnection() view {
 	stayed := c.join()
 	b.wire.cut()
 	b.rests()
-	b.call("follow")
-	harness.Eventually(c.t, "the client to come back", func() bool { return b.wire.replies.Load() == 2 })
+	b.follow()
 	b.hears(a.head)
 	b.wire.cut()
 	b.rests()

@@ -134,6 +134,14 @@ func (b *tab) hears(text string) view {
 	return b.until(fmt.Sprintf("%q", text), func(v view) bool { return strings.HasPrefix(v.answer(), text) })
 }
 
+// follow resumes, and waits for the start of the server's reply.
+func (b *tab) follow() {
+	b.t.Helper()
+	before := b.wire.begun.Load()
+	b.call("follow")
+	harness.Eventually(b.t, "a reply to the client", func() bool { return b.wire.begun.Load() > before })
+}
+
 // say sends a message, and waits for the answer or a gate.
 func (b *tab) say(text string) view {
 	b.t.Helper()

@@ -24,7 +24,7 @@ import (
 type wire struct {
 	*httptest.Server
 
-	replies atomic.Int32 // that have begun
+	begun, ended atomic.Int32 // replies
 
 	mu      sync.Mutex
 	traffic bytes.Buffer
@@ -43,14 +43,15 @@ func startWire(t *testing.T, name, to string) *wire {
 			w.headers = append(w.headers, r.In.Header.Clone())
 			w.mu.Unlock()
 			fmt.Fprintf(w, "\n>>> %s %s\n", r.In.Method, r.In.URL)
-			if r.Out.Body != nil {
-				r.Out.Body = w.tap(r.Out.Body)
+			if r.Out.Body != nil { // Read at once, since the reply's start would close it under the transport.
+				body, _ := io.ReadAll(io.TeeReader(r.Out.Body, w))
+				r.Out.Body = io.NopCloser(bytes.NewReader(body))
 			}
 		},
 		ModifyResponse: func(resp *http.Response) error {
 			fmt.Fprintf(w, "\n<<< %s\n", resp.Status)
-			resp.Body = w.tap(resp.Body)
-			w.replies.Add(1)
+			resp.Body = tapped{io.TeeReader(resp.Body, w), resp.Body, w}
+			w.begun.Add(1)
 			return nil
 		},
 		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
@@ -72,11 +73,16 @@ func (w *wire) Write(p []byte) (int, error) {
 	return w.traffic.Write(p)
 }
 
-func (w *wire) tap(body io.ReadCloser) io.ReadCloser {
-	return struct {
-		io.Reader
-		io.Closer
-	}{io.TeeReader(body, w), body}
+// tapped is the body of a reply on a wire.
+type tapped struct {
+	io.Reader
+	body io.Closer
+	wire *wire
+}
+
+func (t tapped) Close() error {
+	t.wire.ended.Add(1)
+	return t.body.Close()
 }
 
 // cut drops the open connections, as a network does.

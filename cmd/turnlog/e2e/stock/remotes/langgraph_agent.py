@@ -53,7 +53,10 @@ class ParallelInterrupts(LangGraphAgent):
 
 graph = StateGraph(State).add_node(think).add_node(act)
 graph.add_edge(START, "think").add_conditional_edges("think", own_calls).add_edge("act", "think")
-agent = ParallelInterrupts(name="desk", graph=graph.compile(checkpointer=InMemorySaver()), emit_interrupt_outcome=True)
+compiled = graph.compile(checkpointer=InMemorySaver())
 
 router = APIRouter()
-add_langgraph_fastapi_endpoint(router, agent, "/langgraph")
+add_langgraph_fastapi_endpoint(router, LangGraphAgent(name="desk", graph=compiled), "/langgraph-defaults")
+# By default an interrupt is a custom event, which HttpAgent does not know.
+standard = ParallelInterrupts(name="desk", graph=compiled, emit_interrupt_outcome=True)
+add_langgraph_fastapi_endpoint(router, standard, "/langgraph")
