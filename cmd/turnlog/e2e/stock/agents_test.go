@@ -15,19 +15,18 @@ const (
 	agUI  = "ag-ui"
 )
 
-// feature is something that a scenario needs of its client and its agent.
+// feature is something that a scenario needs of its agent.
 type feature int
 
 // lacks gives, for each feature that is missing, the reason.
 type lacks map[feature]string
 
 const (
-	reasoning feature = iota
+	reasoning feature = iota + 1
 	freeTool
 	severalCalls
 	clientTool
 	data
-	rewinding
 	lastingGate
 )
 
@@ -35,12 +34,11 @@ const (
 type client struct {
 	name, protocol string
 	route          string // Turnlog's, before the agent's name
-	lacks          lacks
 }
 
 var clients = []client{
 	{name: "useChat", protocol: aiSDK, route: "/v1/chat/"},
-	{name: "HttpAgent", protocol: agUI, route: "/v1/ag-ui/", lacks: lacks{rewinding: "AG-UI has no way to say regenerate or edit"}},
+	{name: "HttpAgent", protocol: agUI, route: "/v1/ag-ui/"},
 }
 
 // agent is something that Turnlog hosts.

@@ -3,7 +3,6 @@
 package stock
 
 import (
-	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -16,26 +15,28 @@ import (
 type scenario struct {
 	name   string
 	play   func(*cell) view
-	needs  []feature
-	direct bool // it can be played without Turnlog, too
-	owners bool // the server takes JWTs
+	needs  feature
+	direct []string // the protocols in which it can be played without Turnlog, too
+	owners bool     // the server takes JWTs
 }
 
+var both = []string{aiSDK, agUI}
+
 var scenarios = []scenario{
-	{name: "text", play: (*cell).talks, direct: true},
-	{name: "reasoning", play: (*cell).reasons, direct: true, needs: []feature{reasoning}},
-	{name: "tool", play: (*cell).usesTool, direct: true, needs: []feature{freeTool}},
-	{name: "approval", play: (*cell).approves, direct: true},
-	{name: "several-approvals", play: (*cell).approvesSeveral, direct: true, needs: []feature{severalCalls}},
-	{name: "client-tool", play: (*cell).runsClientTool, direct: true, needs: []feature{clientTool}},
-	{name: "data-and-state", play: (*cell).reportsData, direct: true, needs: []feature{data}},
-	{name: "image", play: (*cell).sendsImage, direct: true},
-	{name: "regenerate-and-edit", play: (*cell).regeneratesAndEdits, direct: true, needs: []feature{rewinding}},
+	{name: "text", play: (*cell).talks, direct: both},
+	{name: "reasoning", play: (*cell).reasons, direct: both, needs: reasoning},
+	{name: "tool", play: (*cell).usesTool, direct: both, needs: freeTool},
+	{name: "approval", play: (*cell).approves, direct: both},
+	{name: "several-approvals", play: (*cell).approvesSeveral, direct: both, needs: severalCalls},
+	{name: "client-tool", play: (*cell).runsClientTool, direct: both, needs: clientTool},
+	{name: "data-and-state", play: (*cell).reportsData, direct: both, needs: data},
+	{name: "image", play: (*cell).sendsImage, direct: both},
+	{name: "regenerate-and-edit", play: (*cell).regeneratesAndEdits, direct: []string{aiSDK}},
 	{name: "stop", play: (*cell).stops},
 	{name: "second-tab", play: (*cell).opensSecondTab},
 	{name: "dropped-connection", play: (*cell).losesConnection},
 	{name: "killed-in-answer", play: (*cell).isKilledInAnswer},
-	{name: "killed-at-gate", play: (*cell).isKilledAtGate, needs: []feature{lastingGate}},
+	{name: "killed-at-gate", play: (*cell).isKilledAtGate, needs: lastingGate},
 	{name: "answered-elsewhere", play: (*cell).isAnsweredElsewhere},
 	{name: "message-at-gate", play: (*cell).writesAtGate},
 	{name: "owners", play: (*cell).keepsOwnersApart, owners: true},
@@ -49,7 +50,7 @@ func TestMatrix(t *testing.T) {
 		for _, agent := range agents {
 			for _, scenario := range scenarios {
 				t.Run(client.name+"/"+agent.name+"/"+scenario.name, func(t *testing.T) {
-					if why := scenario.impossible(client, agent); why != "" {
+					if why := agent.lacks[scenario.needs]; why != "" {
 						t.Skip(why)
 					}
 					t.Parallel()
@@ -60,20 +61,9 @@ func TestMatrix(t *testing.T) {
 	}
 }
 
-// impossible says why a client and an agent cannot play the scenario, or nothing.
-func (sc scenario) impossible(c client, a agent) (why string) {
-	for _, need := range sc.needs {
-		why = cmp.Or(why, c.lacks[need], a.lacks[need])
-		if need == data && c.protocol != a.protocol {
-			why = cmp.Or(why, "data parts and state reach only a client of their own protocol")
-		}
-	}
-	return why
-}
-
 func (s *stage) play(t *testing.T, client client, agent agent, sc scenario) {
 	var reference outcome
-	compare := sc.direct && client.protocol == agent.protocol && !agent.needsTurnlog
+	compare := slices.Contains(sc.direct, client.protocol) && client.protocol == agent.protocol && !agent.needsTurnlog
 	if compare {
 		direct := s.directly(t, client, agent)
 		reference = direct.outcome(sc.play(direct), s.desk.requests(direct.tag))

@@ -93,6 +93,9 @@ func (s *aiSpeaker) call(id, name, note string, dynamic, executed any) {
 }
 
 func (s *aiSpeaker) end(why ending, calls []gatedCall) {
+	if why == forGood { // The client does not notice a last step that is empty, and would post again.
+		s.blocks("text", "0")
+	}
 	if why == forClientTool {
 		s.call(s.id("call"), "locate", "here", nil, nil)
 	}

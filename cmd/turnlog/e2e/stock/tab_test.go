@@ -30,7 +30,7 @@ type view struct {
 	Messages  any // as the client holds them
 	Items     []item
 	Approvals []struct{ ID, Call string } // that wait for the user
-	Data      any                         // the data of data parts, or the state
+	Data      any                         // of the data parts, or the state and the activities
 	Located   int                         // how often the client ran its own tool
 }
 

@@ -5,6 +5,7 @@ package stock
 import (
 	"fmt"
 	"path"
+	"regexp"
 	"strings"
 
 	"github.com/turnlog/turnlog/cmd/internal/harness"
@@ -122,13 +123,8 @@ func (c *cell) reportsData() view {
 	b := c.open()
 	c.shows(b.say(c.calls("report", "final")), c.did("report", "final"))
 	v := c.echoes(b, "Thanks")
-	state := v.Data
-	if parts, ok := v.Data.([]any); ok {
-		c.equal("the number of data parts", len(parts), 1)
-		state = parts[0]
-	}
-	fields, _ := state.(map[string]any)
-	c.equal("the report", fields["report"], "final "+c.tag)
+	reports := regexp.MustCompile(`\breport:(draft|final \w+)`).FindAllString(fmt.Sprint(v.Data), -1)
+	c.equal("the reports in the data", reports, []string{"report:final " + c.tag})
 	return v
 }
 

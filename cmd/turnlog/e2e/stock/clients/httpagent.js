@@ -18,7 +18,7 @@ export class HttpAgentTab {
   #run(resume) {
     this.#runs++;
     this.failure = undefined;
-    this.agent
+    return this.agent
       .runAgent({ tools: this.tools, resume }, { onRunErrorEvent: ({ event }) => void (this.failure = event) })
       .then(() => this.#runTools())
       .catch((error) => (this.failure = error))
@@ -36,9 +36,26 @@ export class HttpAgentTab {
   }
 
   send(text, image) {
+    this.#add(text, image);
+    this.#run();
+  }
+
+  #add(text, image) {
     const picture = { type: "image", source: { type: "data", mimeType: "image/png", value: image } };
     this.agent.addMessage({ id: randomUUID(), role: "user", content: image ? [picture, { type: "text", text }] : text });
-    this.#run();
+  }
+
+  // The protocol has no word for these two. An app cuts the history, and says so in the address.
+  edit(text) {
+    const { messages, url } = this.agent;
+    this.agent.setMessages(messages.slice(0, messages.findLastIndex(({ role }) => role === "user")));
+    this.agent.url = `${url}?rewind=1`;
+    this.#add(text);
+    this.#run().finally(() => (this.agent.url = url));
+  }
+
+  regenerate() {
+    this.edit(this.agent.messages.findLast(({ role }) => role === "user").content);
   }
 
   decide(interruptId, approved, reason) {
@@ -61,7 +78,7 @@ export class HttpAgentTab {
       messages,
       items: this.#items(),
       approvals: undecided.map(({ id, toolCallId }) => ({ id, call: toolCallId })),
-      data: state,
+      data: [state, ...messages.filter(({ role }) => role === "activity").map(({ content }) => content)],
       located: this.#located,
     };
   }

@@ -10,11 +10,10 @@ const { DESK_URL } = process.env;
 const model = createOpenAICompatible({ name: "scripted", baseURL: `${DESK_URL}/v1`, apiKey: "dummy" })("m");
 const inputSchema = z.object({ note: z.string() });
 
-async function work(name, note) {
-  return (await fetch(`${DESK_URL}/tools/${name}`, { method: "POST", body: note })).text();
-}
-
 function tools(writer) {
+  // One at a time, since the model is told the results in the order in which they come.
+  let last = Promise.resolve();
+  const work = (name, note) => (last = last.then(async () => (await fetch(`${DESK_URL}/tools/${name}`, { method: "POST", body: note })).text()));
   return {
     lookup: tool({ inputSchema, execute: ({ note }) => work("lookup", note) }),
     pay: tool({ inputSchema, execute: ({ note }) => work("pay", note) }),
