@@ -22,6 +22,7 @@ lint: python peer
 	@files=$$(git ls-files -co --exclude-standard '*.go' | xargs gofmt -l); test -z "$$files" || { echo "needs gofmt: $$files"; exit 1; }
 	for module in . $(E2E); do (cd $$module && go mod tidy -diff && go vet -tags e2e ./... && golangci-lint run ./...) || exit; done
 	cd httpapi/console && npm ci --ignore-scripts --no-audit --no-fund && npm run lint
+	sh $(E2E)/tools/install.sh docs/example && npm run --prefix docs/example check
 	cd cmd/turnlog-bench/peer && npm run lint
 	cd $(E2E)/realmodel && export $(WITH_PYTHON) && ruff check && ruff format --check && mypy --strict .
 	cd $(E2E)/stock && export $(WITH_PYTHON) && ruff check && ruff format --check

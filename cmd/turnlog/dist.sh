@@ -26,6 +26,7 @@ for platform; do
 	echo "$dist/$name.tar.gz"
 	go build -trimpath -buildvcs=auto -ldflags '-s -w' -o "$staging/$name/turnlog" ./cmd/turnlog
 	cp -R LICENSE README.md docs "$staging/$name"
+	rm -rf "$staging/$name/docs/example/node_modules"
 	copy_licenses "$staging/$name/licenses"
 	tar -czf "$dist/$name.tar.gz" -C "$staging" "$name"
 done

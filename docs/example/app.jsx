@@ -80,7 +80,7 @@ function Conversation({ user, id, onChange }) {
           {messages.map((message) => (
             <article key={message.id} className={message.role}>
               {message.parts.map((part, i) => (
-                <Part key={i} part={part} decide={addToolApprovalResponse} />
+                <Part key={i} part={part} decide={message === messages.at(-1) ? addToolApprovalResponse : undefined} />
               ))}
             </article>
           ))}
@@ -102,14 +102,14 @@ function Conversation({ user, id, onChange }) {
   );
 }
 
-/** @param {{ part: UIMessage["parts"][number], decide: ChatAddToolApproveResponseFunction }} props */
+/** @param {{ part: UIMessage["parts"][number], decide?: ChatAddToolApproveResponseFunction }} props */
 function Part({ part, decide }) {
   if (part.type === "text" || part.type === "reasoning") return <p className={part.type}>{part.text}</p>;
   if (!isToolUIPart(part)) return null;
   return (
     <section className="tool">
       <strong>{getToolName(part)}</strong> <code>{JSON.stringify(part.input)}</code>
-      {part.state === "approval-requested" && (
+      {part.state === "approval-requested" && decide && (
         <div>
           <button className="primary" onClick={() => decide({ id: part.approval.id, approved: true })}>
             Approve
@@ -119,7 +119,8 @@ function Part({ part, decide }) {
       )}
       {part.state === "output-available" && <output>{JSON.stringify(part.output)}</output>}
       {part.state === "output-error" && <output>{part.errorText}</output>}
-      {part.state === "output-denied" && <output>Denied</output>}
+      {/* Writing on denies an approval that waits. */}
+      {(part.state === "output-denied" || (part.state === "approval-requested" && !decide)) && <output>Denied</output>}
     </section>
   );
 }

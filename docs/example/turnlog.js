@@ -1,13 +1,15 @@
 // All that this app knows of Turnlog.
 import { useChat } from "@ai-sdk/react";
-import { DefaultChatTransport, lastAssistantMessageIsCompleteWithApprovalResponses } from "ai";
+import { DefaultChatTransport, lastAssistantMessageIsCompleteWithApprovalResponses as approvalsAreIn } from "ai";
 import { useEffect, useReducer, useState } from "react";
 
 /** @typedef {{ name: string, token: string, url: string, agent: string }} User What signing in gives. */
 
-/** @type {(user: User, path: string, method?: string) => Promise<any>} */
-async function call({ url, token }, path, method) {
-  const response = await fetch(url + path, { method, headers: { Authorization: `Bearer ${token}` } });
+const bearer = (/** @type {User} */ user) => ({ Authorization: `Bearer ${user.token}` });
+
+/** @param {User} user @param {string} path */
+async function call(user, path, method = "GET") {
+  const response = await fetch(user.url + path, { method, headers: bearer(user) });
   return response.ok ? response.json() : Promise.reject(new Error((await response.json()).error.message));
 }
 
@@ -16,14 +18,18 @@ export const listChats = async (user) => (await call(user, `/v1/overview?agent=$
 
 /** `useChat`, for a chat that Turnlog keeps. @param {User} user @param {string} id */
 export function useKeptChat(user, id) {
-  const api = `/v1/chat/${user.agent}`, path = `${api}/${encodeURIComponent(id)}`;
-  const [loaded, setLoaded] = useState(false), [attempt, tryAgain] = useReducer((n) => n + 1, 0);
-  const onError = (/** @type {Error} */ error) => error instanceof TypeError && setTimeout(tryAgain, 1000); // offline
-  const transport = new DefaultChatTransport({ api: user.url + api, headers: { Authorization: `Bearer ${user.token}` } });
-  const chat = useChat({ id, transport, onError, sendAutomaticallyWhen: lastAssistantMessageIsCompleteWithApprovalResponses });
-  useEffect(() => {
-    if (chat.messages.at(-1)?.role === "user") return void chat.sendMessage(); // Sent twice, it starts one turn.
-    call(user, path).then(({ messages }) => (chat.setMessages(messages), setLoaded(true), chat.resumeStream()), onError);
-  }, [attempt]);
+  const path = `/v1/chat/${user.agent}/${encodeURIComponent(id)}`;
+  const [loaded, setLoaded] = useState(false);
+  const [attempt, tryAgain] = useReducer((n) => n + 1, 0);
+  const onError = (/** @type {Error} */ error) => error instanceof TypeError && setTimeout(tryAgain, 1000);
+  const transport = new DefaultChatTransport({ api: `${user.url}/v1/chat/${user.agent}`, headers: bearer(user) });
+  const chat = useChat({ id, transport, onError, sendAutomaticallyWhen: approvalsAreIn });
+  async function catchUp() {
+    if (chat.messages.at(-1)?.role === "user") return chat.sendMessage(); // Sent twice, it starts one turn.
+    chat.setMessages((await call(user, path)).messages);
+    setLoaded(true);
+    await chat.resumeStream();
+  }
+  useEffect(() => void catchUp().catch(onError), [attempt]);
   return { ...chat, loaded, stop: () => call(user, `${path}/stop`, "POST") };
 }

@@ -1,14 +1,16 @@
 import js from "@eslint/js";
 import globals from "globals";
 
-// ESLint runs at the top of the checkout, so that it also sees the scripts of the end-to-end tests.
+// ESLint runs at the top of the checkout, so that it also sees the scripts of the end-to-end tests and the example.
 const web = "httpapi/console/web/**";
+const examplePage = ["docs/example/app.jsx", "docs/example/turnlog.js"];
 
 export default [
-  { ignores: [".cache", "bin", "data", "dist"] },
+  { ignores: [".cache", "bin", "data", "dist", "**/.venv"] },
   js.configs.recommended,
   { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" } },
-  { ignores: [web], languageOptions: { globals: globals.node } },
+  { ignores: [web, ...examplePage], languageOptions: { globals: globals.node } },
+  { files: examplePage, languageOptions: { globals: globals.browser, parserOptions: { ecmaFeatures: { jsx: true } } } },
   {
     files: [`${web}/*.js`],
     languageOptions: { globals: globals.browser },
