@@ -19,12 +19,18 @@ const maxHeld = maxSnapshotBytes / len(`{"id":"1","role":"user","content":""},`)
 
 var idSeed = maphash.MakeSeed()
 
+var errMessages = errors.New("messages must be an array of objects")
+
 // skimmed is a message whose values are still parts of the body.
 type skimmed struct{ id, role, content, name, metadata, calls, callID, failure []byte }
 
-func skim(message []byte) (m skimmed) {
-	for key, value := range jsonscan.Members(message) {
-		switch string(key) {
+func (m *skimmed) is(role string) bool {
+	return len(m.role) == len(role)+len(`""`) && string(m.role[1:len(m.role)-1]) == role
+}
+
+func skim(cursor *jsonscan.Cursor) (m skimmed) {
+	for key := cursor.Next(); key != nil; key = cursor.Next() {
+		switch value := cursor.Next(); string(key) {
 		case `"id"`:
 			m.id = value
 		case `"role"`:
@@ -46,41 +52,47 @@ func skim(message []byte) (m skimmed) {
 	return m
 }
 
-// readMessages takes the last message if it is the user's, and the tool messages since the user's message before that.
-// Of the others it notes the order.
-func readMessages(request *stock.Request, c *client, list []byte) error {
-	if list != nil && list[0] != '[' {
-		return errors.New("messages must be an array")
-	}
-	var last, beforeLast skimmed
-	var after []byte
-	var results []skimmed
-	for message := range jsonscan.Items(list) {
-		if string(last.role) == `"user"` {
-			after, results = last.id, results[:0]
+// history is what is noted of a request's messages, in one pass.
+type history struct {
+	last, beforeLast skimmed
+	after            []byte    // the id of the user's latest message, but for the last
+	results          []skimmed // the tool messages since that one
+	ids              []uint64  // the hashes of all ids
+}
+
+// skim reads the array that cursor is in.
+func (h *history) skim(cursor *jsonscan.Cursor) error {
+	for cursor.Enter('{') {
+		if h.last.is(agui.RoleUser) {
+			h.after, h.results = h.last.id, h.results[:0]
 		}
-		if beforeLast, last = last, skim(message); string(last.role) == `"tool"` {
-			if len(results) == maxItems { // The newest are those that may be waited for.
-				results = append(results[:0], results[maxItems/2:]...)
+		if h.beforeLast, h.last = h.last, skim(cursor); h.last.is(agui.RoleTool) {
+			if len(h.results) == maxItems { // The newest are those that may be waited for.
+				h.results = append(h.results[:0], h.results[maxItems/2:]...)
 			}
-			results = append(results, last)
+			h.results = append(h.results, h.last)
 		}
-		if len(last.id) > len(`""`) && len(c.held) < maxHeld {
-			c.held = append(c.held, maphash.Bytes(idSeed, last.id))
+		if len(h.ids) < maxHeld {
+			h.ids = append(h.ids, maphash.Bytes(idSeed, h.last.id))
 		}
 	}
-	c.atGate = len(request.Answers) > 0 || string(beforeLast.role) == `"tool"` || len(beforeLast.calls) > len("[]")
-	for _, m := range results {
+	if cursor.Next() != nil {
+		return errMessages
+	}
+	return nil
+}
+
+// take adds the tool messages to the request's answers, and makes the last message its own if that is the user's.
+func (h *history) take(request *stock.Request, c *client) (err error) {
+	c.held, c.atGate = h.ids, len(request.Answers) > 0 || h.beforeLast.is(agui.RoleTool) || len(h.beforeLast.calls) > len("[]")
+	for _, m := range h.results {
 		if !agui.IsResultID(jsonscan.Unquote(m.id)) {
 			request.Answers = append(request.Answers, resultOf(m))
 		}
 	}
-	if string(last.role) != `"user"` {
-		return nil
+	if request.After = jsonscan.Unquote(h.after); h.last.is(agui.RoleUser) {
+		request.Message, err = inputOf(h.last)
 	}
-	var err error
-	request.After = jsonscan.Unquote(after)
-	request.Message, err = inputOf(last)
 	return err
 }
 

@@ -107,6 +107,21 @@ func TestAnAnswerFromElsewherePostsTheStateThatTheRemoteLeft(t *testing.T) {
 	c.wantJSON("the state", c.posted().State, `{"n":2}`)
 }
 
+func TestAnOldTabsResultDoesNotAnswerALaterCallWithItsID(t *testing.T) {
+	r := newRig(t)
+	old, other := r.tab("ai-sdk", "t"), r.tab("ai-sdk", "t")
+	calling := []string{`{"type":"tool-input-available","toolCallId":"c","toolName":"locate","input":{}}`, `{"type":"finish"}`, "[DONE]", ""}
+	r.say(calling...)
+	first := old.send("one").Outcome.Pending[0]
+	other.run()
+	r.say(`{"type":"finish"}`, "[DONE]", "")
+	other.addResult(first, "Oslo").run()
+	r.say(calling...)
+	second := other.send("two").Outcome
+	r.say(`{"type":"finish"}`, "[DONE]", "")
+	r.wantJSON("the outcome", old.addResult(first, "Rome").run().Outcome, show(second))
+}
+
 // announced is an interrupt as ag-ui-langgraph sends it by default.
 func announced(id, value string) string {
 	return fmt.Sprintf(`{"type":"CUSTOM","name":"on_interrupt","value":%s,"rawEvent":{"id":%q}}`, agui.Quote(value), id)

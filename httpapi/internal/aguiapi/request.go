@@ -26,18 +26,31 @@ const (
 func Read(body []byte) (stock.Request, error) {
 	request := stock.Request{Fields: turns.Fields{Protocol: agui.Protocol, Values: map[string]json.RawMessage{}}}
 	var c client
-	var messages, resume, tools []byte
-	for key, value := range jsonscan.Members(body) {
+	var messages history
+	var resume, tools []byte
+	cursor := jsonscan.NewCursor(body)
+	if !cursor.Enter('{') {
+		return request, errors.New("the body must be a JSON object")
+	}
+	for key := cursor.Next(); key != nil; key = cursor.Next() {
+		name := jsonscan.Unquote(key)
+		if name == "messages" && cursor.Enter('[') {
+			if err := messages.skim(cursor); err != nil {
+				return request, err
+			}
+			continue
+		}
+		value := cursor.Next()
 		if !agui.Given(value) {
 			continue
 		}
-		switch name := jsonscan.Unquote(key); name {
+		switch name {
 		case "threadId":
 			c.threadID = jsonscan.Unquote(value)
 		case "runId":
 			c.runID = jsonscan.Unquote(value)
 		case "messages":
-			messages = value
+			return request, errMessages
 		case "resume":
 			resume = value
 		case "tools":
@@ -59,7 +72,7 @@ func Read(body []byte) (stock.Request, error) {
 		return request, fmt.Errorf("runId must be at most %d bytes", maxIDBytes)
 	}
 	request.Chat, request.Translate = c.threadID, c.translate
-	return request, cmp.Or(readTools(&request, tools), readResume(&request, resume), readMessages(&request, &c, messages))
+	return request, cmp.Or(readTools(&request, tools), readResume(&request, resume), messages.take(&request, &c))
 }
 
 // decodeList decodes a field that may be absent. The decoder's own errors would quote the body.

@@ -18,7 +18,8 @@ func withContent(content string) string {
 }
 
 var badRequests = map[string]string{
-	`[]`:                             "threadId must be",
+	`[]`:                             "a JSON object",
+	`{"messages":[{},1]}`:            "an array of objects",
 	`{"threadId":5}`:                 "threadId must be",
 	`{"threadId":"t","messages":{}}`: "messages must be an array",
 	`{"threadId":"t","tools":[1]}`:   "tools must be an array of",
