@@ -126,7 +126,7 @@ func FuzzDecoder(f *testing.F) {
 	f.Add(`{"type":"STATE_DELTA","delta":[{"op":"add","path":"","value":null},{"op":"move","from":"/a","path":"/b"}]}`)
 	f.Fuzz(func(t *testing.T, stream string) {
 		thread, _, _ := assemble(stream)
-		frame, err := (&agui.Event{Type: agui.MessagesSnapshot, Messages: thread.Messages, Snapshot: thread.State}).AppendFrame(nil)
+		frame, err := (&agui.Event{Type: agui.MessagesSnapshot, Messages: thread.Messages, Snapshot: thread.State()}).AppendFrame(nil)
 		if err != nil || bytes.Count(frame, []byte("\n")) != 2 {
 			t.Fatalf("the thread's frame is %q, %v", frame, err)
 		}

@@ -76,7 +76,7 @@ func (d *Data) Of(data json.RawMessage) (name, id string, value json.RawMessage,
 		return n.Name, "", orNull(n.Value), true
 	case StateSnapshot, StateDelta:
 		d.thread.Apply(&n.Event)
-		return "state", "state", orNull(d.thread.State), true
+		return "state", "state", orNull(d.thread.State()), true
 	case ActivitySnapshot, ActivityDelta:
 		if d.thread.Apply(&n.Event); d.thread.Find(n.MessageID) != nil {
 			return n.ActivityType, n.MessageID, d.thread.Find(n.MessageID).Content, true

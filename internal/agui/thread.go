@@ -12,10 +12,11 @@ import (
 // Thread assembles messages and state from events, as the stock client does. The zero value is ready to use.
 type Thread struct {
 	Messages []*Message
-	State    json.RawMessage // nil until an event sets it
 
-	byID  map[string]*Message
-	calls map[string]*placedCall
+	state   json.RawMessage
+	patches []json.RawMessage // wait until the state is asked for, as a later snapshot often makes them needless
+	byID    map[string]*Message
+	calls   map[string]*placedCall
 }
 
 type placedCall struct {
@@ -41,6 +42,23 @@ func (t *Thread) index(m *Message) {
 	for _, call := range m.Calls {
 		t.calls[call.ID] = &placedCall{Call: call, in: m}
 	}
+}
+
+// SetState replaces the state.
+func (t *Thread) SetState(state json.RawMessage) { t.state, t.patches = state, nil }
+
+// HasState reports whether there has been a snapshot of the state.
+func (t *Thread) HasState() bool { return t.state != nil }
+
+// State is nil until an event sets it.
+func (t *Thread) State() json.RawMessage {
+	for _, patch := range t.patches {
+		if state, err := Patched(t.state, patch); err == nil {
+			t.state = state
+		}
+	}
+	t.patches = nil
+	return t.state
 }
 
 // Find returns the message with an id, or nil.
@@ -70,11 +88,9 @@ func (t *Thread) Apply(e *Event) {
 			m.Encrypted = e.Encrypted
 		}
 	case StateSnapshot:
-		t.State = e.Snapshot
+		t.SetState(e.Snapshot)
 	case StateDelta:
-		if state, err := Patched(t.State, e.Delta); err == nil {
-			t.State = state
-		}
+		t.patches = append(t.patches, e.Delta)
 	case ActivitySnapshot, ActivityDelta:
 		t.setActivity(e)
 	case MessagesSnapshot:

@@ -71,8 +71,9 @@ func TestRandomRunsOfARemoteComeOutAsIfItWereCalledDirectly(t *testing.T) {
 	r := newRig(t)
 	for seed := range uint64(seeds) {
 		rnd, c := rand.New(rand.NewPCG(seed, 0)), r.tab("ag-ui", fmt.Sprint(seed))
-		direct := agui.Thread{State: json.RawMessage("{}")}
-		c.State = json.RawMessage("{}")
+		direct := agui.Thread{}
+		direct.SetState(json.RawMessage("{}"))
+		c.SetState(json.RawMessage("{}"))
 		for turn := range 2 {
 			direct.Add(new(*c.add("go").Messages[len(c.Messages)-1]))
 			sent := show(slices.DeleteFunc(slices.Clone(direct.Messages), func(m *agui.Message) bool { return m.Role == agui.RoleActivity }))
@@ -96,7 +97,7 @@ func TestRandomRunsOfARemoteComeOutAsIfItWereCalledDirectly(t *testing.T) {
 				return false
 			})
 			r.wantJSON(fmt.Sprint("seed ", seed, ": the request"), r.posted().Messages, sent)
-			r.wantJSON(fmt.Sprint("seed ", seed, ": the thread"), []any{c.Messages, c.State}, show([]any{direct.Messages, direct.State}))
+			r.wantJSON(fmt.Sprint("seed ", seed, ": the thread"), []any{c.Messages, c.State()}, show([]any{direct.Messages, direct.State()}))
 			c.wantHistory()
 		}
 	}

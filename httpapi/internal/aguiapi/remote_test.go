@@ -12,7 +12,7 @@ import (
 
 func TestARemoteGetsBackAllThatItSent(t *testing.T) {
 	c := newRig(t).tab("ag-ui", "t")
-	c.State = json.RawMessage(`{"todo":[]}`)
+	c.SetState(json.RawMessage(`{"todo":[]}`))
 	c.fields = map[string]any{"context": []any{map[string]any{"description": "d", "value": "v"}}, "forwardedProps": map[string]any{"tone": "dry"}}
 	c.answer(
 		`{"type":"STEP_STARTED","stepName":"plan"}`, `{"type":"RAW","event":1}`, `{"type":"OF_THE_FUTURE"}`,
@@ -77,7 +77,7 @@ func approval(callID string) string {
 func TestAllAnswersOfAStepGoInOneRequest(t *testing.T) {
 	c := newRig(t).tab("ag-ui", "t")
 	c.fields["tools"] = locate
-	c.answer(call("m", "a", "pay", "{}"), call("m", "b", "pay", "{}"), call("m", "c", "locate", "{}"), call("m", "d", "look", "{}"),
+	c.answer(call("a", "pay", "{}"), call("b", "pay", "{}"), call("c", "locate", "{}"), call("d", "look", "{}"),
 		result("d", "seen"), interrupted(approval("a")+","+approval("b")))
 	asked := c.interrupts(c.send("go"), 2)
 	c.wantJSON("the tools", c.posted().Tools, string(locate))
@@ -98,8 +98,8 @@ func TestAllAnswersOfAStepGoInOneRequest(t *testing.T) {
 
 func TestAnAnswerFromElsewherePostsTheStateThatTheRemoteLeft(t *testing.T) {
 	c := newRig(t).tab("ag-ui", "t")
-	c.State = json.RawMessage(`{"n":1}`)
-	c.answer(`{"type":"STATE_SNAPSHOT","snapshot":{"n":2}}`, call("m", "a", "pay", "{}"), interrupted(approval("a")))
+	c.SetState(json.RawMessage(`{"n":1}`))
+	c.answer(`{"type":"STATE_SNAPSHOT","snapshot":{"n":2}}`, call("a", "pay", "{}"), interrupted(approval("a")))
 	c.send("go")
 	c.posted()
 	c.answer(result("a", "paid"))
@@ -145,7 +145,7 @@ func TestLangGraphsInterrupts(t *testing.T) {
 			`null`, `{"command":{"resume":{"i":{"approved":true},"j":"red"}}}`,
 		},
 		"of its middleware": {
-			[]string{call("m", "a", "pay", `{"n": 1}`), call("m", "b", "pay", `{"n": 2}`),
+			[]string{call("a", "pay", `{"n": 1}`), call("b", "pay", `{"n": 2}`),
 				announced("i", `{"action_requests":[{"name":"pay","args":{"n":1}},{"name":"pay","args":{"n":2}}]}`)},
 			[]string{`{"action":"Approve"}`, `{"action":"Deny","values":{"reason":"no"}}`},
 			`[{"interruptId":"i","status":"resolved","payload":{"decisions":[{"type":"approve"},{"type":"reject","message":"no"}]}}]`, `{}`,
@@ -187,11 +187,11 @@ func TestASnapshotAddsWhatWasNotStreamedAndNothingTwice(t *testing.T) {
 		{"id":"m3","role":"assistant","content":"Three.","toolCalls":[{"id":"b","type":"function","function":{"name":"look","arguments":"{}"}}]},
 		{"id":"rb","role":"tool","toolCallId":"b","content":"too"}`
 	snapshot := `{"type":"MESSAGES_SNAPSHOT","messages":[` + show(c.Messages[0]) + `,` + theirs + `]}`
-	c.answer(text("aside", "Psst."), text("m", "One."), call("m", "a", "look", "{}"), result("a", "seen"), text("streamed", "Two."), snapshot, snapshot,
+	c.answer(text("aside", "Psst."), text("m", "One."), call("a", "look", "{}"), result("a", "seen"), text("streamed", "Two."), snapshot, snapshot,
 		`{"type":"STATE_SNAPSHOT","snapshot":{"n":1,"messages":[{"type":"human","additional_kwargs":{}}]}}`)
 	c.run()
 	c.wantTalk(c.Messages[1:], "assistant:Psst.", "assistant:One. look{}", "tool:seen", "assistant:Two.", "assistant:Three. look{}", "tool:too")
-	c.wantJSON("the state", c.State, `{"n":1}`)
+	c.wantJSON("the state", c.State(), `{"n":1}`)
 	c.wantHistory()
 
 	c.posted()
@@ -199,6 +199,17 @@ func TestASnapshotAddsWhatWasNotStreamedAndNothingTwice(t *testing.T) {
 	c.send("more")
 	c.wantJSON("what the remote gets back", c.posted().Messages[1:6], "["+theirs+"]")
 	c.wantTalk(c.Messages[7:], "user:more")
+}
+
+func TestARemoteMayStreamBySnapshots(t *testing.T) {
+	c := newRig(t).tab("ag-ui", "t")
+	var events []string
+	for i := range 600 {
+		events = append(events, `{"type":"MESSAGES_SNAPSHOT","messages":[{"id":"m","role":"assistant","content":"`+strings.Repeat("x", i+1)+`"}]}`)
+	}
+	c.answer(events...)
+	c.wantJSON("the outcome", c.send("go").Outcome, `{"type":"success"}`)
+	c.wantTalk(c.Messages, "user:go", "assistant:"+strings.Repeat("x", 600))
 }
 
 func TestTheThreadChangesWhenTheRemotesOwnRecordIsOutOfDate(t *testing.T) {

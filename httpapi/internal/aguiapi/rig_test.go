@@ -123,8 +123,9 @@ func text(id, delta string) string {
 	return fmt.Sprintf(`{"type":"TEXT_MESSAGE_CHUNK","messageId":%q,"delta":%s}`, id, agui.Quote(delta))
 }
 
-func call(parent, id, name, arguments string) string {
-	return fmt.Sprintf(`{"type":"TOOL_CALL_CHUNK","parentMessageId":%q,"toolCallId":%q,"toolCallName":%q,"delta":%q}`, parent, id, name, arguments)
+// call belongs to the message "m".
+func call(id, name, arguments string) string {
+	return fmt.Sprintf(`{"type":"TOOL_CALL_CHUNK","parentMessageId":"m","toolCallId":%q,"toolCallName":%q,"delta":%q}`, id, name, arguments)
 }
 
 func result(callID, content string) string {
@@ -136,7 +137,10 @@ func interrupted(interrupts string) string {
 }
 
 func (r *rig) do(method, path, body string) (status int, reply []byte) {
-	resp := must(http.DefaultClient.Do(must(http.NewRequest(method, r.url+path, strings.NewReader(body)))))
+	resp, err := http.DefaultClient.Do(must(http.NewRequest(method, r.url+path, strings.NewReader(body))))
+	if err != nil {
+		panic(err)
+	}
 	defer resp.Body.Close()
 	return resp.StatusCode, must(io.ReadAll(resp.Body))
 }
@@ -189,13 +193,16 @@ func (c *tab) run(resume ...agui.Resume) *agui.Event { c.Helper(); return c.runU
 func (c *tab) runUntil(leave func(*agui.Event) bool, resume ...agui.Resume) *agui.Event {
 	c.Helper()
 	body := map[string]any{
-		"threadId": c.thread, "runId": "run", "state": c.State, "tools": []any{}, "context": []any{}, "forwardedProps": map[string]any{}, "resume": resume,
+		"threadId": c.thread, "runId": "run", "state": c.State(), "tools": []any{}, "context": []any{}, "forwardedProps": map[string]any{}, "resume": resume,
 		"messages": slices.DeleteFunc(slices.Clone(c.Messages), func(m *agui.Message) bool { return m.Role == agui.RoleActivity }),
 	}
 	for name, value := range c.fields {
 		body[name] = value
 	}
-	resp := must((&http.Client{Timeout: time.Minute}).Post(c.url+c.path, "application/json", bytes.NewReader(must(json.Marshal(body)))))
+	resp, err := (&http.Client{Timeout: time.Minute}).Post(c.url+c.path, "application/json", bytes.NewReader(must(json.Marshal(body))))
+	if err != nil {
+		panic(err)
+	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
 		c.Fatalf("the run got %d %s", resp.StatusCode, must(io.ReadAll(resp.Body)))
@@ -264,8 +271,8 @@ func (c *tab) wantHistory() {
 	fresh := &tab{rig: c.rig, path: c.path, thread: c.thread}
 	fresh.run()
 	c.wantJSON("the history", fresh.Messages, show(c.Messages))
-	if fresh.State != nil || len(c.saw(agui.StateSnapshot)) > 0 {
-		c.wantJSON("the state", fresh.State, show(c.State))
+	if fresh.State() != nil || len(c.saw(agui.StateSnapshot)) > 0 {
+		c.wantJSON("the state", fresh.State(), show(c.State()))
 	}
 }
 

@@ -69,8 +69,8 @@ func (s *snapshot) tell(held []uint64, send func(*agui.Event)) {
 		send(&agui.Event{Type: agui.MessagesSnapshot, Messages: none, Metadata: ownsActivities})
 	}
 	send(&agui.Event{Type: agui.MessagesSnapshot, Messages: append([]*agui.Message{}, s.Messages...)})
-	if s.State != nil {
-		send(&agui.Event{Type: agui.StateSnapshot, Snapshot: s.State})
+	if s.HasState() {
+		send(&agui.Event{Type: agui.StateSnapshot, Snapshot: s.State()})
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/agent/remote/internal/dialect"
@@ -30,6 +31,7 @@ type reader struct {
 	metadata        map[string]agui.Object // that came with a message's content, until its end
 	calls           calls
 	state           state
+	snapshots       snapshots
 	stepIsOver      bool // a result has come, so what the model writes next begins a step
 
 	announced []agui.Interrupt // by LangGraph's custom event
@@ -62,6 +64,11 @@ func (r *reader) Add(data []byte) (ended bool, err error) {
 }
 
 func (r *reader) take(e *agui.Event) error {
+	if r.snapshots.pending != nil && !slices.Contains(besideMessages, e.Type) {
+		if err := r.reconcile(); err != nil {
+			return err
+		}
+	}
 	switch e.Type {
 	case agui.TextContent:
 		return r.write(e, &r.text, agui.TextStart)
@@ -87,7 +94,7 @@ func (r *reader) take(e *agui.Event) error {
 	case agui.StateSnapshot, agui.StateDelta:
 		return r.changeState(e)
 	case agui.MessagesSnapshot:
-		return r.reconcile(e.Messages)
+		return r.takeSnapshot(e.Messages)
 	case agui.StepStarted, agui.StepFinished:
 		if e.Subagent != "" { // Their names may be those of the agent's own.
 			return nil
@@ -191,7 +198,7 @@ func (r *reader) count(usage []agui.Usage) {
 }
 
 func (r *reader) Close() ([]turns.Question, error) {
-	err := r.showCalls(r.outcome != nil)
+	err := cmp.Or(r.reconcile(), r.showCalls(r.outcome != nil))
 	r.finishDenied()
 	switch {
 	case err != nil:

@@ -38,12 +38,13 @@ func (Dialect) Request(turn turns.RemoteTurn, with dialect.Request) (any, dialec
 		return agui.Source{Type: "url", Value: b.Source.URL}
 	}
 	var thread agui.Thread
+	stateful := new(agui.Thread) // the latest answer that has state
 	for _, past := range with.Turns {
 		thread.AddInput(&past.Input, files)
 		answer := agui.AnswerOf(past)
 		thread.Messages = append(thread.Messages, answer.Messages...)
-		if answer.State != nil {
-			thread.State = answer.State
+		if answer.HasState() {
+			stateful = answer
 		}
 		if past != current {
 			for _, m := range answer.Messages {
@@ -51,7 +52,7 @@ func (Dialect) Request(turn turns.RemoteTurn, with dialect.Request) (any, dialec
 			}
 		}
 	}
-	r.state.begin(current, thread.State, fields.Values["state"])
+	r.state.begin(current, stateful.State(), fields.Values["state"])
 
 	tools := make([]agui.Tool, len(session.Settings.Tools))
 	for i, tool := range session.Settings.Tools {

@@ -3,19 +3,55 @@ package aguiremote
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/internal/agui"
 	"github.com/turnlog/turnlog/internal/jsonscan"
 	"github.com/turnlog/turnlog/internal/piece"
 	"github.com/turnlog/turnlog/journal/event"
 )
 
-// reconcile takes a snapshot of the remote's messages. The journal is not rewritten: what the snapshot
+// Each snapshot that is taken up costs a reading of the turn. So of a remote that streams by snapshots,
+// ever more are skipped, one more for each snapshotSpacing so far. The last before any other message never is.
+const (
+	snapshotSpacing = 32
+	maxSnapshots    = 500 // that are taken up in one run
+)
+
+var errTooManySnapshots = &agent.Failure{Message: fmt.Sprintf("The remote agent sent over %d snapshots between the messages of one run.", maxSnapshots)}
+
+// besideMessages are the events that a pending snapshot need not come before.
+var besideMessages = []agui.Type{agui.MessagesSnapshot, agui.StateSnapshot, agui.StateDelta, agui.StepStarted, agui.StepFinished, agui.Custom}
+
+type snapshots struct {
+	pending              []*agui.Message // the latest one's of this turn, until it is taken up
+	sent, skipped, taken int
+}
+
+func (r *reader) takeSnapshot(messages []*agui.Message) error {
+	s := &r.snapshots
+	s.pending = append([]*agui.Message{}, r.ofThisTurn(messages)...)
+	if s.sent++; s.skipped < s.sent/snapshotSpacing {
+		s.skipped++
+		return nil
+	}
+	return r.reconcile()
+}
+
+// reconcile takes up the pending snapshot. The journal is not rewritten: what the snapshot
 // adds to this turn is written as if it had been streamed, and a note says what else the remote wants back.
-func (r *reader) reconcile(snapshot []*agui.Message) error {
-	messages := r.ofThisTurn(snapshot)
+func (r *reader) reconcile() error {
+	s := &r.snapshots
+	messages := s.pending
+	if messages == nil {
+		return nil
+	}
+	if s.pending, s.skipped, s.taken = nil, 0, s.taken+1; s.taken > maxSnapshots {
+		return errTooManySnapshots
+	}
 	turn, err := r.soFar()
 	if err != nil {
 		return err
