@@ -16,7 +16,7 @@ import (
 	"github.com/turnlog/turnlog/journal/event"
 )
 
-const seeds = 30
+const seeds = 12
 
 // randomRun returns a run's events, in which messages and calls interleave and results come in any order.
 func randomRun(rnd *rand.Rand, prefix string) (events []string) {

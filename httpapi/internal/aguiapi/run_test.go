@@ -1,15 +1,22 @@
 package aguiapi_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
 
+	"github.com/google/uuid"
+
 	"github.com/turnlog/turnlog"
 	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/httpapi/internal/aguiapi"
+	"github.com/turnlog/turnlog/httpapi/internal/stock"
 	"github.com/turnlog/turnlog/internal/agui"
+	"github.com/turnlog/turnlog/internal/piece"
+	"github.com/turnlog/turnlog/journal/event"
 )
 
 const deploying = `assistant: deploy{"target":"staging"}`
@@ -138,6 +145,16 @@ func TestATabThatIsOutOfDateIsPutInOrder(t *testing.T) {
 	r.wantTalk(old.Messages, "user:one", "reasoning:hm", "assistant:so", "user:two", "reasoning:hm", "assistant:so")
 }
 
+func TestAResultThatATabMissedComesBeforeItsActivity(t *testing.T) {
+	c := newRig(t).tab("ag-ui", "t")
+	c.say(call("a", "look", "{}"), `{"type":"TOOL_CALL_END","toolCallId":"a"}`, `{"type":"ACTIVITY_SNAPSHOT","messageId":"p","activityType":"plan","content":{}}`)
+	c.add("go").runUntil(func(e *agui.Event) bool { return e.Type == agui.ActivitySnapshot })
+	c.say(result("a", "seen"), finished, "")
+	c.tab("ag-ui", "t").run()
+	c.run()
+	c.wantTalk(c.Messages, "user:go", "assistant: look{}", "tool:seen", "activity:")
+}
+
 func TestACutHistoryRewindsOnlyOnRequest(t *testing.T) {
 	c := newRig(t).tab("demo", "t")
 	c.send("one")
@@ -150,13 +167,22 @@ func TestACutHistoryRewindsOnlyOnRequest(t *testing.T) {
 }
 
 func TestASnapshotHasTheNewestTurnsThatAClientCanTake(t *testing.T) {
-	r := newRig(t)
-	for i := range 10 {
-		r.tab("demo", "t").send(fmt.Sprint(i, strings.Repeat("x", 500<<10)))
+	t.Parallel()
+	var earlier []*piece.Turn
+	for i := range 3 {
+		input := event.Message{ID: fmt.Sprint(i), Blocks: []event.Block{event.Text("go")}}
+		earlier = append(earlier, &piece.Turn{ID: uuid.New(), Input: input, Pieces: []piece.Piece{{Kind: piece.Text, Text: strings.Repeat("x", 3<<20)}}})
 	}
-	c := r.tab("demo", "t")
-	if c.run(); len(c.Messages) != 16 || c.Messages[0].Role != agui.RoleUser || c.Messages[0].Content[1] != '2' {
-		t.Fatalf("the snapshot has %d messages, from %.20s", len(c.Messages), c.Messages[0].Content)
+	translate := must(must(aguiapi.Read([]byte(`{"threadId":"t"}`))).Translate(&stock.Reply{
+		Cause: stock.Watching, Session: uuid.New(), Earlier: func(yield func(*piece.Turn, error) bool) {
+			for _, turn := range earlier {
+				yield(turn, nil)
+			}
+		},
+	}))
+	frames := must(translate(nil, &piece.Piece{Kind: piece.End, End: &piece.Ending{}}))
+	if len(frames) > 8<<20 || !bytes.Contains(frames[:500], []byte(`"messages":[{"id":"1","role":"user"`)) {
+		t.Fatalf("the run has %d bytes: %.500s", len(frames), frames)
 	}
 }
 

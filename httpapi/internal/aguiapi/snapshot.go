@@ -74,22 +74,31 @@ func (s *snapshot) tell(held []uint64, send func(*agui.Event)) {
 	}
 }
 
-// continues reports whether the messages that a client has of the snapshot are its first, in order. A client posts no activities.
+// continues reports whether the messages that a client has of the snapshot are surely its first, in order.
 func (s *snapshot) continues(held []uint64) bool {
 	places := make(map[uint64]int, len(s.Messages))
-	for _, m := range s.Messages {
-		if m.Role != agui.RoleActivity {
-			places[maphash.Bytes(idSeed, agui.Quote(m.ID))] = len(places)
-		}
+	for i, m := range s.Messages {
+		places[maphash.Bytes(idSeed, agui.Quote(m.ID))] = i
 	}
+	isPosted := func(m *agui.Message) bool { return m.Role != agui.RoleActivity }
 	next := 0
 	for _, id := range held {
-		if place, stays := places[id]; stays {
-			if place != next {
+		if place, stays := places[id]; stays && isPosted(s.Messages[place]) {
+			if place < next || slices.ContainsFunc(s.Messages[next:place], isPosted) {
 				return false
 			}
-			next++
+			next = place + 1
 		}
+	}
+	// A client posts no activities. It may have one before which a result has since been put.
+	hasResult := false
+	for _, m := range s.Messages[next:] {
+		if !isPosted(m) && hasResult {
+			return false
+		} else if isPosted(m) && m.Role != agui.RoleTool {
+			break
+		}
+		hasResult = hasResult || m.Role == agui.RoleTool
 	}
 	return true
 }
