@@ -74,10 +74,11 @@ func (t *teller) add(p *piece.Piece) {
 		into := t.textPart(lane(p.Kind))
 		into.text = append(into.text, p.Text...)
 	case piece.Extra:
-		if p.Extra.Protocol == Protocol {
+		switch p.Extra.Protocol {
+		case Protocol:
 			t.verbatim = true
 			t.addChunk(objectOf(p.Extra.Data))
-		} else if p.Extra.Protocol == agui.Protocol {
+		case agui.Protocol:
 			t.addAGUI(p.Extra, p.Transient)
 		}
 	case piece.Begun:

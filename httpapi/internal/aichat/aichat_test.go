@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -42,6 +41,9 @@ func TestEditAndRegenerate(t *testing.T) {
 		t.Error("an edit that changes nothing ran again")
 	}
 	c.send("two")
+	c.cutAfter("u2")["parts"] = text("second")
+	c.post(object{"messageId": "u2"})
+	c.agrees()
 	c.cutAfter("u1")
 	if c.post(object{"trigger": "regenerate-message"}); c.answer.ID == first {
 		t.Error("a regeneration did not run")
@@ -185,9 +187,8 @@ func TestAUsersMessageComesBackWhole(t *testing.T) {
 	}})
 	_, history := c.history()
 	file := history[2]["parts"].([]any)[3].(object)
-	response := must(c.server.Client().Get(file["url"].(string)))
-	defer response.Body.Close()
-	if content := must(io.ReadAll(response.Body)); string(content) != "pixels" {
+	path, isAbsolute := strings.CutPrefix(file["url"].(string), c.server.URL)
+	if _, content := c.server.call("GET", path, ""); !isAbsolute || content != "pixels" {
 		t.Errorf("%s gave %q", file["url"], content)
 	}
 	file["url"] = c.earlier[2]["parts"].([]any)[3].(object)["url"]
@@ -236,6 +237,20 @@ func TestOldMessagesHaveNoLimits(t *testing.T) {
 	deep := `{"parts":` + strings.Repeat("[", 100) + strings.Repeat("]", 100) + `},`
 	c.read(c.server.do("POST", "/v1/chat/a", "\ufeff"+strings.Replace(longChat("c", 6000), `[`, `[`+deep, 1))) //nolint:bodyclose // read closes it
 	c.expect("hi", "stop")
+}
+
+func BenchmarkRead(b *testing.B) {
+	body := []byte(longChat("c", 2000))
+	b.Run("json.Valid", func(b *testing.B) {
+		for b.Loop() {
+			json.Valid(body)
+		}
+	})
+	b.Run("Read", func(b *testing.B) {
+		for b.Loop() {
+			must(aichat.Read(body))
+		}
+	})
 }
 
 func FuzzRead(f *testing.F) {
