@@ -1,6 +1,10 @@
 package aisdk
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/turnlog/turnlog/internal/jsonscan"
+)
 
 // maxAnswers is well above the gates that a turn can have open.
 const maxAnswers = 1024
@@ -31,10 +35,10 @@ func Answers(parts []Object) (answers []Answer) {
 		if p.Is("providerExecuted") && p.Text("state") != approvalResponded {
 			continue
 		}
-		switch approval := objectOf(p.Get("approval")); p.Text("state") {
+		switch approval, _ := postedObject(p.Get("approval")); p.Text("state") {
 		case approvalResponded:
 			a.ApprovalID, a.Approved, a.Reason = approval.Text("id"), approval.Is("approved"), approval.Text("reason")
-			a.IsQuestion = objectOf(approval.Get("descriptor")).Get("question") != nil
+			a.IsQuestion = jsonscan.Get(approval.Get("descriptor"), "question") != nil
 			if a.ApprovalID == "" {
 				continue
 			}

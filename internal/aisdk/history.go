@@ -141,7 +141,10 @@ func (p Posted) Input(file func(url, mediaType, name string) (event.Block, error
 		if index == MaxPostedParts {
 			return nil, fmt.Errorf("a message must have at most %d parts", MaxPostedParts)
 		}
-		part := objectOf(data)
+		part, whole := postedObject(data)
+		if !whole {
+			return nil, fmt.Errorf("a part must have at most %d fields", maxPartFields)
+		}
 		switch block, rest, err := blockOf(part, file); {
 		case errors.Is(err, ErrNoBlock):
 			keep(part)

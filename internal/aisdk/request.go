@@ -14,6 +14,12 @@ const (
 	roleAssistant = "assistant"
 )
 
+// The most members of a body, and of a part of its last message.
+const (
+	maxFields     = 1000
+	maxPartFields = 32
+)
+
 // Request is what Turnlog takes from the body that a client posts. It shares memory with that body.
 type Request struct {
 	ChatID     string
@@ -36,22 +42,47 @@ type Posted struct {
 // List returns a copy of the message's parts, so that a stream does not hold the whole body.
 func (p Posted) List() (parts []Object) {
 	for data := range jsonscan.Items(bytes.Clone(p.Parts)) {
-		if parts = append(parts, objectOf(data)); len(parts) == 2*MaxParts { // No message of ours has so many.
+		part, _ := postedObject(data)
+		if parts = append(parts, part); len(parts) == 2*MaxParts { // No message of ours has so many.
 			break
 		}
 	}
 	return parts
 }
 
+// postedObject is objectOf for what a client has sent. It stops at maxPartFields.
+func postedObject(data []byte) (o Object, whole bool) {
+	for key, value := range jsonscan.Members(data) {
+		if len(o) == maxPartFields {
+			return o, false
+		}
+		o = append(o, member{jsonscan.Unquote(key), value})
+	}
+	return o, true
+}
+
 // ReadRequest takes valid JSON, and only skims the messages before the last.
 // Its errors are for the client, and quote nothing of the body.
-func ReadRequest(body []byte) (Request, error) {
-	if !isObject(bytes.TrimSpace(body)) {
-		return Request{}, errors.New("the body must be a JSON object")
+func ReadRequest(body []byte) (r Request, err error) {
+	c := jsonscan.NewCursor(body)
+	if !c.Enter('{') {
+		return r, errors.New("the body must be a JSON object")
 	}
-	fields := objectOf(body)
-	r := Request{ChatID: fields.Text("id"), MessageID: fields.Text("messageId")}
-	if r.ChatID == "" {
+	var fields Object
+	var last skimmed
+	for key := c.Next(); key != nil; key = c.Next() {
+		if name := jsonscan.Unquote(key); name == "messages" && c.Enter('[') {
+			last, r.PreviousID = skimList(c)
+		} else if fields = append(fields, member{name, c.Next()}); len(fields) > maxFields {
+			return r, fmt.Errorf("the body must have at most %d fields", maxFields)
+		}
+	}
+	if !last.isObject { // The SDK's manual has applications send the last message alone.
+		last, _ = skim(jsonscan.NewCursor(fields.Get("message")))
+		fields = fields.without("message")
+	}
+
+	if r.ChatID, r.MessageID = fields.Text("id"), fields.Text("messageId"); r.ChatID == "" {
 		return r, errors.New("id must be the chat's id, a string that is not empty")
 	}
 	switch trigger := fields.Get("trigger"); {
@@ -60,32 +91,59 @@ func ReadRequest(body []byte) (Request, error) {
 	case !isNull(trigger) && jsonscan.Unquote(trigger) != "submit-message":
 		return r, errors.New("trigger must be submit-message or regenerate-message")
 	}
-
-	var previous, last []byte
-	for message := range jsonscan.Items(fields.Get("messages")) {
-		if isFromUser(last) {
-			previous = last
-		}
-		last = message
-	}
-	if last == nil { // The SDK's manual has applications send the last message alone.
-		last, fields = fields.Get("message"), fields.without("message")
-	}
-	r.PreviousID, r.Extra = objectOf(previous).Text("id"), fields.without("id", "messages", "trigger", "messageId")
-	var err error
-	r.Last, err = readPosted(last)
+	r.Extra = fields.without("id", "messages", "trigger", "messageId")
+	r.Last, err = last.posted()
 	return r, err
 }
 
-func readPosted(data []byte) (Posted, error) {
-	message := objectOf(data)
-	role := message.Text("role")
-	p := Posted{ID: message.Text("id"), FromUser: role == roleUser, Parts: message.Get("parts")}
-	if metadata := message.Get("metadata"); !isNull(metadata) {
-		p.Metadata = metadata
+// skimmed is where a message's members lie.
+type skimmed struct {
+	isObject                  bool
+	id, role, metadata, parts []byte
+}
+
+func skimList(c *jsonscan.Cursor) (last skimmed, previousUser string) {
+	var quotedID []byte
+	for {
+		message, more := skim(c)
+		if !more {
+			return last, jsonscan.Unquote(quotedID)
+		}
+		if string(last.role) == `"`+roleUser+`"` {
+			quotedID = last.id
+		}
+		last = message
+	}
+}
+
+// skim passes the next value, and reports whether there was one.
+func skim(c *jsonscan.Cursor) (m skimmed, more bool) {
+	if m.isObject = c.Enter('{'); !m.isObject {
+		return m, c.Next() != nil
+	}
+	for key := c.Next(); key != nil; key = c.Next() {
+		switch value := c.Next(); string(key) {
+		case `"id"`:
+			m.id = value
+		case `"role"`:
+			m.role = value
+		case `"metadata"`:
+			m.metadata = value
+		case `"parts"`:
+			m.parts = value
+		}
+	}
+	return m, true
+}
+
+func (m skimmed) posted() (Posted, error) {
+	role := jsonscan.Unquote(m.role)
+	p := Posted{ID: jsonscan.Unquote(m.id), FromUser: role == roleUser, Parts: m.parts}
+	if !isNull(m.metadata) {
+		p.Metadata = m.metadata
 	}
 	switch {
-	case !isObject(data):
+	case !m.isObject:
 		return p, errors.New("messages must be an array that ends with a message")
 	case role != roleUser && role != roleAssistant:
 		return p, fmt.Errorf("the last message's role must be %s or %s", roleUser, roleAssistant)
@@ -95,14 +153,4 @@ func readPosted(data []byte) (Posted, error) {
 		return p, errors.New("the last message's parts must be an array, as in version 5 and later of the AI SDK")
 	}
 	return p, nil
-}
-
-// isFromUser reads no further than the role, which clients put early.
-func isFromUser(message []byte) bool {
-	for key, value := range jsonscan.Members(message) {
-		if string(key) == `"role"` {
-			return string(value) == `"`+roleUser+`"`
-		}
-	}
-	return false
 }

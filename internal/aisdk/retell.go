@@ -106,7 +106,8 @@ func (p *part) inputDelta(text []byte) []Object {
 
 // progress tells what has become of a call since its input, to a client that has its part as had.
 func (p *part) progress(had Object) (chunks []Object) {
-	approval, hadApproval := p.approval(), objectOf(had.Get("approval"))
+	approval := p.approval()
+	hadApproval, _ := postedObject(had.Get("approval"))
 	answeredOtherwise := approval.Get("approved") != nil &&
 		(!bytes.Equal(approval.Get("approved"), hadApproval.Get("approved")) || approval.Text("reason") != hadApproval.Text("reason"))
 	answeredByOutput := strings.HasPrefix(had.Text("state"), "output-") && strings.HasPrefix(p.state(), "approval-")

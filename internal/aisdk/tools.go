@@ -21,7 +21,7 @@ func ReadTools(value []byte) []event.ClientTool {
 	}
 	tools := []event.ClientTool{}
 	for name, described := range jsonscan.Members(bytes.Clone(value)) {
-		tool := objectOf(described)
+		tool, _ := postedObject(described)
 		if !isObject(tool.Get("parameters")) {
 			return nil
 		}

@@ -53,6 +53,14 @@ func TestEditAndRegenerate(t *testing.T) {
 	c.post(object{"messageId": "u1"})
 	c.expect("three", "stop")
 	c.agrees()
+
+	c.send("four")
+	c.cutAfter("u3")["id"] = "as assistant-ui edits"
+	c.read(c.server.do("POST", "/v1/chat/a?rewind=1", c.body(nil))) //nolint:bodyclose // read closes it
+	c.agrees()
+	c.earlier, c.answer = append(c.messages(), object{"id": "alone", "role": "user", "parts": text("five")}), nil
+	c.post(object{"messages": nil, "message": c.earlier[len(c.earlier)-1]})
+	c.agrees()
 }
 
 func TestResumeAndStop(t *testing.T) {
@@ -213,6 +221,8 @@ func TestBadRequests(t *testing.T) {
 		parts(`{"type":"file"}`): "url must be a string",
 		parts(`{"type":"file","url":"data:image/png;base64,!"}`):      "data URL",
 		parts(strings.Repeat(`{"type":"x"},`, 1000) + `{"type":"x"}`): "at most 1000 parts",
+		parts(`{` + strings.Repeat(`"a":1,`, 32) + `"type":"x"}`):     "at most 32 fields",
+		`{` + strings.Repeat(`"a":1,`, 1000) + `"id":"c"}`:            "at most 1000 fields",
 	} {
 		if status, reply := c.server.call("POST", "/v1/chat/a", body); status != http.StatusBadRequest || !strings.Contains(reply, want) {
 			t.Errorf("%.80s: status %d, %s; want %q", body, status, reply, want)
