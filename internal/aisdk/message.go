@@ -16,6 +16,8 @@ type Message struct {
 	metadata []byte
 	parts    []*part
 	step     int // where the parts after the last step-start begin
+	// unseen counts the step-starts at the end that a client does not have yet: it takes them over with the next change.
+	unseen int
 
 	open map[partKey]*part // texts and reasonings that have not ended
 	data map[partKey]*part // data parts that have an id
@@ -47,6 +49,9 @@ var errNoStart = errors.New("a chunk continues a part that has not been started"
 func (m *Message) Add(chunk Object) error {
 	kind := chunk.Type()
 	of, event, _ := strings.Cut(kind, "-")
+	if m.isChangedBy(kind, chunk) {
+		m.unseen = 0
+	}
 	switch {
 	case of == toolKind:
 		return m.addToCall(kind, chunk)
@@ -58,7 +63,7 @@ func (m *Message) Add(chunk Object) error {
 		return m.addToText(partKey{of, chunk.Text("id")}, event, chunk)
 	case kind == "start-step":
 		m.push(stepStart, "", New(stepStart))
-		m.step = len(m.parts)
+		m.step, m.unseen = len(m.parts), m.unseen+1
 	case kind == "reset-step":
 		for _, p := range m.parts[m.step:] {
 			if key := (partKey{p.kind, p.id}); m.data[key] == p {
@@ -73,6 +78,21 @@ func (m *Message) Add(chunk Object) error {
 	}
 	return nil
 }
+
+func (m *Message) isChangedBy(kind string, chunk Object) bool {
+	switch kind {
+	case "start-step", "finish-step", "abort", "error":
+		return false
+	case "reset-step":
+		return m.step < len(m.parts)
+	case "start", "finish", "message-metadata":
+		return !isNull(chunk.Get("messageMetadata")) || kind == "start" && chunk.Get("messageId") != nil
+	}
+	return !strings.HasPrefix(kind, dataPrefix) || !chunk.Is("transient")
+}
+
+// seen are the parts that a client has.
+func (m *Message) seen() []*part { return m.parts[:len(m.parts)-m.unseen] }
 
 // wholeParts are the chunks that are a part as they come, with the members that it takes.
 var wholeParts = map[string][]string{
@@ -169,12 +189,12 @@ func (m *Message) Closing(why string) (chunks []Object) {
 }
 
 // Empty reports whether the message has no parts.
-func (m *Message) Empty() bool { return len(m.parts) == 0 }
+func (m *Message) Empty() bool { return len(m.seen()) == 0 }
 
 // Object returns the message as a UIMessage.
 func (m *Message) Object() Object {
-	parts := make([]Object, len(m.parts))
-	for i, p := range m.parts {
+	parts := make([]Object, len(m.seen()))
+	for i, p := range m.seen() {
 		switch parts[i] = p.Object; {
 		case p.kind == textKind, p.kind == reasoningKind:
 			parts[i] = slices.Clone(p.Object).WithText("text", string(p.text))

@@ -51,6 +51,13 @@ var assembled = map[string]struct{ chunks, message string }{
  "approval":{"id":"A","requestReason":"much","signature":"s","inputSchemaInput":null,"approved":true,"reason":"ok"},
  "callProviderMetadata":{"p":{"n":1}},"resultProviderMetadata":{"p":{"n":2}}},{"type":"step-start"}]}`},
 
+	"a step shows once something follows it": {`
+{"type":"start-step"}
+{"type":"message-metadata","messageMetadata":1}
+{"type":"start-step"}
+{"type":"finish-step"}
+{"type":"finish"}`, `{"metadata":1,"parts":[{"type":"step-start"}]}`},
+
 	"a call's id is used again in the next step": {`
 {"type":"tool-input-error","toolCallId":"c","toolName":"a","input":"{","errorText":"bad"}
 {"type":"start-step"}

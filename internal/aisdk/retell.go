@@ -35,8 +35,10 @@ func (m *Message) retell(had []Object) (chunks []Object) {
 			chunks = append(chunks, p.Object)
 		}
 	}
-	for _, p := range m.parts[from:] {
-		chunks = append(chunks, p.chunks()...)
+	for i := from; i < len(m.parts); i++ {
+		if chunks = append(chunks, m.parts[i].chunks()...); m.parts[i].kind == stepStart && i == len(m.seen())-1 {
+			chunks = append(chunks, New("start").WithText("messageId", m.ID)) // It changes nothing, and has the client take the step over.
+		}
 	}
 	return chunks
 }

@@ -51,7 +51,7 @@ func (s *Stream) Append(buf []byte, p *piece.Piece) ([]byte, error) {
 		chunks = nil
 	case !wasLive:
 		chunks = slices.Concat([]Object{New("start").WithText("messageId", t.ID).With("messageMetadata", t.metadata)}, t.retell(s.Had))
-		s.Stale, s.Had = s.Stale && len(t.parts) <= len(s.Had), nil
+		s.Stale, s.Had = s.Stale && len(t.seen()) <= len(s.Had), nil
 	default:
 		s.Stale = s.Stale && len(chunks) == 0
 	}

@@ -72,7 +72,7 @@ func (t *teller) add(p *piece.Piece) {
 		t.verbatim, t.finishReason, t.stepDone = false, "", true
 	case piece.Text, piece.Thinking:
 		into := t.textPart(lane(p.Kind))
-		into.text = append(into.text, p.Text...)
+		into.text, t.unseen = append(into.text, p.Text...), 0
 	case piece.Extra:
 		switch p.Extra.Protocol {
 		case Protocol:

@@ -106,6 +106,21 @@ func TestARouteOfOneStepGoesOnWhenTheClientAsks(t *testing.T) {
 	c.agrees()
 }
 
+func TestAnEmptyLastStepIsNotPostedForEver(t *testing.T) {
+	c, app := remoteChat(t, `{"type":"start-step"}
+{"type":"tool-input-available","toolCallId":"a","toolName":"weather","input":{}}
+{"type":"tool-output-available","toolCallId":"a","output":"sunny"}
+{"type":"start-step"}
+{"type":"finish"}`)
+	c.send("go")
+	if c.agrees(); len(c.parts()) != 2 {
+		t.Errorf("the client has %s", encode(c.parts()))
+	}
+	if c.post(nil); c.ending != "interrupted" || len(app.posts()) != 1 {
+		t.Errorf("the reply ended with %q, after %d posts", c.ending, len(app.posts()))
+	}
+}
+
 func TestLargePartsComeBackWhole(t *testing.T) {
 	large := strings.Repeat("é\\n", 230_000) // more than a step holds
 	c, app := remoteChat(t, `{"type":"file","mediaType":"image/png","url":"data:,`+large+`"}
