@@ -53,10 +53,10 @@ var assembled = map[string]struct{ chunks, message string }{
 
 	"a step shows once something follows it": {`
 {"type":"start-step"}
-{"type":"message-metadata","messageMetadata":1}
+{"type":"message-metadata","messageMetadata":{}}
 {"type":"start-step"}
 {"type":"finish-step"}
-{"type":"finish"}`, `{"metadata":1,"parts":[{"type":"step-start"}]}`},
+{"type":"finish"}`, `{"metadata":{},"parts":[{"type":"step-start"}]}`},
 
 	"a call's id is used again in the next step": {`
 {"type":"tool-input-error","toolCallId":"c","toolName":"a","input":"{","errorText":"bad"}
@@ -139,7 +139,7 @@ func TestACopyIsBroughtUpToDate(t *testing.T) {
 	} {
 		client, _ := assemble(tc.had)
 		server, _ := assemble(tc.now)
-		client.open = nil
+		client.parts, client.unseen, client.open = client.seen(), 0, nil
 		for _, chunk := range server.retell(Posted{Parts: client.Object().Get("parts")}.List()) {
 			if err := client.Add(chunk); err != nil {
 				t.Fatalf("%s: %v", name, err)
