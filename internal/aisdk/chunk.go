@@ -111,10 +111,11 @@ func checked(chunk Object) (Object, error) {
 	return chunk, nil
 }
 
-// Delta is a chunk that adds to a text or to reasoning, and has nothing else. Its members are still in their quotes.
+// Delta is a chunk that adds to a text or to reasoning. Its members are still JSON.
 type Delta struct {
 	Reasoning bool
 	ID, Text  []byte
+	Metadata  []byte // the provider's, if it has any; not checked
 }
 
 // ReadDelta is the quick way for the chunk that nearly every token is. It takes valid JSON, and allocates nothing.
@@ -128,6 +129,8 @@ func ReadDelta(data []byte) (d Delta, ok bool) {
 			d.ID = value
 		case `"delta"`:
 			d.Text = value
+		case `"providerMetadata"`:
+			d.Metadata = value
 		default:
 			return d, false
 		}

@@ -48,6 +48,7 @@ type Recorder struct {
 // laneState is the text, or the reasoning, that the turn's deltas go to.
 type laneState struct {
 	quotedID []byte // as the remote spells it; empty once it has ended
+	metadata []byte // what its last delta brought, which some providers repeat with each
 	pieces   jsonscan.Pieces
 }
 
@@ -72,7 +73,7 @@ func (r *Recorder) Add(data []byte) (ended bool, err error) {
 		if delta.Reasoning {
 			l = lane(piece.Thinking)
 		}
-		if bytes.Equal(delta.ID, r.lanes[l].quotedID) {
+		if bytes.Equal(delta.ID, r.lanes[l].quotedID) && (isNull(delta.Metadata) || bytes.Equal(delta.Metadata, r.lanes[l].metadata)) {
 			r.write(l, delta.Text)
 			return false, nil
 		}
@@ -172,7 +173,7 @@ func (r *Recorder) assemble(chunk Object) error {
 	return nil
 }
 
-// addDelta takes one that brings metadata, or goes to another part than the last did. It is kept without its text.
+// addDelta takes one that brings new metadata, or goes to another part than the last did. It is kept without its text.
 func (r *Recorder) addDelta(chunk Object) error {
 	text := chunk.Get("delta")
 	chunk = chunk.WithText("delta", "")
@@ -184,7 +185,8 @@ func (r *Recorder) addDelta(chunk Object) error {
 	if switches {
 		r.lanes[l] = laneState{quotedID: chunk.Get("id")}
 	}
-	if switches || chunk.Get("providerMetadata") != nil {
+	if metadata := chunk.Get("providerMetadata"); switches || metadata != nil {
+		r.lanes[l].metadata = metadata
 		if err := r.keep(chunk); err != nil {
 			return err
 		}

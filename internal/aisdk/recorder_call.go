@@ -77,7 +77,7 @@ func (r *Recorder) dropCalls() error {
 	for _, call := range r.turn.Calls() {
 		if p := r.message.findCall(call.ID); !call.Finished && (p == nil || p.settled()) {
 			result := agent.Result{Text: "The remote agent withdrew the call.", IsError: true}
-			if err := r.finish(call.ID, result, New("finish-step")); err != nil {
+			if err := r.finish(call.ID, result, New("finish-step")); err != nil { // That chunk changes no part.
 				return err
 			}
 		}

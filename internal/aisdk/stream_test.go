@@ -177,9 +177,11 @@ func (quietTurn) Text(string) {}
 func TestATokenCostsOnlyItsText(t *testing.T) {
 	recorder := NewRecorder(quietTurn{newPieceTurn()}, &piece.Turn{})
 	_, _ = recorder.Add([]byte(`{"type":"text-start","id":"0"}`))
-	delta := []byte(`{"type":"text-delta","id":"0","delta":"a word\n"}`)
-	if n := testing.AllocsPerRun(100, func() { _, _ = recorder.Add(delta) }); n != 1 {
-		t.Errorf("reading a delta allocates %v times", n)
+	for _, more := range []string{"", `,"providerMetadata":null`, `,"providerMetadata":{"openai":{"itemId":"1"}}`} {
+		delta := []byte(`{"type":"text-delta","id":"0","delta":"a word\n"` + more + `}`)
+		if n := testing.AllocsPerRun(100, func() { _, _ = recorder.Add(delta) }); n != 1 {
+			t.Errorf("reading %s allocates %v times", delta, n)
+		}
 	}
 
 	var stream Stream
