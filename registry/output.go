@@ -2,25 +2,16 @@ package registry
 
 import (
 	"encoding/json"
-	"errors"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/internal/transcript"
 	"github.com/turnlog/turnlog/internal/turns"
-	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/reader"
 	"github.com/turnlog/turnlog/sse"
 )
-
-// saveDelay is the most text that a crash can cost.
-const saveDelay = time.Second
-
-// saveBeat is the grid on which all sessions' saves fall, so that they share commits.
-const saveBeat = 100 * time.Millisecond
 
 // output streams what a turn's agent writes, and stores it step by step.
 // Its exported methods take the session's lock, and the others need it held.
@@ -29,7 +20,8 @@ type output struct {
 	step        *step
 	usage       event.Usage
 	lastMessage *event.Message // of the last stored step
-	uncounted   atomic.Int64   // bytes written since the agent last reported tokens
+	bypass      bypass
+	uncounted   atomic.Int64 // bytes written since the agent last reported tokens
 }
 
 func (o *output) Text(chunk string)     { o.write(event.TextBlock, chunk) }
@@ -39,20 +31,21 @@ func (o *output) write(kind event.BlockType, text string) {
 	o.uncounted.Add(int64(len(text)))
 	for text = strings.ToValidUTF8(text, "\ufffd"); text != ""; {
 		piece, size := event.Fit(text, maxPieceBytes)
-		err := o.turn.do(func() error {
-			if err := o.makeRoom(size); err != nil {
-				return err
-			}
-			o.step.write(kind, piece, size)
-			o.live().Block(o.turn.session.tip, textBlock(kind, piece))
-			o.saveSoon()
-			return nil
-		})
-		if err != nil {
+		if !o.bypass.take(kind, piece, size) && o.turn.do(func() error { return o.addText(kind, piece, size) }) != nil {
 			return
 		}
 		text = text[len(piece):]
 	}
+}
+
+func (o *output) addText(kind event.BlockType, text string, size int) error {
+	if err := o.makeRoom(size); err != nil {
+		return err
+	}
+	o.step.write(kind, text, size)
+	o.live().Block(o.turn.session.tip, textBlock(kind, text))
+	o.saveSoon()
+	return nil
 }
 
 func (o *output) Usage(usage event.Usage) {
@@ -143,23 +136,6 @@ func (o *output) store(events ...event.Event) error {
 	}
 	saved()
 	return nil
-}
-
-// saveSoon makes sure that the step is saved within saveDelay.
-func (o *output) saveSoon() {
-	st := o.step
-	if st.saveTimer != nil {
-		return
-	}
-	st.saveTimer = time.AfterFunc(saveDelay-time.Duration(time.Now().UnixNano())%saveBeat, func() {
-		_ = o.turn.do(func() error { // If this fails, the step's next commit has the text.
-			err := o.store()
-			if !errors.Is(err, journal.ErrFull) { // Then do tries again, and no other save may join it.
-				st.saveTimer = nil
-			}
-			return err
-		})
-	})
 }
 
 // live begins what subscribers see of the step, when it is first needed.

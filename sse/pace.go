@@ -7,7 +7,7 @@ import (
 
 const (
 	// beat is the longest that a piece of text waits for others.
-	beat = 2 * time.Millisecond
+	beat = time.Millisecond
 	// beatItems are as many of one step as are worth a write at once.
 	beatItems = 128
 )

@@ -64,7 +64,8 @@ func (s *sender) pump(fill filler) (wait <-chan struct{}, open bool, err error) 
 }
 
 // writeLarge holds one piece at a time, so that is all that a client who stalls can keep in memory.
-func (s *sender) writeLarge(content iter.Seq2[[]byte, error], end string) (taken bool, err error) {
+// It has a copy of the sender, so that the loop does not move every subscriber's to the heap.
+func (s sender) writeLarge(content iter.Seq2[[]byte, error], end string) (taken bool, err error) {
 	for piece, err := range content {
 		if err != nil {
 			return false, err

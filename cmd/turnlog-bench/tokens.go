@@ -67,15 +67,15 @@ func (b *build) relayMeter(name string, from *source, start startRelay) meter {
 			return 0, err
 		}
 		answers := b.scaled(answersAtOnce)
-		memoryBefore, err := anonymousBytes(via.pids[0])
-		if err != nil {
-			return 0, err
-		}
-		if _, err := from.stream(via, answers, b.seconds(1)); err != nil { // Node compiles what is hot.
+		// A tenth of the answers at ten times the pace has Node compile what is hot, and pays what a server pays only once.
+		few := answers / 10
+		_, err = from.stream(via, max(few, 1), b.seconds(1), tokenPause/10)
+		memoryBefore, memoryErr := anonymousBytes(via.pids[0])
+		if err := errors.Join(err, memoryErr); err != nil {
 			return 0, err
 		}
 		cpuBefore, beforeErr := cpuTime(via.pids)
-		got, err := from.stream(via, answers, b.seconds(answerSeconds))
+		got, err := from.stream(via, answers, b.seconds(answerSeconds), tokenPause)
 		cpuAfter, afterErr := cpuTime(via.pids)
 		memory, memoryErr := anonymousBytes(via.pids[0])
 		if err := errors.Join(beforeErr, err, afterErr, memoryErr); err != nil {
@@ -83,7 +83,7 @@ func (b *build) relayMeter(name string, from *source, start startRelay) meter {
 		}
 		b.record(name+p50End, "ms", got.delays.Percentile(50))
 		b.record(name+p99End, "ms", got.delays.Percentile(99))
-		b.record(name+memoryEnd, "KB", (memory-memoryBefore)/float64(answers)/1000)
+		b.record(name+memoryEnd, "KB", (memory-memoryBefore)/float64(answers-few)/1000)
 		return (cpuAfter - cpuBefore).Seconds() * 1e6 / float64(len(got.delays.Latencies)), nil
 	}}
 }
@@ -97,7 +97,7 @@ func (b *build) answersHeld() (plan, error) {
 		for err == nil && tooMany-held > answerStep {
 			var got streamed
 			answers := (held + tooMany) / 2
-			got, err = from.stream(via, b.scaled(answers), b.seconds(3))
+			got, err = from.stream(via, b.scaled(answers), b.seconds(3), tokenPause)
 			if got.lateness.Percentile(99) <= float64(heldDelay.Milliseconds()) {
 				held = answers
 			} else {

@@ -49,7 +49,7 @@ func frames(data ...string) string { return "data: " + strings.Join(data, "\n\nd
 type source struct {
 	route, modelURL string
 	epoch           time.Time
-	tokens          atomic.Int64 // in each answer
+	tokens, pause   atomic.Int64 // of each answer
 }
 
 func (b *bench) startSource() *source {
@@ -68,7 +68,7 @@ func (s *source) speak(in spelling) http.HandlerFunc {
 		w.Header().Set("Content-Type", "text/event-stream")
 		control, frame, start := http.NewResponseController(w), []byte(in.start), time.Now()
 		for i := range s.tokens.Load() {
-			time.Sleep(time.Until(start.Add(time.Duration(i) * tokenPause)))
+			time.Sleep(time.Until(start.Add(time.Duration(i * s.pause.Load()))))
 			frame = strconv.AppendInt(append(append(frame, in.beforeToken...), tokenMark), time.Since(s.epoch).Microseconds(), 10)
 			frame = append(append(frame, ' '), in.afterToken...)
 			if _, err := w.Write(frame); err != nil || control.Flush() != nil {
@@ -87,9 +87,10 @@ type streamed struct {
 }
 
 // stream reads answers of a length through a relay. They begin one after another, within a tenth of that length.
-func (s *source) stream(via *tokenRelay, answers int, length time.Duration) (streamed, error) {
-	tokens := max(int(length/tokenPause), 1)
+func (s *source) stream(via *tokenRelay, answers int, length, pause time.Duration) (streamed, error) {
+	tokens := max(int(length/pause), 1)
 	s.tokens.Store(int64(tokens))
+	s.pause.Store(int64(pause))
 	delays, lateness := make([]time.Duration, answers*tokens), make([]time.Duration, answers*tokens)
 	err := load.InParallel(answers, answers, func(i int) error {
 		time.Sleep(length / 10 * time.Duration(i) / time.Duration(answers))
@@ -117,7 +118,7 @@ func (s *source) read(body io.Reader, delays, lateness []time.Duration) error {
 			if last = written; count == 0 {
 				first = written
 			}
-			delays[count], lateness[count] = now-written, now-first-time.Duration(count)*tokenPause
+			delays[count], lateness[count] = now-written, now-first-time.Duration(count)*time.Duration(s.pause.Load())
 			count++
 		}
 	}
