@@ -115,6 +115,18 @@ func TestAGateEndsTheStreamAndItsAnswerGoesOn(t *testing.T) {
 	equal(t, "changes of the tools", strings.Count(c.do(c.session().get("/journal"), "").body, "SessionUpdated"), 1)
 }
 
+func TestManyParkedChatsShowTheirGatesStraightAfterAStart(t *testing.T) {
+	const chats = 40
+	s := start(t, setup{})
+	for i := range chats {
+		s.whole("POST /v1/chat/demo", strings.NewReplacer("TEXT", "/tool", "shared", fmt.Sprint(i)).Replace(stockBodies["POST /v1/chat/{agent}"])).is(200)
+	}
+	s = s.restart(setup{})
+	for i := range chats {
+		contains(t, s.whole(fmt.Sprint("GET /v1/chat/demo/", i), "").body, "approval-requested")
+	}
+}
+
 func TestANewMessageDeniesTheGatesInItsWay(t *testing.T) {
 	c := startPlain(t, setup{}, "demo")
 	c.post(message("m1", "/ask"))

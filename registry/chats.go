@@ -2,6 +2,7 @@ package registry
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"iter"
 	"slices"
@@ -93,6 +94,7 @@ func (c chatSessions) Last(id uuid.UUID) (last *chats.Input, ended time.Time, er
 	if err != nil {
 		return nil, ended, err
 	}
+	c.takeUp(id)
 	start := state.OpenTurn
 	if start == 0 {
 		_, err = c.registry.journal.ScanBack(reader.Stream(id), head.Tip+1, func(r journal.Record) bool {
@@ -119,7 +121,15 @@ func (c chatSessions) Replay(id uuid.UUID, before uint64) iter.Seq2[*piece.Turn,
 		past.Before = before
 		return past.Pieces(nil)
 	}
+	c.takeUp(id)
 	c.registry.mu.RLock()
 	defer c.registry.mu.RUnlock()
 	return cmp.Or(c.registry.sessions[id], c.stored(id)).replay()
+}
+
+// takeUp brings a turn that is parked at a gate into memory, with its running step, if the start has yet to. If that fails, only the step is missing.
+func (c chatSessions) takeUp(id uuid.UUID) {
+	if _, state, err := c.registry.reader.State(id); err == nil && len(state.Gates) > 0 && !c.registry.Live(id) {
+		_ = c.registry.with(context.Background(), id, (*session).load)
+	}
 }
