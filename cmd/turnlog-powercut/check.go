@@ -23,7 +23,7 @@ var errBroken = errors.New("a promise is broken")
 
 // tryCut builds one disk that a cut could leave, and checks it. A disk that fails is kept.
 func (w *world) tryCut(r *recording, random *rand.Rand) error {
-	count := random.IntN(len(r.steps) + 1)
+	count := min(random.IntN(len(r.steps)*11/10+1), len(r.steps)) // Some come after the program's end, when all must be durable.
 	d := r.cut(count, newFaults(random).mangle)
 	dir, err := os.MkdirTemp(filepath.Dir(w.root), "disk-")
 	if err != nil {
