@@ -28,6 +28,7 @@ type sink interface {
 type follower struct {
 	hub   *Hub
 	topic *topic
+	woken chan struct{}
 
 	next         uint64 // the first record that it has not passed
 	joined       uint64 // the tip when it came; later records are live
@@ -48,7 +49,7 @@ type follower struct {
 func (f *follower) start(cursor Cursor) error {
 	// The step is taken before the tip, so any other step is wholly new to this client.
 	step := f.topic.runningStep()
-	_, commits := f.topic.nextChange()
+	_, commits := f.topic.nextChange(&f.woken)
 	head, err := f.hub.journal.Head(f.topic.stream)
 	if err != nil {
 		return err
@@ -101,7 +102,7 @@ func (f *follower) fillFrames(b *batch) (wait <-chan struct{}, err error) {
 
 // advance moves on until out is full, or else until there is no more, and then wait tells of the next change.
 func (f *follower) advance(out sink) (wait <-chan struct{}, err error) {
-	wait, commits := f.topic.nextChange() // before reading, so that no change falls in between
+	wait, commits := f.topic.nextChange(&f.woken) // before reading, so that no change falls in between
 	for room := true; room && err == nil; {
 		switch {
 		case f.missedStep.seq != 0:

@@ -78,8 +78,11 @@ type topic struct {
 	commits uint64 // of the stream, since the topic began
 	isDue   bool   // the pacer is to wake it
 	step    *LiveStep
-	kept    []*LiveStep   // that have ended, oldest first
-	changed chan struct{} // nil while nobody waits, so that a writer's cost does not grow with its readers
+	kept    []*LiveStep // that have ended, oldest first
+
+	// These are nil while nobody waits, and a writer's cost does not grow with its readers.
+	first   chan struct{} // of one subscriber
+	changed chan struct{} // of all others
 }
 
 func (h *Hub) join(stream journal.Stream) *topic {
@@ -108,9 +111,13 @@ func (h *Hub) leave(t *topic) {
 func (t *topic) change(fn func()) {
 	t.mu.Lock()
 	fn()
-	changed := t.changed
-	t.changed, t.isDue = nil, false
+	first, changed := t.first, t.changed
+	t.first, t.changed, t.isDue = nil, nil, false
 	t.mu.Unlock()
+	select {
+	case first <- struct{}{}:
+	default:
+	}
 	if changed != nil {
 		close(changed)
 	}
@@ -118,10 +125,18 @@ func (t *topic) change(fn func()) {
 
 func (t *topic) wake() { t.change(func() {}) }
 
-// nextChange returns a channel that the next change closes, and the commits so far.
-func (t *topic) nextChange() (wait <-chan struct{}, commits uint64) {
+// nextChange returns a channel that is ready after the next change, or sooner, and the commits so far.
+// The first to ask gets its own channel again, so that a lone subscriber needs no new one for each token.
+func (t *topic) nextChange(own *chan struct{}) (wait <-chan struct{}, commits uint64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.first == nil || t.first == *own {
+		if *own == nil {
+			*own = make(chan struct{}, 1)
+		}
+		t.first = *own
+		return t.first, t.commits
+	}
 	if t.changed == nil {
 		t.changed = make(chan struct{})
 	}

@@ -298,3 +298,13 @@ func TestRefusedSubscriptionsHoldNoPlace(t *testing.T) {
 		t.Errorf("%d subscribers are counted", got)
 	}
 }
+
+func TestTextThatComesThickAndFastNeedsNoCommitToArrive(t *testing.T) {
+	s := newSession(t, sse.Options{Heartbeat: time.Hour})
+	one, other := s.listen(s.subscribe(sse.Cursor{})), s.listen(s.subscribe(sse.Cursor{}))
+	for range 100 {
+		s.say("a")
+		one.want("'a'")
+		other.want("'a'")
+	}
+}

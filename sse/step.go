@@ -152,7 +152,7 @@ func (s *LiveStep) add(tip uint64, as shape, encoded []byte) {
 	t.mu.Lock()
 	c.bytes = append(c.bytes, encoded...)
 	c.items = append(doubled(c.items), item{tip, uint32(len(c.bytes)), as})
-	isAwaited, wasDue := t.changed != nil, t.isDue
+	isAwaited, wasDue := t.first != nil, t.isDue
 	t.isDue = isAwaited
 	t.mu.Unlock()
 	switch {
