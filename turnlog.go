@@ -299,10 +299,13 @@ func (s *Server) startRelay() error {
 	return s.relay.Host(seatSessions{s})
 }
 
+// briefestDeletions lets followers of the feed keep up with retention, however short that is.
+const briefestDeletions = 30 * time.Second
+
 func (s *Server) startRetention() error {
 	if s.opts.Retention != 0 {
 		forgetDeletions := func(ctx context.Context, since time.Time) (int, error) {
-			return 0, s.journal.Commits().ForgetDeletions(ctx, since)
+			return 0, s.journal.Commits().ForgetDeletions(ctx, since.Add(-max(0, briefestDeletions-s.opts.Retention)))
 		}
 		stop := retention.Start(s.opts.Retention, s.log, s.relay.Expire, s.registry.Expire, forgetDeletions)
 		s.onClose(func() error { stop(); return nil })

@@ -62,15 +62,18 @@ func (bs backups) setBackingUp(on bool) { bs.disk.betweenWrites(func() { bs.back
 
 func (bs backups) fill(ctx context.Context, b *builder) error {
 	rd := reader{bs.store}
-	streams, ordered, err := rd.inventoryWithOrder()
-	if err != nil {
-		return err
-	}
-	used, _, err := bs.disk.size()
+	used, all, err := bs.disk.size()
 	if err != nil {
 		return err
 	}
 	c := backupCopy{reader: rd, to: b, synced: used >= syncedFrom, index: map[string][]pair{}, stepStart: time.Now()}
+	if err := c.readAhead(ctx, all); err != nil {
+		return err
+	}
+	streams, ordered, err := rd.inventoryWithOrder()
+	if err != nil {
+		return err
+	}
 	if err := cmp.Or(c.copyAll(ctx, streams), ctx.Err()); err != nil {
 		return err
 	}

@@ -37,6 +37,16 @@ type backupCopy struct {
 
 type pair struct{ key, value []byte }
 
+// readAhead reads the file in order. From a cold disk that is many times faster than bbolt's jumps, a page at a time.
+func (c *backupCopy) readAhead(ctx context.Context, size int64) (err error) {
+	step := make([]byte, backupStep)
+	for at := int64(0); at < size && err == nil; at += backupStep {
+		_, _ = c.disk.file.ReadAt(step, at) // If a page that is needed cannot be read, the copy fails there.
+		err = c.pause(ctx)
+	}
+	return err
+}
+
 func (c *backupCopy) copyAll(ctx context.Context, streams []tail) error {
 	for i := range streams {
 		if err := c.copyOne(ctx, &streams[i]); err != nil {
@@ -203,6 +213,11 @@ func (c *backupCopy) spend(ctx context.Context, size int) error {
 	if c.unrested += size; c.unrested < backupStep {
 		return nil
 	}
+	return c.pause(ctx)
+}
+
+// pause ends a step.
+func (c *backupCopy) pause(ctx context.Context) error {
 	if time.Since(time.Unix(0, c.memory.lastWrite())) < time.Second {
 		c.rest(min(backupRest*time.Since(c.stepStart), longestPause))
 	}

@@ -12,10 +12,16 @@ import (
 func (j *Journal) Count(kind Kind, label string) (int, error) {
 	m := j.store.memory
 	unfiled := m.candidates(Listing{Kind: kind, Label: label, Order: OldestFirst}, math.MaxInt)
-	counted := make(map[Stream]bool, len(unfiled))
+	count, counted := 0, make(map[Stream]bool, len(unfiled))
+	m.mu.RLock()
 	for _, c := range unfiled {
-		counted[Stream{kind, c.ID}] = true
+		s := Stream{kind, c.ID}
+		if _, unfinished := m.unfinished[s]; unfinished || m.tails[s] != nil { // Labels that were made at the start outlast a delete.
+			count, counted[s] = count+1, true
+		}
 	}
+	m.mu.RUnlock()
+
 	var filed []Stream
 	err := j.store.disk.view(func(tx *bbolt.Tx) error {
 		if tx.Bucket(labelsBucket) == nil { // Format 1 has none.
@@ -27,7 +33,6 @@ func (j *Journal) Count(kind Kind, label string) (int, error) {
 		}
 		return nil
 	})
-	count := len(unfiled)
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	for _, s := range filed {

@@ -166,10 +166,10 @@ func (d *disk) room() error {
 }
 
 // finish is the last write. It spares the next open from rebuilding the freelist and, unless a page is damaged, from checking the file.
-func (d *disk) finish() (err error) {
+func (d *disk) finish(last func(*bbolt.Tx) error) (err error) {
 	d.writeMu.Lock()
 	defer d.writeMu.Unlock()
-	if err = d.update(func(*bbolt.Tx) error { d.db.NoFreelistSync = false; return nil }); err == nil && !d.damagedPage.Load() {
+	if err = d.update(func(tx *bbolt.Tx) error { d.db.NoFreelistSync = false; return last(tx) }); err == nil && !d.damagedPage.Load() {
 		err = orFull(vouch(d.file))
 	}
 	return err

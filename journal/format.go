@@ -41,6 +41,7 @@ var (
 	floorName   = []byte("floor")   // see clock.floor
 	copyName    = []byte("copy")    // 1 in a backup that no server has written to yet
 	trimmedName = []byte("trimmed") // the last piece that was removed from the log
+	closedName  = []byte("closed")  // the last transaction of a clean stop at which every head had its labels; it may be missing
 )
 
 const (

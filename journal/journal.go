@@ -119,7 +119,8 @@ type store struct {
 	watchers *watchers
 	order    *order
 
-	backingUp bool // Nothing that is deleted may be cleared away meanwhile. It is guarded by disk.writeMu.
+	closedCleanly bool // before it was opened
+	backingUp     bool // Nothing that is deleted may be cleared away meanwhile. It is guarded by disk.writeMu.
 
 	closing chan struct{} // closed when background work is to stop
 	tuning  tuning
@@ -179,11 +180,14 @@ type Stats struct {
 
 	Damaged int64 // streams, pages and entries that the scrub has found damaged, up to 1,000
 	Scrubs  int64 // passes over the whole store that it has finished since Open
+
+	ClosedCleanly bool // The last write before Open was that of [Journal.Close].
 }
 
 // Stats measures the journal. An error leaves only the sizes of the file unknown.
 func (j *Journal) Stats() (stats Stats, err error) {
 	stats.BacklogBytes = int64(j.store.memory.backlogBytes())
+	stats.ClosedCleanly = j.store.closedCleanly
 	stats.Damaged, stats.Scrubs = j.scrubber.counts()
 	stats.UsedBytes, stats.FileBytes, err = j.store.disk.size()
 	return stats, err

@@ -20,7 +20,7 @@ func (l loader) load() (stored numbers, problems []error) {
 	}
 	for _, step := range []func(*bbolt.Tx) error{
 		checkBuckets, number(clockName, &stored.clock), number(floorName, &stored.floor), number(copyName, &stored.copy),
-		l.loadMarks, l.loadUnfinished, l.order.load, l.replayLog,
+		l.loadClosed, l.loadMarks, l.loadUnfinished, l.order.load, l.replayLog,
 	} {
 		if err := l.disk.view(step); err != nil {
 			problems = append(problems, err)
@@ -29,6 +29,20 @@ func (l loader) load() (stored numbers, problems []error) {
 	l.clock.last, l.clock.floor = max(l.clock.last, int64(stored.clock)), stored.floor
 	l.memory.written = l.clock.last
 	return stored, problems
+}
+
+// markClosed spares the next start from reading the heads of unfinished streams, unless only memory has the labels of some.
+func (st *store) markClosed(tx *bbolt.Tx) error {
+	if st.memory.index.Len() > 0 {
+		return nil
+	}
+	return setMetaNumber(tx, closedName, uint64(tx.ID()))
+}
+
+func (l loader) loadClosed(tx *bbolt.Tx) error {
+	last, err := metaNumber(tx, closedName)
+	l.closedCleanly = err == nil && last == uint64(tx.ID())
+	return nil
 }
 
 func (l loader) loadMarks(tx *bbolt.Tx) (err error) {
@@ -51,7 +65,9 @@ func (l loader) loadUnfinished(tx *bbolt.Tx) error {
 			return damaged("the index of unfinished streams has a malformed entry")
 		}
 		l.memory.markUnfinished(streamOf(key), true)
-		l.loadMissingLabels(tx, streamOf(key))
+		if !l.closedCleanly {
+			l.loadMissingLabels(tx, streamOf(key))
+		}
 		return nil
 	})
 }

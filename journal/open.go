@@ -184,7 +184,7 @@ func (j *Journal) Close() error {
 	var err error
 	if j.Err() == nil {
 		if err = j.filer.fileAndPurge(); err == nil {
-			err = j.store.disk.finish()
+			err = j.store.disk.finish(j.store.markClosed)
 		}
 	}
 	if errors.Is(err, ErrFull) { // The log still holds everything.

@@ -64,14 +64,15 @@ type Registry struct {
 	files   *files.Store
 	opts    Options
 
-	keyLocks  keyLocks
-	answering sync.Map // {session, gate} while an answer is being stored
-	naming    sync.Map // the key of a name -> a channel that is closed when its session is stored or given up
-	draining  atomic.Bool
-	usage     usageWatchers
-	counts    struct{ live, done, failed, interrupted atomic.Int64 }
-	closing   chan struct{}
-	workers   sync.WaitGroup // turns, and releases of deleted sessions
+	keyLocks   keyLocks
+	answering  sync.Map // {session, gate} while an answer is being stored
+	naming     sync.Map // the key of a name -> a channel that is closed when its session is stored or given up
+	draining   atomic.Bool
+	recovering atomic.Bool // in the background
+	usage      usageWatchers
+	counts     struct{ live, done, failed, interrupted atomic.Int64 }
+	closing    chan struct{}
+	workers    sync.WaitGroup // turns, and releases of deleted sessions
 
 	mu       sync.RWMutex // taken after a session's lock, never before
 	closed   bool
@@ -96,7 +97,7 @@ func Open(j *journal.Journal, hub *sse.Hub, opts Options) (*Registry, error) {
 			return nil, fmt.Errorf("recovering files: %w", err)
 		}
 	}
-	if err := r.recoverAll(); err != nil {
+	if err := r.recover(); err != nil {
 		return nil, fmt.Errorf("recovering sessions: %w", err)
 	}
 	return r, nil

@@ -66,7 +66,7 @@ func (s *session) restore(ctx context.Context) (err error) {
 }
 
 // recoverAll settles the sessions that have unfinished work. One that cannot be settled costs only itself.
-func (r *Registry) recoverAll() error {
+func (r *Registry) recoverAll(width int) error {
 	if r.journal.Err() != nil {
 		return nil
 	}
@@ -75,7 +75,7 @@ func (r *Registry) recoverAll() error {
 		return err
 	}
 	var recovering errgroup.Group
-	recovering.SetLimit(recoveryWidth)
+	recovering.SetLimit(width)
 	for _, head := range heads {
 		recovering.Go(func() error {
 			if _, err := reader.StateOf(head); err != nil {
@@ -84,7 +84,7 @@ func (r *Registry) recoverAll() error {
 			attempt := func() error { return r.with(context.Background(), head.Stream.ID, (*session).recover) }
 			if err := attempt(); errors.Is(err, journal.ErrFull) {
 				r.workers.Go(func() { _ = r.untilRoom(nil, attempt) })
-			} else if err != nil {
+			} else if err != nil && !errors.Is(err, ErrClosed) && !errors.As(err, new(reader.SessionNotFoundError)) {
 				r.opts.Log.Error().Err(err).Stringer("session_id", head.Stream.ID).Msg("a session could not be recovered")
 			}
 			return nil

@@ -50,6 +50,9 @@ func (s *session) use(ctx context.Context, fn func(*session) error) (ran bool, e
 	if s.registry.isClosing() {
 		err = ErrClosed
 	} else if err = credential.Check(ctx); err == nil { // It can end while a request waits for the lock.
+		if s.registry.recovering.Load() {
+			_ = s.load() // If fn needs the session, it meets the same error.
+		}
 		err = fn(s)
 	}
 	if !s.live.Load() && s.turn == nil {
