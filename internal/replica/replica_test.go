@@ -160,7 +160,9 @@ func TestDeletedTextLeavesAnIdleReplica(t *testing.T) {
 	if len(s.site.names("log/notes.txt")) != 1 {
 		t.Error("a file that is not the replica's was deleted")
 	}
-	s.site.wantRestores(t, all, s.feed(all))
+	want := s.feed(all)
+	s.stop()
+	s.site.wantRestores(t, all, want)
 }
 
 func TestNothingIsPrunedBeforeItsReplacementIsWhole(t *testing.T) {
@@ -271,10 +273,9 @@ func TestAReplicaThatIsEmptiedUnderAServerIsFilledAgain(t *testing.T) {
 		_ = os.Rename(filepath.Join(s.site.dir, group), filepath.Join(t.TempDir(), group)) // There may be no parts.
 	}
 	eventually(t, "a new snapshot", func() bool {
-		_, _, err := s.site.restore(t, Restore{})
-		return err == nil
+		restored, _, err := s.site.restore(t, Restore{})
+		return err == nil && slices.Equal(restored.feed(all), s.feed(all))
 	})
-	s.site.wantRestores(t, all, s.feed(all))
 }
 
 // strangers are stores that must not write to the replica of one that has gone on since they were made.
