@@ -28,6 +28,7 @@ func TestSeaweedFS(t *testing.T) {
 			"damaged objects":       damagedObjects,
 			"back in time":          backInTime,
 			"two servers":           twoServers,
+			"racing writes":         racingWrites,
 			"retention":             retention,
 			"children":              children,
 			"doctor":                doctor,

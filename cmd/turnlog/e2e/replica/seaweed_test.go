@@ -15,6 +15,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -145,4 +147,24 @@ func (p place) put(t *testing.T, key string, data []byte) {
 
 func (p place) remove(t *testing.T, key string) {
 	harness.Must(t, p.client.RemoveObject(t.Context(), bucket, key, minio.RemoveObjectOptions{}))
+}
+
+// racingWrites checks what the docs say of the service: of writes that race for a name, it takes one.
+func racingWrites(t *testing.T, p place) {
+	for round := range 2 { // Each takes seconds, as the losers wait for a lock.
+		var taken atomic.Int64
+		var writers sync.WaitGroup
+		for range 4 {
+			writers.Go(func() {
+				var opts minio.PutObjectOptions
+				opts.SetMatchETagExcept("*")
+				if _, err := p.client.PutObject(t.Context(), bucket, fmt.Sprint(p.prefix, "/", round), strings.NewReader("?"), 1, opts); err == nil {
+					taken.Add(1)
+				}
+			})
+		}
+		if writers.Wait(); taken.Load() != 1 {
+			t.Errorf("it took %d of the writes", taken.Load())
+		}
+	}
 }
