@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -40,7 +41,7 @@ type purger struct {
 	*store
 	due signal
 
-	turn    sync.Mutex // held by the caller who commits for all that wait
+	turn    chan struct{} // holds a token while one caller commits for all that wait
 	queueMu sync.Mutex
 	queue   []*deleteRequest
 }
@@ -49,7 +50,7 @@ type deleteRequest struct {
 	stream Stream
 	had    labels
 	err    error
-	done   bool // guarded by purger.turn
+	done   chan struct{}
 }
 
 func (p *purger) run(f *filer) {
@@ -68,17 +69,26 @@ func (p *purger) run(f *filer) {
 
 // markDeleted returns the labels that the stream had.
 func (p *purger) markDeleted(s Stream) (had labels, err error) {
-	req := &deleteRequest{stream: s}
+	req := &deleteRequest{stream: s, done: make(chan struct{})}
 	p.queueMu.Lock()
 	p.queue = append(p.queue, req)
 	p.queueMu.Unlock()
 
-	p.turn.Lock()
-	defer p.turn.Unlock()
-	for !req.done {
-		p.markGroup(p.nextGroup())
+	for {
+		select {
+		case <-req.done:
+			return req.had, req.err
+		case p.turn <- struct{}{}:
+			runtime.Gosched() // Callers that are ready to run join this group, not the next.
+			if group := p.nextGroup(); len(group) > 0 {
+				p.markGroup(group)
+				for _, req := range group {
+					close(req.done)
+				}
+			}
+			<-p.turn
+		}
 	}
-	return req.had, req.err
 }
 
 // nextGroup takes one transaction's worth of requests. Each changes a page in a few buckets.
@@ -110,7 +120,7 @@ func (p *purger) markGroup(group []*deleteRequest) {
 		}
 	})
 	for _, req := range group {
-		if req.done = true; errors.Is(err, ErrDamaged) && len(group) > 1 { // Damage costs only the stream that it is in.
+		if errors.Is(err, ErrDamaged) && len(group) > 1 { // Damage costs only the stream that it is in.
 			p.markGroup([]*deleteRequest{req})
 		} else if err != nil && !errors.Is(err, errUnchanged) {
 			req.err = err

@@ -76,7 +76,7 @@ func newJournal(db *bbolt.DB, folder *os.File, opts Options, tuning tuning) *Jou
 	if opts.ReadOnly {
 		st.disk.refuseWrites(ErrReadOnly)
 	}
-	j := &Journal{store: st, reader: reader{st}, purger: &purger{store: st, due: newSignal()}}
+	j := &Journal{store: st, reader: reader{st}, purger: &purger{store: st, due: newSignal(), turn: make(chan struct{}, 1)}}
 	j.scrubber = &scrubber{store: st, findings: map[finding]bool{}}
 	j.filer = &filer{store: st, purger: j.purger, due: newSignal()}
 	j.committer = &committer{
