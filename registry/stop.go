@@ -1,9 +1,11 @@
 package registry
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -80,6 +82,8 @@ func (s *session) releaser() func() {
 // them. It spares any with an open turn, an open gate or waiting input.
 func (r *Registry) Expire(ctx context.Context, since time.Time) (deleted int, err error) {
 	idle, err := r.journal.Idle(event.SessionStream, since)
+	// Neighbours by id share their pages in the store.
+	slices.SortFunc(idle, func(a, b journal.Head) int { return bytes.Compare(a.Stream.ID[:], b.Stream.ID[:]) })
 	var count atomic.Int64
 	var expiring errgroup.Group
 	expiring.SetLimit(expiryWidth)
