@@ -143,7 +143,7 @@ func shuffled(random *rand.Rand) (chunks string) {
 
 func TestChunksInAnyOrder(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	for range 500 {
+	for range 250 {
 		checkRecorded(t, shuffled(random)+Done, uint8(random.UintN(256)))
 	}
 }

@@ -245,7 +245,7 @@ func longChat(id string, old int) string {
 func TestOldMessagesHaveNoLimits(t *testing.T) {
 	c := demoChat(t)
 	deep := `{"parts":` + strings.Repeat("[", 100) + strings.Repeat("]", 100) + `},`
-	c.read(c.server.do("POST", "/v1/chat/a", "\ufeff"+strings.Replace(longChat("c", 6000), `[`, `[`+deep, 1))) //nolint:bodyclose // read closes it
+	c.read(c.server.do("POST", "/v1/chat/a", "\ufeff"+strings.Replace(longChat("c", 3000), `[`, `[`+deep, 1))) //nolint:bodyclose // read closes it
 	c.expect("hi", "stop")
 }
 

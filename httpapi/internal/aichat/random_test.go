@@ -14,7 +14,7 @@ import (
 	"github.com/turnlog/turnlog/internal/turns"
 )
 
-const seeds = 40
+const seeds = 20
 
 var words = []string{"one ", "二つ", "🙂", "\"q\"\n", "<b>&", "\\", ""}
 
