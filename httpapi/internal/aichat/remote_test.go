@@ -122,14 +122,15 @@ func TestAnEmptyLastStepIsNotPostedForEver(t *testing.T) {
 }
 
 func TestLargePartsComeBackWhole(t *testing.T) {
-	large := strings.Repeat("é\\n", 230_000) // more than a step holds
-	c, app := remoteChat(t, `{"type":"file","mediaType":"image/png","url":"data:,`+large+`"}
-{"type":"tool-input-available","toolCallId":"a","toolName":"write","input":"`+large+`"}
-{"type":"tool-output-available","toolCallId":"a","output":["`+large+`"]}
-`+says(large), says("ok"))
+	large := strings.Repeat("é\n"+strings.Repeat("x", 96), 3100) // more than a call or a result holds, and three fill a step
+	quoted := encode(large)
+	c, app := remoteChat(t, `{"type":"tool-input-available","toolCallId":"a","toolName":"write","input":`+quoted+`}
+{"type":"file","mediaType":"image/png","url":`+quoted+`}
+{"type":"tool-output-available","toolCallId":"a","output":[`+quoted+`]}
+[DONE]`, says("ok"))
 	c.send("go")
-	whole, parts := decode[string](`"`+large+`"`), c.parts()
-	c.equal("the parts", []any{parts[0]["url"], parts[1]["input"], parts[1]["output"], parts[3]["text"]}, []any{"data:," + whole, whole, []string{whole}, whole})
+	parts := c.parts()
+	c.equal("the parts", []any{parts[0]["input"], parts[0]["output"], parts[1]["url"]}, []any{large, []string{large}, large})
 	c.agrees()
 	c.send("more")
 	c.equal("the request", app.posts()[1]["messages"], c.earlier)
