@@ -20,9 +20,6 @@ type request struct {
 	done          signal // nil if nobody waits
 }
 
-// requests are used again, since garbage is a good part of what a small append costs.
-var requests = sync.Pool{New: func() any { return &request{done: newSignal()} }}
-
 // Append adds records to a stream, all or none, and returns the stream's new head
 // once they are on disk. It sets each record's Seq and Time and keeps none of its bytes.
 //
@@ -34,8 +31,11 @@ func (j *Journal) Append(ctx context.Context, s Stream, records ...Record) (Head
 	if err != nil {
 		return Head{}, err
 	}
-	req := requests.Get().(*request)
-	defer func() { *req = request{done: req.done}; requests.Put(req) }()
+	req, ok := j.committer.spare.Get().(*request)
+	if !ok {
+		req = &request{done: newSignal()}
+	}
+	defer func() { *req = request{done: req.done}; j.committer.spare.Put(req) }()
 	req.stream, req.records, req.size = s, records, size
 	if j.committer.isLarge(req) {
 		err = j.largeAppends.commit(ctx, j.committer, req)

@@ -21,6 +21,9 @@ type committer struct {
 	closed   bool
 	requests chan *request
 
+	// spare has requests to use again, since garbage is a good part of what a small append costs.
+	// It is the journal's own, as a channel cannot leave the synctest bubble that it was made in.
+	spare  sync.Pool
 	latest map[Stream]*request // of the group that is being staged; kept for its memory
 }
 
