@@ -142,7 +142,7 @@ func (s *Service) execute(r *room, by string, cmd rules.Command) (result, error)
 // isNewWork is false for the commands that stop things, which a full store still takes.
 func isNewWork(cmd rules.Command) bool {
 	switch cmd.(type) {
-	case rules.Pause, rules.Close, rules.StopModerator, rules.FailSeat:
+	case rules.Pause, rules.Close, rules.StopModerator, rules.FailSeat, rules.HoldSeats:
 		return false
 	}
 	return true

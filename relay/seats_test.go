@@ -125,6 +125,33 @@ func TestAFullStorePausesARelayWhoseSeatCannotBeWoken(t *testing.T) {
 	})
 }
 
+func TestASeatThatMayHaveRunWaitsForItsOwner(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t)
+		host(f, uuid.New())
+		waiting, owner := withSeat(f)
+		other, _ := withSeat(f)
+		waiting.ok("ask_question", "body", "?")
+		synctest.Wait()
+		f.reopen()
+		if paused, err := Abandon(f.journal); paused != 1 || err != nil {
+			t.Fatalf("it paused %d relays: %v", paused, err)
+		}
+		f.reopen()
+		sessions := host(f, uuid.New())
+		if synctest.Wait(); sessions.woken() != 0 {
+			t.Fatal("the seat was woken again")
+		}
+		waiting.ok("get_state").has("status", "paused", "reason", "restored")
+		other.ok("get_state").has("status", "active")
+
+		owner.ok("resume_relay")
+		if synctest.Wait(); sessions.woken() != 1 {
+			t.Errorf("%d wake-ups followed the resume", sessions.woken())
+		}
+	})
+}
+
 func TestALentTokenIsGoodWhileItsAgentRuns(t *testing.T) {
 	f, session := newFixture(t), uuid.New()
 	sessions := host(f, session)

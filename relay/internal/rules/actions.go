@@ -199,6 +199,8 @@ func (s *State) whyPaused() string {
 		return fmt.Sprintf("The relay paused because the hosted seat %s was woken %d times and did nothing that it owed. Its session may show why.", s.reasonRole, MaxWakeUps)
 	case SeatFailed:
 		return fmt.Sprintf("The relay paused because the session of the hosted seat %s could not be started or sent input. The server's log has the cause.", s.reasonRole)
+	case Restored:
+		return fmt.Sprintf("The relay paused because the server was restored from its replica, and the hosted seat %s may have done what it owes already.", s.reasonRole)
 	}
 	return "The relay is paused."
 }

@@ -143,6 +143,7 @@ const (
 	TurnsUsedUp  Reason = "max_turns"
 	SeatStalled  Reason = "seat_stalled"
 	SeatFailed   Reason = "seat_failed"
+	Restored     Reason = "restored"
 )
 
 // Severity ranks a finding. Only [Blocking] holds up approval.

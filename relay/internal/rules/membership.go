@@ -181,7 +181,7 @@ func (s *State) switchModerator(t Type) ([]Event, error) {
 // seatCommand is what the server's commands about a hosted seat share.
 type seatCommand struct{ Retry }
 
-var _ = []Command{StartSeat{}, WakeSeat{}, FailSeat{}}
+var _ = []Command{StartSeat{}, WakeSeat{}, FailSeat{}, HoldSeats{}}
 
 func (seatCommand) header() (Op, Audience) { return "", forServer }
 
@@ -232,4 +232,16 @@ func (c FailSeat) decide(s *State, _ string, _ time.Time) ([]Event, error) {
 		return nil, nil
 	}
 	return []Event{{Type: StatusChanged, Status: Paused, Reason: SeatFailed, Role: c.Role}}, nil
+}
+
+// HoldSeats pauses a relay that waits for a seat, which may have run in commits that the store has lost.
+type HoldSeats struct{ seatCommand }
+
+func (HoldSeats) decide(s *State, _ string, _ time.Time) ([]Event, error) {
+	for _, role := range s.Roles {
+		if s.SeatOwes(role) {
+			return []Event{{Type: StatusChanged, Status: Paused, Reason: Restored, Role: role}}, nil
+		}
+	}
+	return nil, nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/turnlog/turnlog/internal/replica"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/registry"
+	"github.com/turnlog/turnlog/relay"
 )
 
 // Restore is "turnlog restore".
@@ -39,13 +40,16 @@ func (c *Restore) Run(ctx context.Context) error {
 		return err
 	}
 	var closed registry.Abandoned
+	var paused int
 	restored, err := replica.Restore{
 		Dir: c.Data, Journal: options(), At: c.At.time, Salvage: c.Salvage,
 		Progress: func(done, total int) { progress.show("read %d of %d objects", done, total) },
 		Settle: func(j *journal.Journal) (err error) {
 			progress.clear()
 			progress.show("checking the store")
-			closed, err = registry.Abandon(ctx, j)
+			if closed, err = registry.Abandon(ctx, j); err == nil {
+				paused, err = relay.Abandon(j)
+			}
 			return err
 		},
 	}.From(ctx, c.From)
@@ -69,6 +73,6 @@ func (c *Restore) Run(ctx context.Context) error {
 	if !restored.DeletedUpTo.IsZero() {
 		fmt.Printf("what was deleted between then and %s may be missing, or lack its last events\n", restored.DeletedUpTo.Format(time.RFC3339Nano))
 	}
-	fmt.Printf("turns ended: %d; gates closed: %d; waiting inputs cancelled: %d\n", closed.Turns, closed.Gates, closed.Inputs)
+	fmt.Printf("turns ended: %d; gates closed: %d; waiting inputs cancelled: %d; relays paused: %d\n", closed.Turns, closed.Gates, closed.Inputs, paused)
 	return nil
 }

@@ -14,6 +14,7 @@ const reasons = {
   max_turns: "its turns are used up",
   seat_stalled: "a hosted agent made no progress",
   seat_failed: "a hosted agent could not be started",
+  restored: "the server was restored, and a hosted agent may have done its work already",
 };
 
 /** @param {Status} status */
