@@ -175,6 +175,10 @@ func (r *replayer) flush() error {
 	if len(group) == 0 {
 		return nil
 	}
+	// A replay outruns the filer, and the file would keep the room that so long a log has taken.
+	if err := r.filer.awaitBacklogBelow(r.store.tuning.fileAt / 2); err != nil {
+		return advise(err)
+	}
 	r.setScript(r.moments...)
 	r.group, r.moments, r.groupBytes = nil, nil, 0
 	r.committer.finish(group) // Its goroutine has nothing to do.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -175,5 +176,22 @@ func TestLargeCommitsComeBack(t *testing.T) {
 	_, err = restored.Scan(stream(1), 1, func(r journal.Record) bool { sizes = append(sizes, len(r.Data)); return true })
 	if err != nil || len(sizes) != 6 || sizes[5] != len(large) {
 		t.Errorf("got records of %v bytes: %v", sizes, err)
+	}
+}
+
+func TestARestoredFileDoesNotKeepTheRoomOfALongLog(t *testing.T) {
+	s := newServer(t, t.TempDir(), newSite(t))
+	s.tuning.objectBytes = defaultTuning.objectBytes
+	texts := slices.Repeat([]string{filler(4001)}, 100)
+	for n := range 160 {
+		s.write(n, texts...)
+	}
+	must(t, s.start())
+	s.awaitCaughtUp()
+	restored, _, err := s.site.restore(t, Restore{})
+	must(t, err)
+	info, err := os.Stat(filepath.Join(restored.dir, journal.FileName))
+	if must(t, err); info.Size() > 20<<20 {
+		t.Errorf("64 MB that compress to almost nothing take %d bytes", info.Size())
 	}
 }
