@@ -158,3 +158,15 @@ func TestKeysFromAProfile(t *testing.T) {
 		t.Errorf("the request was signed with %q", signed)
 	}
 }
+
+func TestAMistakeInAProfileIsNotQuoted(t *testing.T) {
+	for _, line := range []string{"aws_secret_access_key " + secret, "= " + secret, "[" + secret} {
+		file := filepath.Join(t.TempDir(), "credentials")
+		must(t, os.WriteFile(file, []byte("[default]\naws_access_key_id = id\n"+line+"\n"), 0o600))
+		store := service(t, func(http.ResponseWriter, *http.Request) {},
+			"AWS_ACCESS_KEY_ID", "", "AWS_SECRET_ACCESS_KEY", "", "AWS_SHARED_CREDENTIALS_FILE", file)
+		if err := store.Create(t.Context(), "log/1", nil); err == nil || strings.Contains(err.Error(), secret) || !strings.Contains(err.Error(), "AWS_PROFILE") {
+			t.Errorf("got %v", err)
+		}
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"net/url"
 	"os"
@@ -64,7 +65,7 @@ func keys() (credentials.Provider, error) {
 	case id != "" || secret != "":
 		return nil, errors.New("the replica needs both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and one is not set")
 	case variable("AWS_PROFILE", "AWS_SHARED_CREDENTIALS_FILE") != "":
-		return &credentials.FileAWSCredentials{}, nil
+		return &profile{}, nil
 	case variable("AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "AWS_CONTAINER_CREDENTIALS_FULL_URI") != "":
 		return &credentials.IAM{}, nil
 	case strings.EqualFold(variable("AWS_EC2_METADATA_DISABLED"), "false"):
@@ -72,6 +73,17 @@ func keys() (credentials.Provider, error) {
 	}
 	return nil, errors.New("the replica has no keys; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, " +
 		"or AWS_EC2_METADATA_DISABLED=false to use this machine's role")
+}
+
+// profile withholds the library's errors, which quote a faulty line of the file, and so perhaps a key.
+type profile struct{ credentials.FileAWSCredentials }
+
+func (p *profile) RetrieveWithCredContext(cc *credentials.CredContext) (credentials.Value, error) {
+	value, err := p.FileAWSCredentials.RetrieveWithCredContext(cc)
+	if err != nil && !errors.As(err, new(*fs.PathError)) {
+		err = errors.New("the replica's profile gives no keys; check AWS_PROFILE, that each line of its file is NAME = VALUE, and that a login has not expired")
+	}
+	return value, err
 }
 
 // secretValues are the keys, and what leads to keys.
