@@ -3,6 +3,7 @@ package replica
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -74,6 +75,12 @@ func (k *keeper) prune(ctx context.Context) (at place, whole bool, err error) {
 	v, err := takeSurvey(ctx, k.store)
 	if err != nil {
 		return at, false, err
+	}
+	for _, s := range v.snapshots { // The log's end can be ours all the same, if a disk was mounted between a look and a write.
+		if s.Name != "" && s.Store != k.feed.StoreID() {
+			k.health.setRestorable(0)
+			return at, false, fmt.Errorf("the replica's object %s is another store's, so nothing is deleted; name an empty replica", s.Name)
+		}
 	}
 	if whole = v.reaches(at.end); whole {
 		k.newest = v.snapshots[0]

@@ -375,3 +375,31 @@ func TestARivalBetweenALookAndAWriteIsNoticed(t *testing.T) {
 	eventually(t, "the refusal", s.isRefused)
 	s.site.wantRestores(t, all, rival.feed(all))
 }
+
+// As when a disk is mounted over the empty folder in which a server has begun a replica.
+func TestAnotherStoresSnapshotIsNeverPruned(t *testing.T) {
+	owner := newServer(t, t.TempDir(), newSite(t))
+	owner.write(1, "the only copy")
+	must(t, owner.start())
+	owner.awaitCaughtUp()
+	want := owner.feed(all)
+	owner.stop()
+
+	stray := started(t, t.TempDir(), newSite(t))
+	for len(stray.site.names("log/*")) < 2+len(owner.site.names("log/*")) {
+		stray.write(1, "text")
+		stray.awaitCaughtUp()
+	}
+	stray.stop()
+	newest := stray.site.names("log/*")[0]
+	must(t, os.Link(filepath.Join(stray.site.dir, newest), filepath.Join(owner.site.dir, newest)))
+
+	stray = newServer(t, stray.dir, owner.site)
+	stray.retention = time.Millisecond
+	must(t, stray.start())
+	eventually(t, "a failure, or the loss", func() bool { return !stray.replica.health.isUp() || !owner.site.holds(t, "the only copy") })
+	stray.stop()
+	restored, _, err := owner.site.restore(t, Restore{Salvage: true})
+	must(t, err)
+	wantLines(t, restored.feed(all), want)
+}
