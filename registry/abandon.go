@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/google/uuid"
@@ -13,6 +14,8 @@ import (
 	"github.com/turnlog/turnlog/reader"
 	"github.com/turnlog/turnlog/sse"
 )
+
+const mayHaveRun = "The server lost its last seconds, in which this may have been approved and run. Its outcome is unknown."
 
 // Abandoned counts what [Abandon] has closed.
 type Abandoned struct{ Turns, Gates, Inputs int }
@@ -33,7 +36,7 @@ func Abandon(ctx context.Context, j *journal.Journal) (Abandoned, error) {
 	for _, head := range heads {
 		state, err := reader.StateOf(head)
 		if err != nil {
-			return Abandoned{}, err
+			return Abandoned{}, errors.Join(err, abandoning.Wait())
 		}
 		counts.Turns += int(min(state.OpenTurn, 1))
 		counts.Gates += len(state.Gates)
@@ -71,6 +74,8 @@ func (s *session) abandon(ctx context.Context) (err error) {
 	for _, c := range t.output.step.unfinished() {
 		t.calls.finish(c, agent.OutcomeUnknown)
 	}
+	// Some protocols tell a gate that was never approved as a denial, with no result. Its reason must then say as much.
+	defer t.gates.resolveAll(b, event.Event{Reason: event.ReasonRestoreUnavailable, Detail: mayHaveRun})()
 	t.stopped = event.ReasonCrash
 	return t.end(b, nil)
 }

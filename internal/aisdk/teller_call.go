@@ -106,7 +106,7 @@ func (t *teller) answer(gate *piece.Gate) {
 	case event.ActionAnswer:
 		approved, reason = true, a.Text
 	case "":
-		reason = turnEnded
+		reason = cmp.Or(a.Reason, turnEnded)
 	}
 	chunk := New("tool-approval-response").WithText("approvalId", gate.ID).With("approved", boolean(approved))
 	if reason != "" {
