@@ -144,7 +144,10 @@ func (c *committer) commit(group []*request) error {
 		return c.disk.fail(err)
 	}
 	c.memory.publish(group, logEnd)
-	c.filer.askIfDue(c.memory.backlog, size)
+	if !c.isLarge(group[0]) {
+		c.filer.smallBytes += stats.Bytes
+	}
+	c.filer.askIfDue(size)
 	c.order.addGroup(group)
 	return nil
 }

@@ -30,6 +30,7 @@ type filer struct {
 
 	roundMu     sync.Mutex // held for a round
 	lastRound   time.Time  // when it ended; guarded by roundMu
+	smallBytes  int        // of small appends since it began; guarded by disk.writeMu
 	due         signal
 	heldUpSmall atomic.Bool // set by the committer when it has to wait with small appends
 }
@@ -51,14 +52,17 @@ func (f *filer) run() {
 	}
 }
 
-// askIfDue asks for a round, unless one is running. The file keeps the room that its log has once taken,
-// so a small store files sooner, as long as that does not make the rounds too many.
-func (f *filer) askIfDue(backlog int, storeBytes int64) {
-	if backlog < min(max(int(storeBytes/8), f.tuning.fileAt/16), f.tuning.fileAt) || !f.roundMu.TryLock() {
+// askIfDue asks for a round, unless one is running. The file keeps the room that its log has once taken, so a small
+// store files sooner, as long as that does not make the rounds too many. Large records do not count towards
+// that, since filing one holds up small appends. The caller holds disk.writeMu.
+func (f *filer) askIfDue(storeBytes int64) {
+	full := f.memory.backlog >= f.tuning.fileAt
+	early := f.smallBytes >= max(int(storeBytes/8), f.tuning.fileAt/16)
+	if (!full && !early) || !f.roundMu.TryLock() {
 		return
 	}
 	defer f.roundMu.Unlock()
-	if backlog >= f.tuning.fileAt || time.Since(f.lastRound) >= earlyRoundPause {
+	if full || time.Since(f.lastRound) >= earlyRoundPause {
 		f.due.raise()
 	}
 }
@@ -113,6 +117,7 @@ func (f *filer) round() error {
 // batches returns what the log holds now, in the order of its keys, and where it ends.
 func (f *filer) batches() (batches []batch, logEnd uint64) {
 	f.disk.betweenWrites(func() {
+		f.smallBytes = 0
 		batches, logEnd = make([]batch, 0, len(f.memory.tails)), f.memory.logEnd
 		for _, t := range f.memory.tails {
 			batches = append(batches, batch{tail: t, head: t.head, filed: t.filed, entries: t.entries})
