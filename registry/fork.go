@@ -25,8 +25,8 @@ type Fork struct {
 	NewSession
 }
 
-// Fork makes a live session with a copy of another's conversation, all or nothing. The copy has neither
-// the source's gates nor what they approved for good. It shares all of the source's files.
+// Fork makes a live session with a copy of another's conversation, all or nothing. What the source's
+// gates approved for good, the copy's approved only once. It shares all of the source's files.
 // The source may be stored, and may go on meanwhile.
 func (r *Registry) Fork(ctx context.Context, source uuid.UUID, wanted Fork, origin Origin) (Receipt, error) {
 	return r.once(origin, "fork "+source.String(), func(c claim) (Receipt, error) {
@@ -186,7 +186,8 @@ func (f *forker) copyNext(from uint64) (next uint64, more bool) {
 	}
 	_, err := f.registry.journal.Scan(reader.Stream(f.source), from, func(r journal.Record) bool {
 		switch event.TypeOf(r.Tag) {
-		case event.TurnStarted, event.StepDone, event.TurnDone, event.TurnFailed, event.TurnInterrupted:
+		// A call's gate is part of it to a stock client and a remote agent, which refuse an approval that has no answer.
+		case event.TurnStarted, event.StepDone, event.GateOpened, event.GateResolved, event.TurnDone, event.TurnFailed, event.TurnInterrupted:
 			if f.state.SetAsideFrom(r.Seq) == 0 {
 				found, found.Data = r, bytes.Clone(r.Data)
 			}
@@ -214,6 +215,9 @@ func (f *forker) copyNext(from uint64) (next uint64, more bool) {
 		e.TurnIndex = b.after.Turns + 1
 	} else if e.TurnIndex != 0 {
 		e.TurnIndex = b.after.Turns
+	}
+	if e.Action == event.ActionApproveAlways {
+		e.Action = event.ActionApprove
 	}
 	e.SessionID, e.EventID, e.LoopID = b.session, uuid.New(), b.after.LoopID
 	b.put(&e, "", b.encode(&e))

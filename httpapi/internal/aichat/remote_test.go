@@ -4,6 +4,8 @@ import (
 	"encoding/base64"
 	"strings"
 	"testing"
+
+	"github.com/turnlog/turnlog/journal/event"
 )
 
 func remoteChat(t *testing.T, streams ...string) (*chat, *route) {
@@ -177,4 +179,38 @@ func TestTransientDataIsOnlyLive(t *testing.T) {
 	if c.resume(); c.count("data-note") != 0 {
 		t.Errorf("a replay has %s", encode(c.chunks))
 	}
+}
+
+func TestACopyOfAChatKeepsWhatItsGatesWereAnswered(t *testing.T) {
+	const asks = `{"type":"start-step"}
+{"type":"tool-input-available","toolCallId":"a","toolName":"pay","input":{}}
+{"type":"tool-approval-request","toolCallId":"a","approvalId":"A","signature":"signed"}
+{"type":"tool-input-available","toolCallId":"b","toolName":"wipe","input":{}}
+{"type":"tool-approval-request","toolCallId":"b","approvalId":"B"}
+{"type":"tool-input-available","toolCallId":"c","toolName":"locate","input":{}}
+[DONE]`
+	c, app := remoteChat(t, asks, `{"type":"tool-output-available","toolCallId":"a","output":"paid"}
+`+says("done"), asks)
+	c.send("go")
+	c.answerElsewhere(`{"action":"` + event.ActionApproveAlways + `"}`)
+	c.approve(c.waiting("approval-requested")[1], false, "not that")
+	c.output(c.waiting("input-available")[0], 7)
+	c.post(nil)
+	session, want := c.history()
+
+	_, reply := c.server.call("POST", "/v1/sessions/"+session+"/fork", `{"name":"fork"}`)
+	fork := c.server.chat(t, "fork")
+	_, fork.earlier = fork.history()
+	c.equal("the fork", fork.earlier, want)
+
+	_, export := c.server.call("GET", "/v1/sessions/"+decode[object](reply)["session_id"].(string)+"/export", "")
+	other, _ := serveRemote(t, script())
+	other.call("POST", "/v1/import", export)
+	_, imported := other.chat(t, "fork").history()
+	c.equal("its import", imported, want)
+
+	fork.sent = c.sent
+	fork.send("again")
+	c.equal("what the remote gets", app.posts()[2]["messages"].([]any)[:2], want)
+	fork.expect("tool-pay:approval-requested|tool-wipe:approval-requested|tool-locate:input-available", "tool-calls")
 }
