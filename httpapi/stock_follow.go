@@ -132,7 +132,7 @@ func (c *chat) turnsBefore(before uint64) (turns []*piece.Turn, err error) {
 		return nil, nil
 	}
 	size := 0
-	for turn, err := range c.sessions.Replay(c.session, before) {
+	for turn, err := range c.histories.Replay(c.session, before) {
 		if err != nil {
 			return nil, err
 		}

@@ -136,19 +136,44 @@ func (p *post) causeOfNoChange() stock.Cause {
 }
 
 func (p *post) answer(last *chats.Input) error {
-	answers := chats.Answers{Turn: last.Seq, List: p.Answers, Fields: p.Fields, Caller: p.caller.Name}
-	// Models use call ids again, so an answer that has no more than that counts only in its own turn.
-	if p.Of == "" && p.After != "" && p.After != cmp.Or(last.Message.ID, piece.InputPrefix+last.Turn.String()) {
-		answers.List = slices.DeleteFunc(slices.Clone(p.Answers), func(a stock.Answer) bool { return a.Gate == "" })
+	list, err := p.timelyAnswers(last)
+	if err != nil || len(list) == 0 {
+		return cmp.Or(err, chats.ErrNoGate)
 	}
-	if len(answers.List) == 0 {
-		return chats.ErrNoGate
-	}
+	answers := chats.Answers{Turn: last.Seq, List: list, Fields: p.Fields, Caller: p.caller.Name}
 	answers.Admit = func(response event.GateResponse) error {
 		payload, _ := response.Values["payload"].(json.RawMessage)
 		return cmp.Or(p.admitAnswer(response), p.admitUpload(int64(len(payload))))
 	}
-	return p.sessions.Answer(p.request.Context(), p.session, answers)
+	err = p.sessions.Answer(p.request.Context(), p.session, answers)
+	p.hasStored = p.hasStored || err == nil
+	return err
+}
+
+// timelyAnswers drops those that have only a call's id, and are for an earlier call with it. Models use ids again.
+func (p *post) timelyAnswers(last *chats.Input) ([]stock.Answer, error) {
+	byCall := func(a stock.Answer) bool { return a.Gate == "" }
+	var awaited []string
+	switch {
+	case !slices.ContainsFunc(p.Answers, byCall):
+	case p.Awaited != nil:
+		turn, err := p.lastTurn()
+		if err != nil || turn == nil {
+			return nil, err
+		}
+		awaited = p.Awaited(turn)
+	case p.Of != "" || p.After == "" || p.After == cmp.Or(last.Message.ID, piece.InputPrefix+last.Turn.String()):
+		return p.Answers, nil
+	}
+	return slices.DeleteFunc(slices.Clone(p.Answers), func(a stock.Answer) bool { return byCall(a) && !slices.Contains(awaited, a.Call) }), nil
+}
+
+// lastTurn is nil if there is none.
+func (p *post) lastTurn() (*piece.Turn, error) {
+	for turn, err := range p.sessions.Replay(p.session, 0) {
+		return turn, err
+	}
+	return nil, nil
 }
 
 // answerInPassing gives the answers that come with a new message, which would otherwise deny their gates.
@@ -171,9 +196,7 @@ func (p *post) goOn(last *chats.Input) error {
 	var turn *piece.Turn
 	var err error
 	if p.GoOn != nil {
-		for turn, err = range p.sessions.Replay(p.session, 0) {
-			break
-		}
+		turn, err = p.lastTurn()
 	}
 	if err != nil {
 		return err

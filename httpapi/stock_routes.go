@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"cmp"
 	"net/http"
 	"slices"
 	"time"
@@ -40,7 +39,7 @@ type chatHistory struct {
 // stockRoutes are for chat clients that know nothing of Turnlog. A chat's id is its session's name.
 func (h *Handler) stockRoutes() []route {
 	_, chatty := h.registryExtras.(chatSource)
-	missing := cmp.Or(when(h.rig == nil, errReadOnly), when(!chatty || h.plainReader == nil, errNotImplemented))
+	missing := when(h.rig != nil && !chatty || h.plainReader == nil, errNotImplemented)
 	const eventStream = "text/event-stream"
 	postFails := []failure{errAgentNotFound, errChatChanged, errTurnRunning, errGateAction, errQueueFull, errStoreFull}
 	stopped := jsonOf[interruptReply]("Whether there was one.")
@@ -52,11 +51,11 @@ func (h *Handler) stockRoutes() []route {
 	}, {
 		pattern: "GET /v1/chat/{agent}/{id}/stream", scope: Read, owners: ownOnly, serve: h.resumeChat, unavailable: missing,
 		id: "resumeChat", summary: "Follow a chat's running turn, or one that has just ended, from its start",
-		gives: raw("A UI message stream.", eventStream), orNothing: "There is no such turn.", fails: []failure{errAgentNotFound, errReadOnly},
+		gives: raw("A UI message stream.", eventStream), orNothing: "There is no such turn.", fails: []failure{errAgentNotFound},
 	}, {
 		pattern: "GET /v1/chat/{agent}/{id}", scope: Read, owners: ownOnly, serve: h.readChat, unavailable: missing,
 		id: "readChat", summary: "Read a chat as the AI SDK's messages",
-		gives: jsonOf[chatHistory]("An unknown id has no messages."), fails: []failure{errAgentNotFound, errReadOnly},
+		gives: jsonOf[chatHistory]("An unknown id has no messages."), fails: []failure{errAgentNotFound},
 	}, {
 		pattern: "POST /v1/chat/{agent}/{id}/stop", scope: Write, owners: ownOnly, serve: h.stopChat("id"), unavailable: missing,
 		id: "stopChat", summary: "Stop a chat's open turn, and cancel its waiting input",
@@ -76,7 +75,8 @@ func (h *Handler) stockRoutes() []route {
 // chat is a call of a stock route. Its session is nil until the chat has had a message.
 type chat struct {
 	*call
-	sessions  chats.Sessions
+	histories chats.Histories
+	sessions  chats.Sessions // nil on a read-only server
 	agentName string
 	name      string
 	told      uint64 // the start of the turn that is told, once it has one
@@ -85,6 +85,9 @@ type chat struct {
 // chatOf finds the agent in the call's path.
 func (h *Handler) chatOf(c *call) (*chat, error) {
 	name := c.request.PathValue("agent")
+	if h.rig == nil { // It has no agents, so any name will do.
+		return &chat{call: c, histories: h.plainReader.Chats(), agentName: name}, nil
+	}
 	if c.caller.EndUser {
 		if c.agent = h.agentForOwners(name); c.agent.Owners == nil {
 			return nil, errNotForOwners
@@ -92,13 +95,14 @@ func (h *Handler) chatOf(c *call) (*chat, error) {
 	} else if !slices.ContainsFunc(h.registryExtras.Agents(), func(a registry.Agent) bool { return a.Name == name }) {
 		return nil, errAgentNotFound
 	}
-	return &chat{call: c, sessions: h.registryExtras.(chatSource).Chats(), agentName: name}, nil
+	sessions := h.registryExtras.(chatSource).Chats()
+	return &chat{call: c, histories: sessions, sessions: sessions, agentName: name}, nil
 }
 
 // find looks only among the sessions of the caller's owner or, for a caller who is not bound, among those that have none.
 func (c *chat) find(name string) (err error) {
 	c.name = name
-	c.session, err = c.sessions.Named(c.caller.Owner, c.agentName, name)
+	c.session, err = c.histories.Named(c.caller.Owner, c.agentName, name)
 	return err
 }
 
@@ -116,7 +120,7 @@ func (h *Handler) resumeChat(call *call) error {
 	if err != nil {
 		return err
 	}
-	if c.session == uuid.Nil {
+	if c.session == uuid.Nil || c.sessions == nil {
 		return c.noContent()
 	}
 	last, ended, err := c.sessions.Last(c.session)

@@ -109,7 +109,10 @@ func (p *post) sendMessage(send chats.Send) error {
 	}
 	defer sub.Close()
 	input, fresh, err := p.sessions.Send(p.request.Context(), p.session, send)
-	if err != nil {
+	switch {
+	case errors.Is(err, chats.ErrChanged), err == nil && !fresh && p.Intent == stock.Edit && !p.isSame(send.Message, input.Message):
+		return errChatChanged // A rival's edit or rewind came first.
+	case err != nil:
 		return err
 	}
 	translate := p.Translate
@@ -146,12 +149,16 @@ func (p *post) admitMessage(m event.Message) error {
 	return p.admitUpload(size + int64(len(encoded)))
 }
 
-// create makes the chat's session, unless it has one by now.
+// create makes the chat's session, unless it has one by now. Tools that are refused leave none behind.
 func (p *post) create() error {
 	if p.session != uuid.Nil {
 		return nil
 	}
 	wanted := registry.NewSession{Agent: p.agentName, Name: p.name}
+	var err error
+	if wanted.Changes, err = p.toolChanges(nil); err != nil {
+		return err
+	}
 	if err := p.admitSession(&wanted); err != nil {
 		return err
 	}
@@ -168,26 +175,33 @@ func (p *post) anyOrigin() registry.Origin {
 	return registry.Origin{Caller: p.caller.Name, Owner: p.caller.Owner}
 }
 
-// setTools makes the client's tools the session's, if its agent takes any. Some clients list them with every request, even if they have none.
-func (p *post) setTools() error {
+// toolChanges makes the client's tools the session's, if its agent takes any. Some clients list them with every request, even if they have none.
+func (p *post) toolChanges(current []event.ClientTool) (none registry.Changes, err error) {
 	takes := slices.ContainsFunc(p.handler.editor().Offers(p.agentName), func(o turns.Offer) bool { return o.Name == "tools" })
 	if p.Tools == nil || !takes || len(p.Tools) == 0 && !p.caller.maySet(p.agent, "tools") {
+		return none, nil
+	}
+	had, _ := event.Marshal(append([]event.ClientTool{}, current...))
+	wanted, err := event.Marshal(p.Tools)
+	if err != nil || bytes.Equal(had, wanted) {
+		return none, err
+	}
+	return registry.Changes{Settings: map[string]json.RawMessage{"tools": wanted}}, p.admitUpload(int64(len(wanted)))
+}
+
+func (p *post) setTools() error {
+	if p.Tools == nil {
 		return nil
 	}
 	session, err := p.handler.plainReader.Session(p.session)
 	if err != nil {
 		return err
 	}
-	current, _ := event.Marshal(append([]event.ClientTool{}, session.Settings.Tools...))
-	wanted, err := event.Marshal(p.Tools)
-	if err != nil || bytes.Equal(current, wanted) {
+	changes, err := p.toolChanges(session.Settings.Tools)
+	if err != nil || changes.Settings == nil {
 		return err
 	}
-	changes := registry.Changes{Settings: map[string]json.RawMessage{"tools": wanted}}
 	if err := p.admitChanges(changes); err != nil {
-		return err
-	}
-	if err := p.admitUpload(int64(len(wanted))); err != nil {
 		return err
 	}
 	err = p.handler.editor().Update(p.request.Context(), p.session, changes, p.anyOrigin())

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -250,4 +251,41 @@ func TestEndUsersKeepTheirLimitsOnTheStockRoutes(t *testing.T) {
 			equal(t, "the origin that may read it", r.header.Get("Access-Control-Allow-Origin"), "https://app.example")
 		}
 	}
+}
+
+func TestOfRivalEditsNoneIsToldAnothersAnswer(t *testing.T) {
+	c := startPlain(t, setup{}, "demo")
+	c.post(message("m1", "one"))
+	for round := range 5 {
+		var rivals sync.WaitGroup
+		for i := range 8 {
+			rivals.Go(func() {
+				text := fmt.Sprint(round, i)
+				got := strings.NewReplacer("<started>", "", "<repeated>", "").Replace(c.post(message("m1", text) + asEdit))
+				if !slices.Contains([]string{"<start m1>" + text + "<end>", "409 chat_changed"}, got) && !strings.HasSuffix(got, "<end stopped>") {
+					t.Errorf("the edit %q got %s", text, got)
+				}
+			})
+		}
+		rivals.Wait()
+	}
+}
+
+func TestAFirstMessageWhoseToolsAreRefusedMakesNoSession(t *testing.T) {
+	c := startPlain(t, setup{}, "demo")
+	c.want(message("m1", "hi")+`,"tools":[{"name":"not a name"}]`, "400 invalid_body")
+	lacks(t, c.do("GET /v1/overview", "").body, "session_id")
+	contains(t, c.post(message("m1", "/call locate")+`,"tools":[{"name":"locate"}]`), "<paused 1>")
+}
+
+func TestAReadOnlyServerGivesAChatsHistory(t *testing.T) {
+	s := start(t, withOwners)
+	s.browserOf("alice").whole("POST /v1/chat/demo", stockBodies["POST /v1/chat/{agent}"]).is(200)
+	want := s.browserOf("alice").whole("GET /v1/chat/demo/shared", "").is(200).body
+	with := withOwners
+	with.readOnly = true
+	s = s.restart(with)
+	equal(t, "her history", s.browserOf("alice").whole("GET /v1/chat/demo/shared", "").is(200).body, want)
+	equal(t, "another's", s.browserOf("bob").whole("GET /v1/chat/demo/shared", "").is(200).body, `{"messages":[]}`)
+	s.browserOf("alice").whole("GET /v1/chat/demo/shared/stream", "").is(204)
 }

@@ -26,11 +26,7 @@ func (r *Registry) Chats() chats.Sessions { return chatSessions{r} }
 type chatSessions struct{ registry *Registry }
 
 func (c chatSessions) Named(owner, agent, name string) (uuid.UUID, error) {
-	stream, _, err := c.registry.journal.Find(event.SessionStream, (&reader.State{Owner: owner, Agent: agent, Name: name}).NameKey())
-	if errors.Is(err, journal.ErrNotFound) {
-		return uuid.Nil, nil
-	}
-	return stream.ID, err
+	return c.registry.reader.Chats().Named(owner, agent, name)
 }
 
 func (c chatSessions) Find(id uuid.UUID, message string) (*chats.Input, error) {
@@ -117,9 +113,7 @@ func (c chatSessions) Last(id uuid.UUID) (last *chats.Input, ended time.Time, er
 
 func (c chatSessions) Replay(id uuid.UUID, before uint64) iter.Seq2[*piece.Turn, error] {
 	if before != 0 {
-		past := c.stored(id).history()
-		past.Before = before
-		return past.Pieces(nil)
+		return c.registry.reader.Chats().Replay(id, before)
 	}
 	c.takeUp(id)
 	c.registry.mu.RLock()

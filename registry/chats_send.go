@@ -22,6 +22,9 @@ func (c chatSessions) Send(ctx context.Context, id uuid.UUID, send chats.Send) (
 		if input, err = c.Find(id, send.Message.ID); err != nil || input != nil && input.Command != send.Known {
 			return err
 		}
+		if send.Rewind != 0 && s.state.SetAsideFrom(send.Rewind) != 0 {
+			return chats.ErrChanged
+		}
 		if err := s.admit(send.Message.Blocks); err != nil {
 			return err
 		}
@@ -55,8 +58,6 @@ func (s *session) send(ctx context.Context, send chats.Send) (*chats.Input, erro
 	case send.Rewind == 0:
 	case s.state.Unfinished():
 		return nil, ErrTurnRunning
-	case s.state.SetAsideFrom(send.Rewind) != 0:
-		return nil, ErrTurnNotFound
 	default:
 		first, err := s.registry.reader.Event(s.id, send.Rewind)
 		if err != nil {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/turnlog/turnlog/internal/jsonscan"
+	"github.com/turnlog/turnlog/internal/piece"
 )
 
 // maxAnswers is well above the gates that a turn can have open.
@@ -54,4 +55,27 @@ func Answers(parts []Object) (answers []Answer) {
 		answers = append(answers, a)
 	}
 	return answers
+}
+
+// Awaited lists the ids of a turn's calls that have no result, and that a client's copy of its message has.
+// A model may use an id again in a later step, so the copy must have as many calls with it as the turn.
+func Awaited(turn *piece.Turn, parts []Object) (callIDs []string) {
+	var t teller
+	t.read(turn)
+	t.pause()
+	copies := map[string]int{}
+	for _, p := range parts {
+		if isCall(p.Type()) {
+			copies[p.Text("toolCallId")]++
+		}
+	}
+	for _, p := range t.parts {
+		if p.kind != toolKind {
+			continue
+		}
+		if copies[p.id]--; copies[p.id] >= 0 && !p.settled() {
+			callIDs = append(callIDs, p.id)
+		}
+	}
+	return callIDs
 }

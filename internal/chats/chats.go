@@ -15,21 +15,30 @@ import (
 	"github.com/turnlog/turnlog/journal/event"
 )
 
-// ErrNoGate says that none of a request's answers fits an open gate.
-var ErrNoGate = errors.New("no open gate fits the answer")
+var (
+	// ErrNoGate says that none of a request's answers fits an open gate.
+	ErrNoGate = errors.New("no open gate fits the answer")
+	// ErrChanged says that a rival has set aside the turn that a message was to replace.
+	ErrChanged = errors.New("the turn has been set aside")
+)
+
+// Histories is the part of [Sessions] that a read-only server has too.
+type Histories interface {
+	// Named returns the session with a name, or [uuid.Nil].
+	Named(owner, agent, name string) (uuid.UUID, error)
+	// Replay yields the turns that start below a number, newest first. For 0 it yields all, with the running step.
+	Replay(session uuid.UUID, before uint64) iter.Seq2[*piece.Turn, error]
+}
 
 // Sessions finds and changes conversations by the names that a stock client has for things.
 type Sessions interface {
-	// Named returns the session with a name, or [uuid.Nil].
-	Named(owner, agent, name string) (uuid.UUID, error)
+	Histories
 	// Find returns the latest input with a message id, without a search. It is nil if there is none, or it was withdrawn.
 	Find(session uuid.UUID, id string) (*Input, error)
 	// Next returns the start of the conversation's turn that follows another, or its first for 0. It is 0 if there is none.
 	Next(session uuid.UUID, after uint64) (uint64, error)
 	// Last returns the conversation's last turn, or nil, and when that ended, if it has.
 	Last(session uuid.UUID) (*Input, time.Time, error)
-	// Replay yields the turns that start below a number, newest first. For 0 it yields all, with the running step.
-	Replay(session uuid.UUID, before uint64) iter.Seq2[*piece.Turn, error]
 
 	// Send stores a message in a live session. While it waits, the open turn's gates are denied.
 	// If a rival has sent one with its id meanwhile, that is returned, and is not fresh.

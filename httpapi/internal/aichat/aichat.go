@@ -58,6 +58,7 @@ func takeAnswers(r *stock.Request, message aisdk.Posted) {
 		r.Answers = append(r.Answers, answerOf(a))
 	}
 	r.Of = message.ID
+	r.Awaited = func(open *piece.Turn) []string { return aisdk.Awaited(open, parts) }
 	r.GoOn = func(last *piece.Turn) *event.Message { return aisdk.GoOn(last, message.ID, parts) }
 	r.Translate = func(reply *stock.Reply) (stock.Translator, error) {
 		stale := slices.Contains([]stock.Cause{stock.Stale, stock.Watching, stock.Repeated}, reply.Cause)

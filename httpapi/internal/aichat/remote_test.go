@@ -214,3 +214,24 @@ func TestACopyOfAChatKeepsWhatItsGatesWereAnswered(t *testing.T) {
 	c.equal("what the remote gets", app.posts()[2]["messages"].([]any)[:2], want)
 	fork.expect("tool-pay:approval-requested|tool-wipe:approval-requested|tool-locate:input-available", "tool-calls")
 }
+
+func TestAnOldCopysOutputDoesNotAnswerALaterCallWithItsID(t *testing.T) {
+	const calls = `{"type":"start-step"}
+{"type":"tool-input-available","toolCallId":"a","toolName":"locate","input":{}}
+[DONE]`
+	c, app := remoteChat(t, calls, calls, says("done"))
+	c.send("go")
+	old := c.server.chat(t, c.id)
+	old.earlier = c.earlier
+	old.resume()
+	for _, tab := range []*chat{c, old} {
+		tab.output(tab.waiting("input-available")[0], "Oslo")
+		tab.post(nil)
+		tab.expect("tool-locate:output-available|tool-locate:input-available", "tool-calls")
+	}
+	old.output(old.waiting("input-available")[0], "Rome")
+	old.post(nil)
+	old.expect("tool-locate:output-available|tool-locate:output-available|done", "stop")
+	old.agrees()
+	c.equal("the remote's posts", len(app.posts()), 3)
+}

@@ -31,6 +31,8 @@ type Request struct {
 	// Of is the id of the assistant's message that the answers come from, if the protocol says. If that is not the last
 	// turn's, nothing is answered, since a model may use a call's id again. A turn's is its own id, or its input's up to a "+".
 	Of string
+	// Awaited, if set, says for which ids the open turn's waiting call is the one in the client's copy, and not a later one.
+	Awaited func(open *piece.Turn) (callIDs []string)
 	// GoOn, if set, is asked when no answer fits and the last turn has ended. A message that it returns is sent.
 	GoOn func(last *piece.Turn) *event.Message
 

@@ -1,0 +1,28 @@
+package registry_test
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/turnlog/turnlog/agent/demo"
+	"github.com/turnlog/turnlog/internal/chats"
+	"github.com/turnlog/turnlog/journal/event"
+)
+
+// Two tabs have each chosen a turn to rewind to, and the first has set the other's aside.
+func TestARewindThatComesTooLateStopsNothing(t *testing.T) {
+	r := newRig(t, demo.Agent{})
+	id := r.create("one")
+	r.finished(id)
+	first, _, err := r.Chats().Last(id)
+	r.must(err)
+	_, _, err = r.Chats().Send(background, id, chats.Send{Message: event.Message{ID: "a", Blocks: text("/tool")}, Rewind: first.Seq})
+	r.must(err)
+	gate := r.gate(id)
+
+	_, _, err = r.Chats().Send(background, id, chats.Send{Message: event.Message{ID: "b", Blocks: text("late")}, Rewind: first.Seq})
+	if !errors.Is(err, chats.ErrChanged) {
+		t.Errorf("the late rewind got %v", err)
+	}
+	r.must(r.answer(id, gate, event.ActionApprove))
+}
