@@ -19,7 +19,7 @@ const (
 const (
 	// leastDeadWeight keeps a small store from being swept after every delete.
 	leastDeadWeight = 1 << 12
-	// tidyEvery is how often old deletions are looked for, and a sweep that failed is tried again.
+	// tidyEvery is how often old deletions are looked for, and a sweep that failed or met a backup is tried again.
 	tidyEvery = time.Minute
 )
 
@@ -39,9 +39,13 @@ func (o *order) run() {
 		if err == nil && o.view().needsSweep() {
 			err = o.sweep()
 		}
-		if err != nil && !errors.Is(err, ErrClosed) && o.disk.err() == nil {
+		if err == nil {
+			continue
+		}
+		if !errors.Is(err, errUnchanged) && !errors.Is(err, ErrClosed) && o.disk.err() == nil {
 			o.log.Warn().Err(advise(err)).Msg("tidying the order of commits failed, and will be tried again")
 		}
+		o.rest(tidyEvery) // The sweep is still due, so each write to the order asks for it again, its own too.
 	}
 }
 
@@ -90,6 +94,7 @@ func (o *order) forgetDeletions(ctx context.Context, before time.Time) (err erro
 
 // sweep removes the spans of deleted streams, a few chunks at a time. It goes
 // backwards, so that an import tells it that the stream's earlier spans are dead.
+// A backup ends it with errUnchanged.
 func (o *order) sweep() error {
 	if err := o.file(); err != nil {
 		return err
@@ -107,9 +112,7 @@ func (o *order) sweep() error {
 			}
 			return err
 		})
-		if errors.Is(err, errUnchanged) {
-			return nil
-		} else if err != nil {
+		if err != nil {
 			return err
 		}
 		o.rest(pauseFactor * time.Since(start))
