@@ -30,7 +30,8 @@ type disk struct {
 	// writeMu is held from the start of a write transaction until memory agrees with it.
 	writeMu sync.Mutex
 	failure atomic.Pointer[error] // set, under writeMu, when writing stops for good
-	written bool                  // since the store was opened, so it has this build's format; guarded by writeMu
+	// mustRaise makes the next commit bring the store to this build's format. It is guarded by writeMu.
+	mustRaise bool
 	// withNextWrite, if set, is part of the next transaction that commits. It is guarded by writeMu.
 	withNextWrite func(*bbolt.Tx) error
 }
@@ -80,7 +81,7 @@ func (d *disk) update(fn func(*bbolt.Tx) error) error {
 		return err
 	}
 	defer func() { _ = tx.Rollback() }() // which does nothing once Commit has returned
-	if !d.written {                      // In the same commit, so that an older release never meets what this one wrote.
+	if d.mustRaise {                     // In the same commit, so that an older release never meets what this one wrote.
 		if err := guard(func() error { return raiseFormat(tx) }); err != nil {
 			return err
 		}
@@ -102,7 +103,7 @@ func (d *disk) update(fn func(*bbolt.Tx) error) error {
 	err = guard(tx.Commit)
 	switch {
 	case err == nil:
-		d.written, d.withNextWrite = true, nil
+		d.mustRaise, d.withNextWrite = false, nil
 		return nil
 	case isDiskFull(err) && !d.isVisible(committing):
 		return orFull(err)

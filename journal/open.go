@@ -152,6 +152,7 @@ func (j *Journal) start() (err error) {
 	if err := st.order.start(); err != nil {
 		return err
 	}
+	st.disk.betweenWrites(func() { st.disk.mustRaise = true })
 	if stored.copy != 0 {
 		if err := st.disk.write(st.clock.raiseFloor, nil); err != nil {
 			return err

@@ -56,9 +56,11 @@ func fingerprint(spans []span, salt uint64) []byte {
 	return sum.Sum(nil)
 }
 
-// storeDerived writes the state last, so that after a kill the next start begins again.
+// storeDerived writes the state last, so that after a kill the next start begins again. Only that commit raises
+// the format: if the disk has no room for the order, the older release still opens the store, and ignores what is there of it.
 func (o *order) storeDerived(v *orderView) error {
-	const spansPerTx = 1 << 17
+	const spanBytes = 16 // about
+	spansPerTx := o.tuning.txBytes / spanBytes
 	for first, done := true, false; !done; first = false {
 		err := o.disk.write(func(tx *bbolt.Tx) error {
 			if first {
@@ -70,7 +72,7 @@ func (o *order) storeDerived(v *orderView) error {
 				return err
 			}
 			done = true
-			return replaceLineage(tx, *v)
+			return cmp.Or(replaceLineage(tx, *v), raiseFormat(tx))
 		}, nil)
 		if err != nil {
 			return err
@@ -108,6 +110,9 @@ func (rd reader) spansOfRecords() (spans []span, err error) {
 	streams, err := rd.inventory()
 	if err != nil {
 		return nil, err
+	}
+	if len(streams) > 0 {
+		rd.log.Info().Int("streams", len(streams)).Msg("the store has no feed yet, so every record is read once")
 	}
 	for i := range streams {
 		t := &streams[i]
