@@ -122,17 +122,6 @@ func (b *build) longChats() (plan, error) {
 		fmt.Fprintf(&old, `{"id":"a%d","role":"assistant","parts":[{"type":"step-start"},{"type":"text","text":%q,"state":"done"}]},`,
 			i, strings.Repeat("It says \"so\", and then goes on for a line.\n", 16))
 	}
-	timeOf := func(op func(body []byte) error, old string) (float64, error) {
-		var took load.Result
-		_, err := load.Drive(1, b.seconds(1), func(int) error {
-			body := []byte(chatBody(old))
-			start := time.Now()
-			err := op(body)
-			took.Latencies = append(took.Latencies, time.Since(start))
-			return err
-		})
-		return took.Percentile(50), err
-	}
 	post := func(body []byte) error {
 		reply, err := server.Client.Post(server.URL+"/v1/chat/demo", "application/json", bytes.NewReader(body))
 		if err != nil {
@@ -144,22 +133,26 @@ func (b *build) longChats() (plan, error) {
 		}
 		return discard(reply.Body)
 	}
-	meters := []meter{
-		{added, "ms", func() (float64, error) {
-			short, shortErr := timeOf(post, "")
-			long, err := timeOf(post, old.String())
-			return long - short, errors.Join(shortErr, err)
-		}},
-		{valid, "ms", func() (float64, error) {
-			return timeOf(func(body []byte) error {
-				if !json.Valid(body) {
-					return errors.New("the body is not JSON")
-				}
-				return nil
-			}, old.String())
-		}},
+	check := func(body []byte) error {
+		if !json.Valid(body) {
+			return errors.New("the body is not JSON")
+		}
+		return nil
 	}
-	return plan{meters, func() { b.atMost(b.ratio(added, valid), 3) }}, nil
+	measure := func() (float64, error) {
+		var short, long, checks load.Result
+		timeOne := func(took *load.Result, op func([]byte) error, old string) error {
+			body := []byte(chatBody(old))
+			defer func(start time.Time) { took.Latencies = append(took.Latencies, time.Since(start)) }(time.Now())
+			return op(body)
+		}
+		_, err := load.Drive(1, b.seconds(2), func(int) error {
+			return errors.Join(timeOne(&short, post, ""), timeOne(&long, post, old.String()), timeOne(&checks, check, old.String()))
+		})
+		b.record(valid, "ms", checks.Percentile(50))
+		return long.Percentile(50) - short.Percentile(50), err
+	}
+	return plan{[]meter{{added, "ms", measure}}, func() { b.atMost(b.ratio(added, valid), 3) }}, nil
 }
 
 // chatBody is what the AI SDK's client posts in a new chat. Each old message ends in a comma.
