@@ -22,14 +22,14 @@ func (a *Agent) Check(ctx context.Context) []checkup.Finding {
 func (a *Agent) checkRoute(ctx context.Context) checkup.Finding {
 	req, err := http.NewRequestWithContext(ctx, http.MethodOptions, a.url.String(), nil)
 	if err != nil {
-		return unreachable.finding(checkup.Broken, endpoint.WithoutURL(err).Error())
+		return unreachable.broken(endpoint.WithoutURL(err).Error())
 	}
 	req.Header, req.Host = a.header, a.header.Get("Host")
 	resp, err := a.client.Do(req)
 	if _, isUntrusted := errors.AsType[*tls.CertificateVerificationError](err); isUntrusted {
-		return untrusted.finding(checkup.Broken, endpoint.WithoutURL(err).Error())
+		return untrusted.broken(endpoint.WithoutURL(err).Error())
 	} else if err != nil {
-		return unreachable.finding(checkup.Broken, endpoint.WithoutURL(err).Error())
+		return unreachable.broken(endpoint.WithoutURL(err).Error())
 	}
 	defer resp.Body.Close()
 
@@ -38,9 +38,9 @@ func (a *Agent) checkRoute(ctx context.Context) checkup.Finding {
 	case strings.Contains(strings.ToUpper(allowed), http.MethodPost):
 		return checkup.Finding{Detail: "takes POST; no turn was run"}
 	case status/100 == 3:
-		return refusal(status).finding(checkup.Broken, resp.Header.Get("Location"))
+		return refusal(status).broken(resp.Header.Get("Location"))
 	case status == http.StatusUnauthorized, status >= http.StatusBadGateway && status <= http.StatusGatewayTimeout:
-		return refusal(status).finding(checkup.Broken, "")
+		return refusal(status).broken("")
 	case status/100 == 2 && allowed == "" && !strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html"):
 		return checkup.Finding{Detail: "answers; no turn was run"}
 	}
@@ -51,6 +51,6 @@ func (a *Agent) checkRoute(ctx context.Context) checkup.Finding {
 	}
 }
 
-func (d diagnosis) finding(outcome checkup.Outcome, words string) checkup.Finding {
-	return checkup.Finding{Outcome: outcome, Detail: d.cause, Words: words, Next: d.next}
+func (d diagnosis) broken(words string) checkup.Finding {
+	return checkup.Finding{Outcome: checkup.Broken, Detail: d.cause, Words: words, Next: d.next}
 }

@@ -21,7 +21,7 @@ func FuzzRead(f *testing.F) {
 				if last != nil || err == nil && string(data) != Done && !json.Valid(data) {
 					t.Fatalf("got %q after %v", data, last)
 				}
-				got, last = append(got, fmt.Sprint(data, err)), err
+				got, last = append(got, fmt.Sprint(string(data), err)), err
 			}
 			if last == nil {
 				t.Fatal("the stream had no end")
