@@ -31,6 +31,7 @@ const (
 	viaPeer   = "tokens, resumable-stream"
 	viaProxy  = "tokens, bare proxy"
 
+	firstEnd                          = ": request to first token"
 	cpuEnd, p50End, p99End, memoryEnd = ": CPU for each", ": p50 delay", ": p99 delay", ": memory of an answer"
 )
 
@@ -66,26 +67,42 @@ func (b *build) relayMeter(name string, from *source, start startRelay) meter {
 		if err != nil {
 			return 0, err
 		}
-		answers := b.scaled(answersAtOnce)
-		// A tenth of the answers at ten times the pace has Node compile what is hot, and pays what a server pays only once.
-		few := answers / 10
-		_, err = from.stream(via, max(few, 1), b.seconds(1), tokenPause/10)
-		memoryBefore, memoryErr := anonymousBytes(via.pids[0])
-		if err := errors.Join(err, memoryErr); err != nil {
+		answers, length := b.scaled(answersAtOnce), b.seconds(answerSeconds)
+		// The first pass also opens the connections, and has Node compile what is hot.
+		memory, err := peakGrowth(via.pids[0], func() error { _, err := from.stream(via, answers, length); return err })
+		if err != nil {
 			return 0, err
 		}
 		cpuBefore, beforeErr := cpuTime(via.pids)
-		got, err := from.stream(via, answers, b.seconds(answerSeconds), tokenPause)
+		got, err := from.stream(via, answers, length)
 		cpuAfter, afterErr := cpuTime(via.pids)
-		memory, memoryErr := anonymousBytes(via.pids[0])
-		if err := errors.Join(beforeErr, err, afterErr, memoryErr); err != nil {
+		if err := errors.Join(beforeErr, err, afterErr); err != nil {
 			return 0, err
 		}
+		b.record(name+firstEnd, "ms", got.firsts.Percentile(50))
 		b.record(name+p50End, "ms", got.delays.Percentile(50))
 		b.record(name+p99End, "ms", got.delays.Percentile(99))
-		b.record(name+memoryEnd, "KB", (memory-memoryBefore)/float64(answers-few)/1000)
+		b.record(name+memoryEnd, "KB", memory/float64(answers)/1000)
 		return (cpuAfter - cpuBefore).Seconds() * 1e6 / float64(len(got.delays.Latencies)), nil
 	}}
+}
+
+// peakGrowth is the most bytes that a process gains while do runs, garbage included.
+func peakGrowth(pid int, do func() error) (float64, error) {
+	before, err := anonymousBytes(pid)
+	done := make(chan error, 1)
+	go func() { done <- do() }()
+	for peak, over := before, false; ; {
+		select {
+		case doErr := <-done:
+			err, over = errors.Join(err, doErr), true
+		case <-time.After(100 * time.Millisecond):
+		}
+		now, readErr := anonymousBytes(pid)
+		if peak, err = max(peak, now), errors.Join(err, readErr); over {
+			return peak - before, err
+		}
+	}
 }
 
 // answersHeld finds by halving how many answers of a remote agent the machine holds, with their source and their clients on it too.
@@ -97,7 +114,7 @@ func (b *build) answersHeld() (plan, error) {
 		for err == nil && tooMany-held > answerStep {
 			var got streamed
 			answers := (held + tooMany) / 2
-			got, err = from.stream(via, b.scaled(answers), b.seconds(3), tokenPause)
+			got, err = from.stream(via, b.scaled(answers), b.seconds(2))
 			if got.lateness.Percentile(99) <= float64(heldDelay.Milliseconds()) {
 				held = answers
 			} else {

@@ -49,7 +49,7 @@ func frames(data ...string) string { return "data: " + strings.Join(data, "\n\nd
 type source struct {
 	route, modelURL string
 	epoch           time.Time
-	tokens, pause   atomic.Int64 // of each answer
+	tokens          atomic.Int64 // in each answer
 }
 
 func (b *bench) startSource() *source {
@@ -68,7 +68,7 @@ func (s *source) speak(in spelling) http.HandlerFunc {
 		w.Header().Set("Content-Type", "text/event-stream")
 		control, frame, start := http.NewResponseController(w), []byte(in.start), time.Now()
 		for i := range s.tokens.Load() {
-			time.Sleep(time.Until(start.Add(time.Duration(i * s.pause.Load()))))
+			time.Sleep(time.Until(start.Add(time.Duration(i) * tokenPause)))
 			frame = strconv.AppendInt(append(append(frame, in.beforeToken...), tokenMark), time.Since(s.epoch).Microseconds(), 10)
 			frame = append(append(frame, ' '), in.afterToken...)
 			if _, err := w.Write(frame); err != nil || control.Flush() != nil {
@@ -80,50 +80,54 @@ func (s *source) speak(in spelling) http.HandlerFunc {
 	}
 }
 
-// streamed has two times for each token, both up to when its client read it.
+// streamed has the times up to when a client read a token.
 type streamed struct {
+	firsts   load.Result // of each answer, from its request
 	delays   load.Result // from when it was written
 	lateness load.Result // from when it was due, so that a source which falls behind counts too
 }
 
 // stream reads answers of a length through a relay. They begin one after another, within a tenth of that length.
-func (s *source) stream(via *tokenRelay, answers int, length, pause time.Duration) (streamed, error) {
-	tokens := max(int(length/pause), 1)
+func (s *source) stream(via *tokenRelay, answers int, length time.Duration) (streamed, error) {
+	tokens := max(int(length/tokenPause), 1)
 	s.tokens.Store(int64(tokens))
-	s.pause.Store(int64(pause))
 	delays, lateness := make([]time.Duration, answers*tokens), make([]time.Duration, answers*tokens)
+	firsts := make([]time.Duration, answers)
 	err := load.InParallel(answers, answers, func(i int) error {
 		time.Sleep(length / 10 * time.Duration(i) / time.Duration(answers))
+		asked := time.Since(s.epoch)
 		body, err := open(via.server, http.MethodPost, via.path, chatBody(""))
 		if err != nil {
 			return err
 		}
 		defer body.Close()
-		return s.read(body, delays[i*tokens:][:tokens], lateness[i*tokens:][:tokens])
+		written, err := s.read(body, delays[i*tokens:][:tokens], lateness[i*tokens:][:tokens])
+		firsts[i] = written + delays[i*tokens] - asked
+		return err
 	})
-	return streamed{load.Result{Latencies: delays}, load.Result{Latencies: lateness}}, err
+	return streamed{load.Result{Latencies: firsts}, load.Result{Latencies: delays}, load.Result{Latencies: lateness}}, err
 }
 
-// read times an answer's tokens, which must all come once and in order.
-func (s *source) read(body io.Reader, delays, lateness []time.Duration) error {
-	var first, last time.Duration
+// read times an answer's tokens, which must all come once and in order. It returns when the first was written.
+func (s *source) read(body io.Reader, delays, lateness []time.Duration) (first time.Duration, err error) {
+	var last time.Duration
 	count, lines := 0, bufio.NewScanner(body)
 	for lines.Scan() {
 		for _, rest, found := bytes.Cut(lines.Bytes(), []byte{tokenMark}); found; _, rest, found = bytes.Cut(rest, []byte{tokenMark}) {
 			micros, err := strconv.Atoi(string(rest[:max(slices.Index(rest, ' '), 0)]))
 			written, now := time.Duration(micros)*time.Microsecond, time.Since(s.epoch)
 			if err != nil || written < last || count == len(delays) {
-				return fmt.Errorf("token %d is not the one that was written: %s", count, lines.Bytes())
+				return 0, fmt.Errorf("token %d is not the one that was written: %s", count, lines.Bytes())
 			}
 			if last = written; count == 0 {
 				first = written
 			}
-			delays[count], lateness[count] = now-written, now-first-time.Duration(count)*time.Duration(s.pause.Load())
+			delays[count], lateness[count] = now-written, now-first-time.Duration(count)*tokenPause
 			count++
 		}
 	}
 	if count < len(delays) && lines.Err() == nil {
-		return fmt.Errorf("an answer had %d of its %d tokens", count, len(delays))
+		return 0, fmt.Errorf("an answer had %d of its %d tokens", count, len(delays))
 	}
-	return lines.Err()
+	return first, lines.Err()
 }
