@@ -43,8 +43,9 @@ var clients = []client{
 
 // agent is something that Turnlog hosts.
 type agent struct {
-	name  string
-	lacks lacks
+	name        string
+	lacks       lacks
+	slowToStart bool // each chat costs seconds, so the scenarios follow each other in one
 
 	// Of a remote agent:
 	protocol     string
@@ -68,7 +69,7 @@ var agents = []agent{
 		return fmt.Sprintf("kind = 'chat'\nurl = '%s/v1'\nmodel = 'm'\nask_user = false\n", s.desk.URL) + mcpKeys(s), nil
 	}},
 
-	{name: "opencode", lacks: lacks{
+	{name: "opencode", slowToStart: true, lacks: lacks{
 		data: noData, clientTool: "ACP cannot give an agent a client's tools",
 		lastingGate: "an ACP agent's open request ends with its process",
 	}, setup: func(t *testing.T, s *stage) (string, []string) {

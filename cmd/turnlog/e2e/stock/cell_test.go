@@ -27,11 +27,12 @@ const (
 // cell is one chat of one kind of client with one agent.
 type cell struct {
 	*stage
-	t      *testing.T
-	client client
-	agent  agent
-	tag    string // is in its messages
-	chat   string // the chat's id
+	t       *testing.T
+	client  client
+	agent   agent
+	tag     string // is in its messages
+	chat    string // the chat's id
+	earlier int    // the items that other scenarios have left in the chat
 
 	server  *harness.Server // nil if the client talks straight to a remote agent
 	remote  *wire           // from the server to a remote agent
@@ -85,11 +86,22 @@ func (c *cell) wireTo(name, address string) (*wire, string) {
 	return w, w.URL + target.Path
 }
 
-// open makes a client that knows nothing of the chat but its id.
+// open makes the client with which a scenario starts.
 func (c *cell) open() *tab {
 	c.t.Helper()
+	if c.earlier == 0 {
+		return c.blank()
+	}
+	b := c.join()
+	b.settles()
+	return b
+}
+
+// blank makes a client that knows nothing of the chat but its id.
+func (c *cell) blank() *tab {
+	c.t.Helper()
 	name := c.name()
-	b := &tab{t: c.t, url: address(c.t, c.clients) + "/" + name}
+	b := &tab{t: c.t, earlier: c.earlier, url: address(c.t, c.clients) + "/" + name}
 	var through string
 	b.wire, through = c.wireTo("the client "+name, c.url)
 	b.call("open", map[string]any{"client": c.client.name, "url": through, "chat": c.chat, "headers": c.headers, "hasTool": c.hasTool})
@@ -99,7 +111,7 @@ func (c *cell) open() *tab {
 // join opens the chat as a page does when it loads: it reads the history, and follows what runs.
 func (c *cell) join() *tab {
 	c.t.Helper()
-	b := c.open()
+	b := c.blank()
 	b.call("load")
 	b.follow()
 	return b
@@ -176,7 +188,7 @@ func (c *cell) same(what string, got, want view) {
 // historyIs checks that a client which comes now gets what one that never left has, and runs no tool for it.
 func (c *cell) historyIs(stayed view) {
 	c.t.Helper()
-	b := c.open()
+	b := c.blank()
 	if c.client.protocol == aiSDK {
 		b.call("load")
 		c.same("the history", b.view(), stayed)

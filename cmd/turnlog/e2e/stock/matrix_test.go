@@ -23,6 +23,8 @@ type scenario struct {
 var both = []string{aiSDK, agUI}
 
 var scenarios = []scenario{
+	// This comes first, since an ACP agent is then sent the earlier messages as text, which the model would obey again.
+	{name: "regenerate-and-edit", play: (*cell).regeneratesAndEdits, direct: []string{aiSDK}},
 	{name: "text", play: (*cell).talks, direct: both},
 	{name: "reasoning", play: (*cell).reasons, direct: both, needs: reasoning},
 	{name: "tool", play: (*cell).usesTool, direct: both, needs: freeTool},
@@ -31,7 +33,6 @@ var scenarios = []scenario{
 	{name: "client-tool", play: (*cell).runsClientTool, direct: both, needs: clientTool},
 	{name: "data-and-state", play: (*cell).reportsData, direct: both, needs: data},
 	{name: "image", play: (*cell).sendsImage, direct: both},
-	{name: "regenerate-and-edit", play: (*cell).regeneratesAndEdits, direct: []string{aiSDK}},
 	{name: "stop", play: (*cell).stops},
 	{name: "second-tab", play: (*cell).opensSecondTab},
 	{name: "dropped-connection", play: (*cell).losesConnection},
@@ -48,16 +49,35 @@ func TestMatrix(t *testing.T) {
 	s := newStage(t)
 	for _, client := range clients {
 		for _, agent := range agents {
-			for _, scenario := range scenarios {
-				t.Run(client.name+"/"+agent.name+"/"+scenario.name, func(t *testing.T) {
-					if why := agent.lacks[scenario.needs]; why != "" {
-						t.Skip(why)
-					}
-					t.Parallel()
-					s.play(t, client, agent, scenario)
-				})
-			}
+			t.Run(client.name+"/"+agent.name, func(t *testing.T) {
+				t.Parallel()
+				s.playAll(t, client, agent)
+			})
 		}
+	}
+}
+
+func (s *stage) playAll(t *testing.T, client client, agent agent) {
+	var shared *cell
+	if agent.slowToStart {
+		shared = s.hosted(t, client, agent, false)
+	}
+	for _, sc := range scenarios {
+		t.Run(sc.name, func(t *testing.T) {
+			if why := agent.lacks[sc.needs]; why != "" {
+				t.Skip(why)
+			}
+			if shared == nil || sc.owners {
+				t.Parallel()
+				s.play(t, client, agent, sc)
+				return
+			}
+			c := *shared
+			c.t, c.tag = t, s.name()
+			end := sc.play(&c)
+			c.historyIs(end)
+			shared.earlier += len(end.Items)
+		})
 	}
 }
 

@@ -18,9 +18,10 @@ import (
 
 // tab is one stock client with one chat open. It lives in clients/main.js, which has its methods.
 type tab struct {
-	t    *testing.T
-	url  string
-	wire *wire
+	t       *testing.T
+	url     string
+	wire    *wire
+	earlier int // items that its views leave out
 }
 
 // view is what a tab shows.
@@ -99,6 +100,7 @@ func (b *tab) call(method string, args ...any) []byte {
 func (b *tab) view() (v view) {
 	b.t.Helper()
 	harness.Must(b.t, json.Unmarshal(b.call("view"), &v))
+	v.Items = v.Items[min(b.earlier, len(v.Items)):]
 	return v
 }
 

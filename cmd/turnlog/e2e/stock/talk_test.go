@@ -41,15 +41,16 @@ func (c *cell) talks() view {
 	if c.isDemo() {
 		return c.echoes(b, "again")
 	}
-	v := b.say("/history")
-	c.equal("what the model remembers", v.answer(), "history: "+first+" | /history")
+	v := b.say("So far:\n/history") // opencode takes a first slash for its own command.
+	c.contains("what the model remembers", v.answer(), first+" | So far:\n/history")
+	c.equal("how often it does", strings.Count(v.answer(), first), 1)
 	return v
 }
 
 func (c *cell) reasons() view {
 	b := c.open()
-	c.echoes(b, "/think Let me see about "+c.tag)
-	v := c.echoes(b, "/think And once more")
+	c.echoes(b, "Well?\n/think Let me see about "+c.tag)
+	v := c.echoes(b, "Well?\n/think And once more")
 	c.equal("the reasoning", v.all("reasoning"), []string{"Let me see about " + c.tag, "And once more"})
 	return v
 }

@@ -38,7 +38,7 @@ var Opencode = Program{
 		"provider": {"fake": {
 			"npm": "@ai-sdk/openai-compatible",
 			"options": {"baseURL": "MODEL/v1", "apiKey": "dummy"},
-			"models": {"m": {"tool_call": true, "limit": {"context": 100000, "output": 4000}}}
+			"models": {"m": {"tool_call": true, "modalities": {"input": ["text", "image"], "output": ["text"]}, "limit": {"context": 100000, "output": 4000}}}
 		}}
 	}`},
 }
