@@ -157,7 +157,7 @@ func (c *cell) saves(head string) {
 		recovered, err := harness.Launch(harness.Options{Data: data})
 		harness.Must(c.t, err)
 		defer recovered.Kill()
-		messages, err := recovered.Do("GET", session+"/messages", nil)
+		messages, err := recovered.Do("GET", session+"/messages?limit=1", nil)
 		harness.Must(c.t, err)
 		return strings.Contains(string(messages.Body), `"Text":"`+head)
 	})
