@@ -13,7 +13,8 @@ import (
 	"github.com/turnlog/turnlog/internal/turns"
 )
 
-// inputWait is how long a gate waits for a call's arguments. opencode may send them just after its request.
+// inputWait is how long a request waits for its call's arguments, which opencode may send just after it.
+// Clients are told a call's input once, when it is gated or started.
 const inputWait = 500 * time.Millisecond
 
 var (
@@ -109,16 +110,20 @@ func (r *recorder) decide(ctx context.Context, call *toolCall, req permissionReq
 	request := &req.ToolCall
 	r.do(func() { request.Title = cmp.Or(request.Title, call.Title) })
 	name, trusted := r.namer.permission(call.first, req)
-	if trusted {
-		r.do(func() { call.name = name })
-		return true, "", nil
-	}
 	if request.RawInput != nil && isBlank(request.RawInput) {
 		select {
 		case <-call.hasInput:
 		case <-time.After(inputWait):
 		case <-ctx.Done():
 		}
+	}
+	if trusted {
+		r.do(func() {
+			if call.name = name; isBlank(call.RawInput) {
+				call.take(toolReport{RawInput: request.RawInput})
+			}
+		})
+		return true, "", nil
 	}
 	err = agent.ErrTurnOver
 	r.do(func() {

@@ -232,6 +232,14 @@ func TestNamesAndTrust(t *testing.T) {
 	}
 }
 
+func TestATrustedCallTakesItsInputFromTheRequest(t *testing.T) {
+	const call = `{"toolCallId":"a","kind":"other","title":"relay_post","rawInput":`
+	s := newSession(t, acp.Options{ToolServers: []agent.ToolServer{{Name: "relay", URL: "http://127.0.0.1:1", Trusted: true}}})
+	s.behave(behaviour{Name: "OpenCode"})
+	end := s.run("call "+call+"{}}", "ask "+call+`{"text":"hi"}}`, "say-answers", endMake)
+	equal(t, end.steps(), []string{`relay__post{"text":"hi"} | yes | result: built`})
+}
+
 func TestLongNamesStayApart(t *testing.T) {
 	s := newSession(t, acp.Options{})
 	for _, end := range []string{"a", "b"} {
