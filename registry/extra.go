@@ -106,6 +106,9 @@ func (tc *toolCalls) Show(made agent.ToolCall) error {
 	return tc.turn.do(func() error {
 		omitted := tc.putCall(next)
 		if c, err := tc.out.step.find(made.ID); err == nil {
+			if err := tc.out.store(); err != nil {
+				return err
+			}
 			tc.announce(c)
 		}
 		return omitted

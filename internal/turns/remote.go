@@ -28,8 +28,8 @@ type RemoteTurn interface {
 	// Extra streams an extra, and stores it with the step, after what has been written so far.
 	// Over [MaxExtraBytes], or nested over 1,000 levels deep, the error is [agent.ErrInputTooLarge].
 	Extra(extra Extra) error
-	// Show is Call for a call that the remote has made and may be running: clients are told of it
-	// at once, so it cannot be revised, and if it is cut off before a gate holds it, its outcome is unknown.
+	// Show is Call for a call that the remote has made and may be running: it is stored and clients are told
+	// of it at once, so it cannot be revised, and if it is cut off before a gate holds it, its outcome is unknown.
 	Show(call agent.ToolCall) error
 	// FinishWith is Finish and Extra in one. Wherever the turn is told, the result comes at this place, with the extra.
 	FinishWith(callID string, result agent.Result, extra Extra) error
