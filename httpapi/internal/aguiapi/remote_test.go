@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/internal/agui"
 )
 
@@ -167,6 +168,18 @@ func TestLangGraphsInterrupts(t *testing.T) {
 	}
 }
 
+func TestOnlyAGateResumesAnInterrupt(t *testing.T) {
+	c := newRig(t).tab("ag-ui", "t")
+	c.fields["forwardedProps"] = json.RawMessage(`{"command":{"resume":true,"goto":"a"},"Command":{"\u0072esume":true},"n":1.0}`)
+	c.answer()
+	c.send("go")
+	c.wantJSON("the props", c.posted().ForwardedProps, `{"command":{"goto":"a"},"Command":{},"n":1}`)
+
+	c.answer()
+	c.do("POST", "/v1/chat/ag-ui", `{"id":"t","command":{"resume":true},"messages":[{"id":"u2","role":"user","parts":[{"type":"text","text":"more"}]}]}`)
+	c.wantJSON("the props of useChat", c.posted().ForwardedProps, `{"command":{}}`)
+}
+
 func TestAFreeFormPayloadIsPassedOn(t *testing.T) {
 	c := newRig(t).tab("ag-ui", "t")
 	for _, payload := range []string{`{"colour":"red"}`, `"red"`, `false`} {
@@ -241,6 +254,7 @@ func TestABadRunFailsItsTurnAndKeepsItsText(t *testing.T) {
 		{`{"type":"TOOL_CALL_RESULT","messageId":"r","toolCallId":"c","content":[1]}`, "not of its protocol"},
 		{interrupted(""), "not of its protocol"},
 		{`{"type":"STATE_SNAPSHOT","snapshot":"` + strings.Repeat("x", agui.MaxStateBytes) + `"}`, "state is over"},
+		{`{"type":"TOOL_CALL_CHUNK","toolCallId":"c","toolCallName":"f","delta":"` + strings.Repeat("x", agent.MaxInputBytes+1) + `"}`, "over 256 KiB of arguments"},
 		{`{"type":"RUN_ERROR","message":"Out of credit."}`, "Out of credit."},
 		{`{"type":"RUN_FINISHED","outcome":{"type":"cancelled"}}`, "cancelled its run"},
 	} {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/turnlog/turnlog/agent"
@@ -12,6 +13,8 @@ import (
 	"github.com/turnlog/turnlog/internal/turns"
 	"github.com/turnlog/turnlog/journal/event"
 )
+
+var errCallTooLarge = &agent.Failure{Message: fmt.Sprintf("The remote agent made a call with over %d KiB of arguments.", agent.MaxInputBytes>>10)}
 
 // calls are those of a turn.
 type calls struct {
@@ -69,7 +72,9 @@ func (r *reader) collect(e *agui.Event) error {
 		return nil
 	}
 	if e.Type == agui.CallArgs {
-		c.arguments = append(c.arguments, e.Text...)
+		if c.arguments = append(c.arguments, e.Text...); len(c.arguments) > agent.MaxInputBytes {
+			return errCallTooLarge
+		}
 	}
 	c.note.Metadata, c.whole = mergeInto(c.note.Metadata, e.Metadata), e.Type == agui.CallEnd
 	return r.showCalls(false)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/google/uuid"
 
@@ -57,6 +58,18 @@ func resumeCommand(entries []agui.Resume) json.RawMessage {
 	}
 	command, _ := event.Marshal(map[string]any{"resume": byID}) // The payloads have been decoded, so they are valid.
 	return command
+}
+
+// dropResume takes such a command out of a client's forwardedProps, where it would approve with no gate.
+// ag-ui-langgraph puts their keys in lower case.
+func dropResume(forwarded agui.Object) {
+	for key, value := range forwarded {
+		var command agui.Object
+		if strings.EqualFold(key, "command") && json.Unmarshal(value, &command) == nil {
+			delete(command, "resume")
+			forwarded[key], _ = event.Marshal(command) // It has been decoded, so it is valid.
+		}
+	}
 }
 
 // decidedCalls returns the calls that an interrupt of LangChain's HumanInTheLoopMiddleware asks about,

@@ -1,6 +1,7 @@
 package aguiremote
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/agent/remote/internal/dialect"
 	"github.com/turnlog/turnlog/internal/agui"
+	"github.com/turnlog/turnlog/internal/jsonscan"
 	"github.com/turnlog/turnlog/internal/piece"
 	"github.com/turnlog/turnlog/internal/turns"
 	"github.com/turnlog/turnlog/journal/event"
@@ -22,6 +24,9 @@ type reader struct {
 	turn    turns.RemoteTurn
 	decoder agui.Decoder
 	data    []byte // of the event that is being read
+
+	hadEvents bool
+	hadOwn    bool // one had a type in capitals, as all of this protocol have
 
 	inputID     string
 	earlier     map[string]bool // the ids of earlier turns' messages
@@ -49,6 +54,10 @@ func newReader(turn turns.RemoteTurn, sofar *piece.Turn, clientTools []event.Cli
 func (r *reader) Add(data []byte) (ended bool, err error) {
 	if string(data) == "[DONE]" { // It is not of this protocol, but some servers end every stream so.
 		return true, nil
+	}
+	if r.hadEvents = true; !r.hadOwn {
+		kind := jsonscan.Get(data, "type")
+		r.hadOwn = bytes.Equal(kind, bytes.ToUpper(kind))
 	}
 	if r.state.isNew {
 		if err := r.storeFirstState(); err != nil {
@@ -203,6 +212,8 @@ func (r *reader) Close() ([]turns.Question, error) {
 	switch {
 	case err != nil:
 		return nil, err
+	case r.hadEvents && !r.hadOwn:
+		return nil, dialect.ErrUnreadable
 	case r.outcome == nil:
 		return nil, dialect.ErrCut
 	case r.outcome.Type == agui.Cancelled:

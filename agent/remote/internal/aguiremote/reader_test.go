@@ -2,11 +2,13 @@ package aguiremote
 
 import (
 	"encoding/json"
+	"errors"
 	"iter"
 	"strings"
 	"testing"
 
 	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/agent/remote/internal/dialect"
 	"github.com/turnlog/turnlog/internal/agui"
 	"github.com/turnlog/turnlog/internal/piece"
 	"github.com/turnlog/turnlog/internal/turns"
@@ -49,6 +51,25 @@ func (m *memoryTurn) FinishWith(id string, result agent.Result, x turns.Extra) e
 
 func (m *memoryTurn) Replay() iter.Seq2[*piece.Turn, error] {
 	return func(yield func(*piece.Turn, error) bool) { yield(&m.told, nil) }
+}
+
+func TestAStreamOfAnotherProtocolIsNotTakenForOneThatWasCut(t *testing.T) {
+	for stream, want := range map[string]error{
+		`{"type":"start"} {"type":"finish"} [DONE]`:              dialect.ErrUnreadable,
+		`{"type":"ping"} {"type":"RUN_STARTED"} {"type":"ping"}`: dialect.ErrCut,
+		``: dialect.ErrCut,
+	} {
+		turn := &memoryTurn{}
+		r := newReader(turn, &turn.told, nil)
+		for data := range strings.FieldsSeq(stream) {
+			if _, err := r.Add([]byte(data)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if _, err := r.Close(); !errors.Is(err, want) {
+			t.Errorf("%s gave %q, want %q", stream, err, want)
+		}
+	}
 }
 
 // FuzzReader takes events, one to a line. Whatever they are, each gate must hold an open call, and clients must be told sound events.

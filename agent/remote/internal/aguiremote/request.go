@@ -80,18 +80,18 @@ func (Dialect) Request(turn turns.RemoteTurn, with dialect.Request) (any, dialec
 // Those are also where the fields of another protocol's client go.
 func passOn(fields turns.Fields) (body map[string]any, forwarded agui.Object) {
 	body, forwarded = map[string]any{"context": []any{}}, agui.Object{}
-	body["forwardedProps"] = forwarded
 	for name, value := range fields.Values {
 		switch {
 		case name == "state":
 		case fields.Protocol != agui.Protocol:
 			forwarded[name] = value
-		case name == "forwardedProps":
-			_ = json.Unmarshal(value, &forwarded)
-			fallthrough
+		case name == "forwardedProps" && json.Unmarshal(value, &forwarded) == nil:
 		default:
 			body[name] = value
 		}
+	}
+	if dropResume(forwarded); body["forwardedProps"] == nil {
+		body["forwardedProps"] = forwarded
 	}
 	return body, forwarded
 }
