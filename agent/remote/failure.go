@@ -13,6 +13,7 @@ import (
 	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/agent/internal/eventstream"
 	"github.com/turnlog/turnlog/agent/remote/internal/dialect"
+	"github.com/turnlog/turnlog/internal/turns"
 )
 
 // minSecretBytes is the least of a header or a URL's query that is masked. A shorter value is no secret.
@@ -40,6 +41,11 @@ var (
 	tooLarge     = diagnosis{
 		"The remote agent's answer is too large to keep",
 		fmt.Sprintf("The limits are about %d MiB for a stream, and %d MiB for an event.", eventstream.MaxBytes>>20, eventstream.MaxEventBytes>>20),
+	}
+	partTooLarge = diagnosis{
+		"A part of the remote agent's answer is too large to keep",
+		fmt.Sprintf("The limits are %d MiB and 1,000 levels for a value, %d KiB for the inputs of open calls, %d KiB for an interrupt, and 256 bytes for an approval's id.",
+			turns.MaxExtraBytes>>20, 2*agent.MaxInputBytes>>10, agent.MaxResultBytes>>10),
 	}
 )
 
@@ -82,8 +88,10 @@ func (a *Agent) explain(err error) error {
 		return cutOff.because(err)
 	case errors.Is(err, dialect.ErrUnreadable), errors.Is(err, eventstream.ErrNotJSON):
 		return unreadable.because(err)
-	case errors.Is(err, eventstream.ErrTooLarge), errors.Is(err, agent.ErrInputTooLarge):
+	case errors.Is(err, eventstream.ErrTooLarge):
 		return tooLarge.because(nil)
+	case errors.Is(err, agent.ErrInputTooLarge):
+		return partTooLarge.because(err)
 	case errors.Is(err, agent.ErrTooManyCalls):
 		return tooManyCalls.because(nil)
 	}

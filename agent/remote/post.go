@@ -145,10 +145,10 @@ func (x *exchange) receive(resp *http.Response) ([]turns.Question, error) {
 		return questions, cmp.Or(err, closeErr)
 	case !end.HadEvents && !eventstream.IsDeclared(resp):
 		return nil, notAStream.because(end.Cause)
-	case closeErr != nil:
-		return nil, errors.Join(closeErr, end.Cause)
+	case end.Cause != nil: // What looks whole may be only the first of the answers that a route merges.
+		return nil, errors.Join(cmp.Or(closeErr, dialect.ErrCut), end.Cause)
 	}
-	return questions, nil
+	return questions, closeErr
 }
 
 func (x *exchange) read(stream io.Reader) error {

@@ -45,8 +45,14 @@ func TestPostFailsOneTurnWithASentence(t *testing.T) {
 		want    string
 		hasText bool
 	}{
-		"hangs up":       {route: hangsUp, want: "closed the connection without an answer"},
-		"cut":            {route: begins(hangsUp), want: "was cut off", hasText: true},
+		"hangs up": {route: hangsUp, want: "closed the connection without an answer"},
+		"cut":      {route: begins(hangsUp), want: "was cut off", hasText: true},
+		"cut after one of merged answers": {route: begins(func(w http.ResponseWriter, req *http.Request) {
+			streams(finish, textDelta)(w, req)
+			hangsUp(w, req)
+		}), want: "was cut off", hasText: true},
+		"long id": {route: streams(call(strings.Repeat("a", 300)), approval(strings.Repeat("a", 300)), finish), want: "256 bytes for an approval's id"},
+
 		"ends early":     {route: streams(textStart, textDelta), want: "was cut off", hasText: true},
 		"empty stream":   {route: streams(), want: "was cut off"},
 		"no content":     {route: replies(204, "", ""), want: "did not answer with a stream"},
