@@ -33,7 +33,7 @@ func (r *Reader) Export(session uuid.UUID, w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	return r.export(session, head.LastPublic, state.settings.instructions, w)
+	return r.export(session, head.LastPublic, state.revisions().settings.instructions, w)
 }
 
 // ExportForEndUser is [Reader.Export] without the instructions.

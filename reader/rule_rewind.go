@@ -22,25 +22,29 @@ func checkRewind(m *Machine, e *event.Event) string {
 }
 
 func rewind(s *State, seq uint64, e *event.Event) error {
-	earlier := sort.Search(len(s.setAside), func(i int) bool { return s.setAside[i].rewound >= e.FromJournalSeq })
-	s.setAside = with(s.setAside[:earlier], span{e.FromJournalSeq, seq})
+	s.revise(func(r *revisions) {
+		earlier := sort.Search(len(r.setAside), func(i int) bool { return r.setAside[i].rewound >= e.FromJournalSeq })
+		r.setAside = with(r.setAside[:earlier], span{e.FromJournalSeq, seq})
+	})
 	return nil
 }
 
 // SetAsideFrom returns 0 if the record seq is part of the conversation as it stands.
 // Otherwise it returns where the turns begin that a rewind has set aside with it.
 func (s *State) SetAsideFrom(seq uint64) uint64 {
-	i := sort.Search(len(s.setAside), func(i int) bool { return s.setAside[i].rewound >= seq })
-	if i == len(s.setAside) || s.setAside[i].from > seq {
+	spans := s.revisions().setAside
+	i := sort.Search(len(spans), func(i int) bool { return spans[i].rewound >= seq })
+	if i == len(spans) || spans[i].from > seq {
 		return 0
 	}
-	return s.setAside[i].from
+	return spans[i].from
 }
 
 // LastRewind is the number of the latest Rewound, or 0.
 func (s *State) LastRewind() uint64 {
-	if len(s.setAside) == 0 {
+	spans := s.revisions().setAside
+	if len(spans) == 0 {
 		return 0
 	}
-	return s.setAside[len(s.setAside)-1].rewound
+	return spans[len(spans)-1].rewound
 }

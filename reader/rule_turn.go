@@ -47,7 +47,8 @@ func takeInput(s *State, seq uint64, e *event.Event) error {
 }
 
 func noteStart(s *State, seq uint64, _ event.Type) {
-	s.OpenTurn, s.Turns, s.turnSettings = seq, s.Turns+1, s.settings
+	s.OpenTurn, s.Turns = seq, s.Turns+1
+	s.revise(func(r *revisions) { r.turnSettings = r.settings })
 }
 
 func noteMark(s *State, _ uint64, t event.Type) { s.mark = t }
@@ -85,6 +86,7 @@ func checkEnd(m *Machine, e *event.Event) string {
 }
 
 func noteEnd(s *State, seq uint64, t event.Type) {
-	s.OpenTurn, s.Gates, s.turnSettings = 0, nil, settingsAt{}
+	s.OpenTurn, s.Gates = 0, nil
+	s.revise(func(r *revisions) { r.turnSettings = settingsAt{} })
 	s.LastTurn, s.mark = seq, t
 }

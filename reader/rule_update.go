@@ -19,7 +19,11 @@ const (
 
 func init() {
 	define(rule{quiet: true, check: checkUpdate, apply: update}, event.SessionUpdated)
-	define(rule{note: func(s *State, seq uint64, _ event.Type) { s.settings.instructions = seq }}, event.InstructionsSaved)
+	define(rule{note: noteInstructions}, event.InstructionsSaved)
+}
+
+func noteInstructions(s *State, seq uint64, _ event.Type) {
+	s.revise(func(r *revisions) { r.settings.instructions = seq })
 }
 
 // settingsAt points at the records that hold a session's settings.
@@ -53,21 +57,21 @@ func update(s *State, seq uint64, e *event.Event) error {
 		}
 	}
 	if e.Settings != nil {
-		s.settings.others = seq
+		s.revise(func(r *revisions) { r.settings.others = seq })
 	}
 	return nil
 }
 
 // Settings reads the settings in a session's state: those that its next turn will get.
 func (r *Reader) Settings(session uuid.UUID, state *State) (settings event.Settings, err error) {
-	if at := state.settings.others; at != 0 {
+	if at := state.revisions().settings.others; at != 0 {
 		updated, err := r.Event(session, at)
 		if err != nil || updated.Settings == nil {
 			return settings, err
 		}
 		settings = *updated.Settings
 	}
-	if at := state.settings.instructions; at != 0 {
+	if at := state.revisions().settings.instructions; at != 0 {
 		saved, err := r.journal.Get(Stream(session), at)
 		if settings.Instructions = string(saved.Data); err != nil {
 			return settings, named(session, err)
@@ -79,6 +83,6 @@ func (r *Reader) Settings(session uuid.UUID, state *State) (settings event.Setti
 // AtTurnStart is s with the settings that its open turn started with.
 func (s *State) AtTurnStart() *State {
 	earlier := *s
-	earlier.settings = s.turnSettings
+	earlier.revise(func(r *revisions) { r.settings = r.turnSettings })
 	return &earlier
 }

@@ -54,7 +54,7 @@ func Fold(snapshot []byte) (journal.FoldState, error) {
 // Snapshot encodes s for [Fold]. It is binary because a list page decodes a hundred of them.
 func (s *State) Snapshot() []byte {
 	buf := make([]byte, 0, 160)
-	if s.Owner+s.Name == "" && !s.Archived && s.Files+len(s.Metadata)+len(s.setAside) == 0 && s.settings == (settingsAt{}) {
+	if s.Owner+s.Name == "" && !s.Archived && s.Files == 0 && len(s.Metadata) == 0 && s.revised == nil {
 		buf = appendNumbers(buf, plainVersion)
 	} else {
 		buf = s.appendDescription(appendNumbers(buf, snapshotVersion))
@@ -81,14 +81,15 @@ func (s *State) appendDescription(buf []byte) []byte {
 		archived = 1
 	}
 	buf = appendText(appendText(buf, s.Owner), s.Name)
-	buf = appendNumbers(buf, archived, s.settings.instructions, s.settings.others, s.turnSettings.instructions, s.turnSettings.others)
+	r := s.revisions()
+	buf = appendNumbers(buf, archived, r.settings.instructions, r.settings.others, r.turnSettings.instructions, r.turnSettings.others)
 	buf = appendNumbers(buf, uint64(s.Files), uint64(len(s.Metadata)))
 	for _, key := range slices.Sorted(maps.Keys(s.Metadata)) {
 		buf = appendText(appendText(buf, key), s.Metadata[key])
 	}
-	buf = appendNumbers(buf, uint64(len(s.setAside)))
+	buf = appendNumbers(buf, uint64(len(r.setAside)))
 	var last uint64
-	for _, aside := range s.setAside {
+	for _, aside := range r.setAside {
 		buf, last = appendNumbers(buf, aside.from-last, aside.rewound-aside.from), aside.rewound
 	}
 	return buf
@@ -96,8 +97,8 @@ func (s *State) appendDescription(buf []byte) []byte {
 
 func (d *decoder) description(s *State) {
 	s.Owner, s.Name, s.Archived = d.text(), d.text(), d.number() == 1
-	s.settings, s.turnSettings = settingsAt{d.number(), d.number()}, settingsAt{d.number(), d.number()}
-	s.Files = int(d.number())
+	r := revisions{settings: settingsAt{d.number(), d.number()}, turnSettings: settingsAt{d.number(), d.number()}}
+	s.Files = int32(d.number())
 	for n := d.number(); n > 0 && !d.failed; n-- {
 		if s.Metadata == nil {
 			s.Metadata = map[string]string{}
@@ -105,10 +106,12 @@ func (d *decoder) description(s *State) {
 		key := d.text()
 		s.Metadata[key] = d.text()
 	}
-	for n := d.number(); n > 0 && !d.failed; n-- {
-		from := s.LastRewind() + d.number()
-		s.setAside = append(s.setAside, span{from, from + d.number()})
+	for n, last := d.number(), uint64(0); n > 0 && !d.failed; n-- {
+		from := last + d.number()
+		last = from + d.number()
+		r.setAside = append(r.setAside, span{from, last})
 	}
+	s.revise(func(blank *revisions) { *blank = r })
 }
 
 func appendNumbers(buf []byte, numbers ...uint64) []byte {

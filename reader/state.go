@@ -32,15 +32,35 @@ type State struct {
 
 	Owner    string
 	Name     string // the caller's own id for the session
-	Archived bool
 	Metadata map[string]string
-	Files    int // uploaded so far
+	Archived bool
+	Files    int32 // uploaded so far
 
+	revised *revisions // nil if there are none, since every idle session holds a State
+
+	mark event.Type // how LastTurn ended or, if that is later, how far a held turn has come
+}
+
+// revisions are what settings and rewinds have made of a session. States share them, so they never change in place.
+type revisions struct {
 	settings     settingsAt // for the next turn
 	turnSettings settingsAt // of the open turn
 	setAside     []span     // by rewinds, oldest first
+}
 
-	mark event.Type // how LastTurn ended or, if that is later, how far a held turn has come
+func (s *State) revisions() revisions {
+	if s.revised == nil {
+		return revisions{}
+	}
+	return *s.revised
+}
+
+func (s *State) revise(change func(*revisions)) {
+	r := s.revisions()
+	change(&r)
+	if s.revised = &r; r.settings == (settingsAt{}) && len(r.setAside) == 0 {
+		s.revised = nil
+	}
 }
 
 // Pending is an event that waits for another to settle it.
