@@ -13,7 +13,7 @@ import (
 )
 
 // formatVersion is the layout in this file, row.go, block.go and label.go. Every later release must open it, and
-// format 1, which has no blocks and no labels. A store of that format is raised by its first write.
+// format 1, which has no blocks and no labels. A store of that format is raised by its first start.
 const formatVersion = 2
 
 // The buckets. Numbers are big-endian, and a stream is its kind and its 16-byte id.
