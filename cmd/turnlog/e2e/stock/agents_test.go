@@ -73,7 +73,7 @@ var agents = []agent{
 		data: noData, clientTool: "ACP cannot give an agent a client's tools",
 		lastingGate: "an ACP agent's open request ends with its process",
 	}, setup: func(t *testing.T, s *stage) (string, []string) {
-		return "kind = 'acp'\npreset = 'opencode'\n" + mcpKeys(s), coders.Opencode.Install(t, s.desk.URL)
+		return "kind = 'acp'\npreset = 'opencode'\n" + mcpKeys(s), coders.Opencode.Install(t, s.desk.URL+"/lenient")
 	}},
 
 	{name: "streamText", protocol: aiSDK, url: func(t *testing.T, s *stage) string { return address(t, s.route) + "/api/chat" }},

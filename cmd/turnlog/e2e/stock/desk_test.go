@@ -23,6 +23,7 @@ import (
 // desk is what stands behind every agent, so that a test sees what was really done:
 //
 //	/v1          the scripted model, whose answer pauses at a [hold]
+//	/lenient/v1  the same, for opencode
 //	/tools/NAME  the work of a remote agent's tool
 //	/mcp/NAME    the same tool, for the agents that Turnlog runs
 type desk struct {
@@ -52,8 +53,16 @@ func startDesk(t *testing.T) *desk {
 		d.asked = append(d.asked, req)
 		return nil
 	})
+	t.Cleanup(func() {
+		for _, req := range d.model.Requests(t) {
+			if req.Refused != "" {
+				t.Errorf("the model refused a request: %s: %.80q", req.Refused, req.Messages)
+			}
+		}
+	})
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /v1/", d.answer)
+	mux.Handle("POST /lenient/v1/", http.StripPrefix("/lenient", http.HandlerFunc(d.answerLeniently)))
 	mux.HandleFunc("POST /tools/{name}", func(w http.ResponseWriter, r *http.Request) {
 		note, _ := io.ReadAll(r.Body)
 		_, _ = io.WriteString(w, d.work(r.PathValue("name"), string(note)))
@@ -122,6 +131,14 @@ func (d *desk) hold(word string) *hold {
 		d.holds[word] = &hold{word: word, released: make(chan struct{})}
 	}
 	return d.holds[word]
+}
+
+// answerLeniently lets an empty answer in the history pass, which the model refuses as strict servers do.
+// When opencode is killed in mid-answer, it may keep one in its own record, where Turnlog cannot reach.
+func (d *desk) answerLeniently(w http.ResponseWriter, r *http.Request) {
+	body, _ := io.ReadAll(r.Body)
+	r.Body = io.NopCloser(strings.NewReader(strings.ReplaceAll(string(body), `{"role":"assistant","content":""},`, "")))
+	d.answer(w, r)
 }
 
 // answer passes the model's stream on, line by line.

@@ -131,9 +131,9 @@ func (b *tab) settles() view {
 }
 
 // hears waits until the answer starts with text.
-func (b *tab) hears(text string) view {
+func (b *tab) hears(text string) {
 	b.t.Helper()
-	return b.until(fmt.Sprintf("%q", text), func(v view) bool { return strings.HasPrefix(v.answer(), text) })
+	b.until(fmt.Sprintf("%q", text), func(v view) bool { return strings.HasPrefix(v.answer(), text) })
 }
 
 // follow resumes, and waits for the start of the server's reply.
