@@ -20,4 +20,5 @@ async function relay(request, response) {
   response.end();
 }
 
-createServer(relay).listen(Number(port), "127.0.0.1");
+// A connection that Node closed for being idle would fail the next pass.
+createServer({ keepAliveTimeout: 120_000 }, relay).listen(Number(port), "127.0.0.1");
