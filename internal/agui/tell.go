@@ -242,7 +242,8 @@ func (t *Teller) tellAll(turn *piece.Turn) {
 	t.Close()
 }
 
-// revise applies the note of a snapshot.
+// revise applies the note of a snapshot. A result that Turnlog gave stays while its call has no other:
+// one that a turn's end gave is read back right after its call, and so before a snapshot that could not know it.
 func (t *Thread) revise(n *Note) {
 	var changed Thread
 	changed.Reset(n.Messages)
@@ -252,5 +253,12 @@ func (t *Thread) revise(n *Note) {
 			messages = append(messages, m)
 		}
 	}
+	before := t.Messages
 	t.Reset(messages)
+	for _, m := range before {
+		answers := func(kept *Message) bool { return kept.Role == RoleTool && kept.CallID == m.CallID }
+		if m.Role == RoleTool && IsResultID(m.ID) && t.calls[m.CallID] != nil && !slices.ContainsFunc(messages, answers) {
+			t.addResult(m)
+		}
+	}
 }

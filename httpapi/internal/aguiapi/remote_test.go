@@ -225,6 +225,20 @@ func TestARemoteMayStreamBySnapshots(t *testing.T) {
 	c.wantTalk(c.Messages, "user:go", "assistant:"+strings.Repeat("x", 600))
 }
 
+// A model refuses a conversation in which a call has no result.
+func TestACallThatAStopClosedKeepsItsResultBesideASnapshot(t *testing.T) {
+	c := newRig(t).tab("ag-ui", "t")
+	c.answer(call("a", "pay", "{}"), `{"type":"MESSAGES_SNAPSHOT","messages":[`+
+		`{"id":"new","role":"assistant","toolCalls":[{"id":"a","type":"function","function":{"name":"pay","arguments":"{}"}}]}]}`, interrupted(approval("a")))
+	c.send("go")
+	c.posted()
+	c.do("POST", "/v1/ag-ui/ag-ui/t/stop", "")
+	c.run()
+	c.answer()
+	c.send("next")
+	c.wantTalk(c.posted().Messages, "user:go", "assistant: pay{}", "tool:"+agent.NotRun.Text, "user:next")
+}
+
 func TestTheThreadChangesWhenTheRemotesOwnRecordIsOutOfDate(t *testing.T) {
 	c := newRig(t).tab("ag-ui", "t")
 	c.path += "?rewind=1"
