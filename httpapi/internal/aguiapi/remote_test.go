@@ -255,6 +255,12 @@ func TestTheThreadChangesWhenTheRemotesOwnRecordIsOutOfDate(t *testing.T) {
 	if stopped := threadOf(); first != "t" || rewound == first || same != rewound || stopped == rewound || stopped != threadOf() {
 		t.Fatal(first, rewound, same, stopped)
 	}
+
+	const fails = `{"type":"RUN_ERROR","message":"No."}`
+	before := threadOf(call("a", "look", "{}"), result("a", "seen"), fails)
+	if kept, left := threadOf(call("b", "look", "{}"), fails), threadOf(); kept != before || left == kept {
+		t.Fatal(before, kept, left)
+	}
 }
 
 func TestABadRunFailsItsTurnAndKeepsItsText(t *testing.T) {

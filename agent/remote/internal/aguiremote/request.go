@@ -99,14 +99,15 @@ func passOn(fields turns.Fields) (body map[string]any, forwarded agui.Object) {
 // threadID names the conversation to a remote that keeps its own record of it, as LangGraph does.
 //
 // It is the client's own id, unless the session has an owner: two owners' chats may share a name. It changes when
-// that record has to be left behind: after a rewind, and after a turn that ended with an interrupt unanswered.
+// that record has to be left behind: after a rewind, and after a turn that was cut off once it had an
+// interrupt, or at a call. The record may have another result for that call, and a model refuses two.
 func threadID(id uuid.UUID, session turns.Session, conversation []*piece.Turn) string {
 	var abandoned uuid.UUID
 	for _, turn := range conversation {
-		var asked bool
+		var differs bool
 		for _, p := range turn.Pieces {
-			asked = asked || p.Kind == piece.Asked && p.Gate.Extra != nil
-			if asked && p.Kind == piece.End && *p.End != (piece.Ending{}) {
+			differs = differs || p.Kind == piece.Asked && p.Gate.Extra != nil || p.Kind == piece.Finished && p.Extra == nil
+			if differs && p.Kind == piece.End && *p.End != (piece.Ending{}) {
 				abandoned = turn.ID
 			}
 		}
