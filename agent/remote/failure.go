@@ -103,8 +103,12 @@ func (a *Agent) mask(text string) string {
 	password, _ := a.url.User.Password()
 	secrets := []string{password, a.url.RawQuery}
 	for value := range maps.Values(a.opts.Headers) {
-		value = strings.TrimSpace(value)
-		secrets = append(secrets, value[strings.LastIndexAny(value, " \t")+1:], value) // It may have a scheme.
+		// It may have a scheme, or be a list such as a cookie's.
+		for part := range strings.FieldsFuncSeq(value, func(r rune) bool { return strings.ContainsRune(" \t;,", r) }) {
+			_, named, _ := strings.Cut(part, "=")
+			secrets = append(secrets, part, named)
+		}
+		secrets = append(secrets, strings.TrimSpace(value))
 	}
 	for values := range maps.Values(a.url.Query()) {
 		secrets = append(secrets, values...)
