@@ -3,7 +3,6 @@ package journal
 import (
 	"encoding/binary"
 	"runtime"
-	"sync"
 	"time"
 
 	"github.com/klauspost/compress/zstd"
@@ -29,16 +28,15 @@ const (
 	maxBlockBytes = 1 << 20
 )
 
-// The codec's state is made when it is first needed. Each end serves as many callers at once as there are cores, up to four.
+// Each end of the codec serves as many callers at once as there are cores, up to four. Both are made at once,
+// because their channels would otherwise belong to the first [testing/synctest] bubble that opens a journal.
 var (
-	compressor = sync.OnceValue(func() *zstd.Encoder {
-		return mustCodec(zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false),
-			zstd.WithWindowSize(maxBlockBytes/2), zstd.WithLowerEncoderMem(true), zstd.WithEncoderConcurrency(codecCallers())))
-	})
-	decompressor = sync.OnceValue(func() *zstd.Decoder {
-		return mustCodec(zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxBlockBytes), zstd.WithDecodeAllCapLimit(true),
-			zstd.WithDecoderConcurrency(codecCallers())))
-	})
+	compressor = mustCodec(zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false),
+		zstd.WithWindowSize(maxBlockBytes/2), zstd.WithLowerEncoderMem(true), zstd.WithEncoderConcurrency(codecCallers())))
+	decompressor = mustCodec(zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxBlockBytes), zstd.WithDecodeAllCapLimit(true),
+		zstd.WithDecoderConcurrency(codecCallers())))
+
+	_ = compressor.EncodeAll(nil, nil) // which makes its channel
 )
 
 func codecCallers() int { return min(runtime.GOMAXPROCS(0), 4) }
@@ -80,7 +78,7 @@ func (w *blockWriter) finish(buf, key []byte) []byte {
 	buf = append(buf, codecBlock, flag(w.keyed, blockKeyed))
 	buf = bigEndian.AppendUint64(bigEndian.AppendUint64(buf, uint64(unixNano(w.first.Time))), w.first.prev)
 	buf = bigEndian.AppendUint32(bigEndian.AppendUint16(buf, uint16(w.count)), uint32(len(w.records)))
-	buf = seal(compressor().EncodeAll(w.records, buf), start, key)
+	buf = seal(compressor.EncodeAll(w.records, buf), start, key)
 	*w = blockWriter{records: w.records[:0]}
 	return buf
 }
@@ -105,7 +103,7 @@ func decodeBlock(key, value []byte) ([]row, error) {
 	}
 	if size := sizeOfBlock(body); size <= maxBlockBytes {
 		const slack = 16 // lets the decoder copy in whole words
-		records, err := decompressor().DecodeAll(body[blockPrefix:], make([]byte, 0, size+slack))
+		records, err := decompressor.DecodeAll(body[blockPrefix:], make([]byte, 0, size+slack))
 		if err == nil && len(records) == size {
 			if rows := splitBlock(body, records); len(rows) > 0 && rows[len(rows)-1].Seq == seqOf(key) {
 				return rows, nil

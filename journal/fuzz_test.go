@@ -18,7 +18,7 @@ func FuzzBlock(f *testing.F) {
 	f.Add(block[:blockPrefix], records)
 
 	f.Fuzz(func(t *testing.T, header, rest []byte) {
-		for _, frame := range [][]byte{rest, compressor().EncodeAll(rest, nil)} {
+		for _, frame := range [][]byte{rest, compressor.EncodeAll(rest, nil)} {
 			rows, err := decodeValue(key, seal(slices.Concat(header, frame), 0, key))
 			if err != nil || slices.ContainsFunc(rows, func(r row) bool { return r.Time.IsZero() }) {
 				continue

@@ -74,7 +74,7 @@ func FuzzEntries(f *testing.F) {
 	for _, name := range at.names("*/*") {
 		o, err := read(f.Context(), at, name)
 		must(f, err)
-		plain, err := decompressor().DecodeAll(o.body, nil)
+		plain, err := decompressor.DecodeAll(o.body, nil)
 		must(f, err)
 		f.Add(plain)
 	}

@@ -9,7 +9,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/google/uuid"
@@ -64,14 +63,10 @@ func isDamage(err error) bool { return errors.As(err, new(damage)) }
 
 // The options are fixed, so neither can fail.
 var (
-	compressor = sync.OnceValue(func() *zstd.Encoder {
-		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(2), zstd.WithEncoderCRC(false))
-		return e
-	})
-	decompressor = sync.OnceValue(func() *zstd.Decoder {
-		d, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(objects.MaxBytes))
-		return d
-	})
+	compressor, _   = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(2), zstd.WithEncoderCRC(false))
+	decompressor, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(objects.MaxBytes))
+
+	_ = compressor.EncodeAll(nil, nil) // makes its channel now, outside any synctest bubble
 )
 
 // encode returns an object's bytes and its checksum.
@@ -81,7 +76,7 @@ func encode(h header, entries []byte) (data []byte, sum string) {
 	data = binary.BigEndian.AppendUint16(data, formatVersion)
 	data = append(binary.BigEndian.AppendUint32(data, uint32(len(text))), text...)
 	if len(entries) > 0 {
-		data = compressor().EncodeAll(entries, data)
+		data = compressor.EncodeAll(entries, data)
 	}
 	hash := sha256.Sum256(data)
 	return append(data, hash[:]...), hex.EncodeToString(hash[:])
@@ -122,7 +117,7 @@ func read(ctx context.Context, store objects.Store, name string) (*object, error
 
 // entries decodes all of them, so that an object is used whole or not at all.
 func (o *object) entries() ([]commits.Entry, error) {
-	plain, err := decompressor().DecodeAll(o.body, nil)
+	plain, err := decompressor.DecodeAll(o.body, nil)
 	if err != nil {
 		return nil, damage{o.Name, "cannot be decompressed"}
 	}

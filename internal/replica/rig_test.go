@@ -138,7 +138,7 @@ func (s *site) names(pattern string) []string {
 func (s *site) holds(t testing.TB, text string) bool {
 	for _, name := range s.names("*/*") {
 		if o, err := read(t.Context(), s.Store, name); err == nil {
-			plain, err := decompressor().DecodeAll(o.body, nil)
+			plain, err := decompressor.DecodeAll(o.body, nil)
 			if must(t, err); strings.Contains(string(plain), text) {
 				return true
 			}
