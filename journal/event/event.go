@@ -17,6 +17,7 @@ type Event struct {
 	Audit               *Audit            `json:"audit,omitzero"`
 	Cause               Cause             `json:"cause,omitzero"`
 	Choices             []string          `json:"choices,omitzero"`
+	Command             string            `json:"command,omitzero"`
 	CreatedAt           time.Time         `json:"created_at"`
 	Detail              string            `json:"detail,omitzero"`
 	Effect              string            `json:"effect,omitzero"`
@@ -43,6 +44,7 @@ type Event struct {
 	Reason              Reason            `json:"reason,omitzero"`
 	Request             *ToolRequest      `json:"request,omitzero"`
 	Resolver            string            `json:"resolver,omitzero"`
+	Rule                string            `json:"rule,omitzero"`
 	SessionID           uuid.UUID         `json:"session_id"`
 	Settings            *Settings         `json:"settings,omitzero"`
 	Size                int64             `json:"size,omitzero"`
@@ -86,6 +88,7 @@ const (
 	ReasonRestoreUnavailable Reason = "restore_unavailable"
 
 	ReasonRemembered Reason = "remembered" // PermissionDecided
+	ReasonRule       Reason = "rule"
 
 	// ReasonQueueCleared is InputCancelled's reason after an interrupt, where the
 	// protocol has a number. Input that its sender withdrew has no reason.

@@ -34,6 +34,11 @@ type Gate struct {
 	Prompt         GatePrompt      `json:"prompt"`
 	ResponsePolicy *ResponsePolicy `json:"response_policy,omitzero"`
 	Restorable     bool            `json:"restorable,omitzero"` // it stays open through a restart
+
+	// Command is the shell line that a permission gate is about, if it is about one.
+	Command string `json:"command,omitzero"`
+	// Pattern, as the value "command" of [ActionApproveAlways], allows such lines in place of the whole tool.
+	Pattern string `json:"pattern,omitzero"`
 }
 
 // GateSubject names the tool call that a gate holds.
