@@ -30,7 +30,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/turnlog/turnlog/agent"
-	"github.com/turnlog/turnlog/agent/internal/proc"
+	"github.com/turnlog/turnlog/internal/proc"
 	"github.com/turnlog/turnlog/journal/event"
 )
 

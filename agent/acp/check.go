@@ -15,8 +15,8 @@ import (
 
 	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/agent/internal/mcpclient"
-	"github.com/turnlog/turnlog/agent/internal/proc"
 	"github.com/turnlog/turnlog/internal/checkup"
+	"github.com/turnlog/turnlog/internal/proc"
 	"github.com/turnlog/turnlog/journal/event"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/turnlog/turnlog/agent"
-	"github.com/turnlog/turnlog/agent/internal/proc"
+	"github.com/turnlog/turnlog/internal/proc"
 )
 
 // child is one run of the program, for one session.

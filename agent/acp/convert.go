@@ -12,7 +12,7 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/turnlog/turnlog/agent"
-	"github.com/turnlog/turnlog/agent/internal/proc"
+	"github.com/turnlog/turnlog/internal/proc"
 	"github.com/turnlog/turnlog/journal/event"
 )
 

@@ -9,7 +9,7 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/turnlog/turnlog/agent"
-	"github.com/turnlog/turnlog/agent/internal/proc"
+	"github.com/turnlog/turnlog/internal/proc"
 )
 
 // JSON-RPC error codes that ACP gives a meaning.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/agent/internal/mcpclient"
-	"github.com/turnlog/turnlog/agent/internal/proc"
+	"github.com/turnlog/turnlog/internal/proc"
 )
 
 var errClosed = errors.New("the agent is closed")

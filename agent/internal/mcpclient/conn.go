@@ -19,7 +19,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/turnlog/turnlog/agent"
-	"github.com/turnlog/turnlog/agent/internal/proc"
+	"github.com/turnlog/turnlog/internal/proc"
 )
 
 // The limits on a server.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/turnlog/turnlog/agent/internal/proc"
+	"github.com/turnlog/turnlog/internal/proc"
 )
 
 // StartError says why a server could not be started or reached.

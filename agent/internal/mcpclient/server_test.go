@@ -19,7 +19,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/turnlog/turnlog/agent"
-	"github.com/turnlog/turnlog/agent/internal/proc"
+	"github.com/turnlog/turnlog/internal/proc"
 )
 
 // serveFlag makes the test binary an MCP server of the sort that the next argument names.
