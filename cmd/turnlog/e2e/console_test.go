@@ -241,7 +241,7 @@ func TestConsoleOnAPhone(t *testing.T) {
 	tab.Write("#message", "/tool")
 	tab.Click("Send")
 	tab.Click("Deny")
-	tab.Shows(".tool-decision, .tool-status", "Denied", "Failed")
+	tab.Shows(".tool-decision, .tool-status", "Denied")
 	tab.Until(`$("html, .scroll, .bar, .dock").every((e) => e.scrollWidth <= screen.width)`)
 }
 

@@ -1,4 +1,5 @@
-// What the browser keeps through a reload. Storage may be full or turned off; the page then works without it.
+// Small preferences that the browser keeps. What the user writes belongs in drafts.js.
+// Storage may be full or turned off; the page then works without it.
 
 /** @typedef {"sessionStorage" | "localStorage"} Place for this tab, or for all and for good */
 
@@ -22,8 +23,8 @@ export function recall(name, place = "sessionStorage") {
  */
 export function remember(name, value, place = "sessionStorage") {
   try {
-    window[place].removeItem(`turnlog.${name}`);
     if (value) window[place].setItem(`turnlog.${name}`, JSON.stringify(value));
+    else window[place].removeItem(`turnlog.${name}`);
   } catch {
     // The value still lives in the page.
   }

@@ -98,6 +98,20 @@ export function field(label, control, hint) {
 }
 
 /**
+ * A field that must be filled in. Spaces alone do not fill it, and its form says so before the server has to.
+ * @template {"input" | "textarea"} Tag
+ * @param {Tag} tag
+ * @param {Partial<HTMLElementTagNameMap[Tag]>} properties
+ */
+export function textInput(tag, properties) {
+  const box = h(tag, { required: true, dir: "auto", ...properties });
+  const check = () => box.setCustomValidity(/^\s+$/.test(box.value) ? "Write something other than spaces." : "");
+  box.addEventListener("input", check);
+  queueMicrotask(check); // By then, it has its draft.
+  return box;
+}
+
+/**
  * Asks before something that cannot be undone.
  * @param {string} title
  * @param {string} text

@@ -1,14 +1,22 @@
 // Who uses this page. The token is sent once; from then on a cookie that scripts cannot read stands for it.
 
+import { clearStore, openStore } from "../lib/store.js";
 import { call, get } from "./api.js";
 
 const scopes = ["read", "write", "admin"];
 
-/** @type {{ auth?: boolean, name?: string, scope: string, session_id?: string, read_only?: boolean }} */
+/** @type {{ auth?: boolean, name?: string, scope: string, session_id?: string, owner?: string, read_only?: boolean }} */
 export const caller = { scope: "read" };
 
+/** @param {typeof caller} who */
+function identityOf({ name, owner, session_id }) {
+  return JSON.stringify([name, owner, session_id]);
+}
+
+/** Learns who the caller is, and opens what they have written. */
 export async function identify() {
   Object.assign(caller, await get("v1/login"));
+  await openStore(identityOf(caller));
 }
 
 /**
@@ -36,6 +44,6 @@ export async function signIn(token) {
 
 export async function signOut() {
   await call("DELETE", "v1/login");
-  sessionStorage.clear();
+  await clearStore();
   startAfresh();
 }

@@ -1,5 +1,5 @@
 import { Cell } from "../lib/async.js";
-import { fill, h, list } from "../lib/dom.js";
+import { fill, h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
 import { button, complain, confirmed, emptyState, iconButton } from "../lib/widgets.js";
 import { call, urlOf } from "../net/api.js";
@@ -15,6 +15,7 @@ import { readHistory, showHistory } from "./history.js";
 import { post } from "./outbox.js";
 import { Scroller } from "./scroller.js";
 import { gates, stateNames, titleOf, track } from "./sessions.js";
+import { gateList } from "./settled.js";
 import { Timeline } from "./timeline.js";
 import { unsent, waitingInput } from "./tray.js";
 
@@ -67,7 +68,7 @@ export async function conversationPage(left, id) {
  */
 function openGates(id, signal) {
   const element = h("div", { className: "gates", ariaLive: "polite" });
-  const show = list(element, gateCard, ({ gate }) => gate.id);
+  const show = gateList(element, gateCard);
   gates.watch((all) => show(all?.filter((gate) => gate.session_id === id) ?? []), signal);
   return element;
 }

@@ -1,4 +1,5 @@
 import { h } from "../lib/dom.js";
+import { noteMoves } from "../lib/steady.js";
 import { iconButton } from "../lib/widgets.js";
 
 /** How far from the end, in pixels, still counts as being there. */
@@ -31,6 +32,7 @@ export class Scroller {
     this.#following = this.#jump.hidden = true;
     this.element.scrollTop = this.element.scrollHeight;
     this.#lastTop = this.element.scrollTop;
+    noteMoves();
   }
 
   /**

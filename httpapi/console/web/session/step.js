@@ -5,12 +5,10 @@ import { literal } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 import { Prose } from "../lib/prose.js";
 import { attachment, entriesOf, fold, inputView, textOf } from "./blocks.js";
+import { describeAnswer } from "./settled.js";
 
-/** @import { Answer, Call, Step } from "./transcript.js" */
+/** @import { Call, Step } from "./transcript.js" */
 /** @import { Block } from "./types.js" */
-
-/** @type {Record<string, string>} */
-const verbs = { "Approve": "Approved", "Approve always for this workspace": "Always approved", "Deny": "Denied", "answer": "Answered", "result": "Run" };
 
 /** @type {WeakMap<Call, ToolCard>} */
 const cards = new WeakMap();
@@ -74,18 +72,12 @@ class ToolCard {
 
   update() {
     const { execution, result, answer } = this.#call;
-    const status = result ? (result.isError ? "Failed" : "Done") : execution ? "Running" : "Waiting";
+    const refused = answer && (answer.kind !== "given" || answer.action === "Deny");
+    const status = refused ? "" : result ? (result.isError ? "Failed" : "Done") : execution ? "Running" : "Waiting";
     Object.assign(this.#status, { textContent: status, className: `tool-status ${status.toLowerCase()}` });
-    this.#decision.textContent = answer ? describe(answer) : "";
+    this.#decision.textContent = answer ? describeAnswer(answer) : "";
     if (result && !this.#result.hasChildNodes()) {
       fill(this.#result, h("h4", {}, "Result"), h("pre", {}, textOf(result.blocks) || "(empty)"), ...result.blocks.map(attachment));
     }
   }
-}
-
-/** @param {Answer} answer */
-function describe({ kind, action, by, reason }) {
-  if (kind === "unanswered") return "Not answered";
-  if (kind === "timed_out") return "Timed out";
-  return (verbs[action] ?? action) + (by && ` by ${by}`) + (reason && `: ${literal(reason.slice(0, 80))}`);
 }

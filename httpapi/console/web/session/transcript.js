@@ -212,10 +212,9 @@ export class Transcript {
   }
 
   /** @param {GateResolved} resolved */
-  #closeGate({ gate_id, action = "", detail = "", source }) {
-    const { execution } = this.#gates.get(gate_id) ?? {};
-    const kind = !action ? "unanswered" : source?.kind === "policy" ? "timed_out" : "given";
-    this.#gates.set(gate_id, { execution, answer: { kind, action, by: source?.name ?? "", reason: action === "Deny" ? detail : "" } });
+  #closeGate(resolved) {
+    const { execution } = this.#gates.get(resolved.gate_id) ?? {};
+    this.#gates.set(resolved.gate_id, { execution, answer: answerOf(resolved) });
     if (execution) this.#updateAnswer(execution);
   }
 
@@ -224,6 +223,15 @@ export class Transcript {
     const { call, gate = "" } = this.#executions.get(execution) ?? {};
     if (call) this.#changed(Object.assign(call, { answer: this.#gates.get(gate)?.answer }));
   }
+}
+
+/**
+ * @param {GateResolved} resolved
+ * @returns {Answer}
+ */
+export function answerOf({ action = "", detail = "", source }) {
+  const kind = !action ? "unanswered" : source?.kind === "policy" ? "timed_out" : "given";
+  return { kind, action, by: source?.name ?? "", reason: action === "Deny" ? detail : "" };
 }
 
 /**

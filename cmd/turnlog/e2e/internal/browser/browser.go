@@ -153,7 +153,7 @@ func (b *Tab) Click(name string) {
 		const place = () => { const r = control.getBoundingClientRect(); return [r.x + r.width / 2, r.y + r.height / 2]; };
 		const before = window.clickAt = place();
 		await new Promise((done) => setTimeout(done, 60));
-		return String(before) === String(place()) && control.contains(document.elementFromPoint(...before));
+		return String(before) === String(place()) && !control.ariaDisabled && control.contains(document.elementFromPoint(...before));
 	})()`, name)
 	at := Value[[2]float64](b, `window.clickAt`)
 	b.Do(chromedp.MouseClickXY(at[0], at[1]))
