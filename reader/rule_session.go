@@ -48,6 +48,7 @@ func (s *State) NameKey() string {
 }
 
 func noteRestore(s *State, _ uint64, _ event.Type) {
+	s.WaitsForProcess = false
 	if s.mark == event.TurnParked {
 		s.mark = event.TurnHeld
 	}

@@ -51,7 +51,7 @@ func noteStart(s *State, seq uint64, _ event.Type) {
 	s.revise(func(r *revisions) { r.turnSettings = r.settings })
 }
 
-func noteMark(s *State, _ uint64, t event.Type) { s.mark = t }
+func noteMark(s *State, _ uint64, t event.Type) { s.mark, s.WaitsForProcess = t, false }
 
 // noteOutput also ends a hold, since an agent that answers has its input, whether or not it said so.
 func noteOutput(s *State, seq uint64, t event.Type) {
@@ -86,7 +86,7 @@ func checkEnd(m *Machine, e *event.Event) string {
 }
 
 func noteEnd(s *State, seq uint64, t event.Type) {
-	s.OpenTurn, s.Gates = 0, nil
+	s.OpenTurn, s.Gates, s.WaitsForProcess = 0, nil, false
 	s.revise(func(r *revisions) { r.turnSettings = settingsAt{} })
 	s.LastTurn, s.mark = seq, t
 }

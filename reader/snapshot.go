@@ -14,10 +14,11 @@ import (
 )
 
 // snapshotVersion changes with State's fields or meaning. The journal then folds older streams again.
-// A state that fits the plain version keeps it, so that the sessions of an older store need no folding.
+// A state that fits an earlier version keeps it, so that the sessions of an older store need no folding.
 const (
-	plainVersion    = 1 // has no description, settings, files or rewinds
-	snapshotVersion = 2
+	plainVersion     = 1 // has no description, settings, files or rewinds
+	describedVersion = 2 // has nothing of a coding agent's
+	snapshotVersion  = 3
 )
 
 var errSnapshot = errors.New("the session snapshot is malformed or of another version")
@@ -31,8 +32,11 @@ func Fold(snapshot []byte) (journal.FoldState, error) {
 	d := decoder{rest: snapshot}
 	switch d.number() {
 	case plainVersion:
+	case describedVersion:
+		d.description(s)
 	case snapshotVersion:
 		d.description(s)
+		d.reports(s)
 	default:
 		return nil, errSnapshot
 	}
@@ -54,10 +58,14 @@ func Fold(snapshot []byte) (journal.FoldState, error) {
 // Snapshot encodes s for [Fold]. It is binary because a list page decodes a hundred of them.
 func (s *State) Snapshot() []byte {
 	buf := make([]byte, 0, 160)
-	if s.Owner+s.Name == "" && !s.Archived && s.Files == 0 && len(s.Metadata) == 0 && s.revised == nil {
-		buf = appendNumbers(buf, plainVersion)
-	} else {
+	switch {
+	case s.reported != nil, s.WaitsForProcess:
 		buf = s.appendDescription(appendNumbers(buf, snapshotVersion))
+		buf = s.appendReports(buf)
+	case s.Owner+s.Name != "", s.Archived, s.Files != 0, len(s.Metadata) > 0, s.revised != nil:
+		buf = s.appendDescription(appendNumbers(buf, describedVersion))
+	default:
+		buf = appendNumbers(buf, plainVersion)
 	}
 	buf = append(appendText(buf, s.Agent), s.LoopID[:]...)
 	buf = appendText(buf, s.Title)

@@ -36,7 +36,10 @@ type State struct {
 	Archived bool
 	Files    int32 // uploaded so far
 
-	revised *revisions // nil if there are none, since every idle session holds a State
+	WaitsForProcess bool // the open turn does, or did when the server stopped
+
+	revised  *revisions // nil if there are none, since every idle session holds a State
+	reported *reports   // likewise
 
 	mark event.Type // how LastTurn ended or, if that is later, how far a held turn has come
 }

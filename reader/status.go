@@ -82,6 +82,8 @@ func (r *Reader) overview(head journal.Head, state *State) Overview {
 		OpenGates:      len(state.Gates),
 		WaitingInputs:  len(state.Queue),
 		LastJournalSeq: head.LastPublic,
+
+		WaitingForProcess: state.WaitsForProcess && r.phase(state) == Running,
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/internal/turns"
 	"github.com/turnlog/turnlog/journal/event"
 )
 
@@ -19,9 +20,10 @@ const (
 // call is a tool call in the open step.
 type call struct {
 	savedCall
-	changed, inputSaved bool     // since the last StepSaved
-	told                progress // what subscribers have been told
-	clientGate          *gate    // through which the client was asked to run it, if it was
+	changed, inputSaved bool           // since the last StepSaved
+	told                progress       // what subscribers have been told
+	clientGate          *gate          // through which the client was asked to run it, if it was
+	proposal            turns.Proposal // of its latest request for permission
 }
 
 type progress int

@@ -187,7 +187,8 @@ func (f *forker) copyNext(from uint64) (next uint64, more bool) {
 	_, err := f.registry.journal.Scan(reader.Stream(f.source), from, func(r journal.Record) bool {
 		switch event.TypeOf(r.Tag) {
 		// A call's gate is part of it to a stock client and a remote agent, which refuse an approval that has no answer.
-		case event.TurnStarted, event.StepDone, event.GateOpened, event.GateResolved, event.TurnDone, event.TurnFailed, event.TurnInterrupted:
+		case event.TurnStarted, event.StepDone, event.GateOpened, event.GateResolved, event.TurnDone, event.TurnFailed, event.TurnInterrupted,
+			event.PlanUpdated, event.FilesChanged, event.AgentChanged:
 			if f.state.SetAsideFrom(r.Seq) == 0 {
 				found, found.Data = r, bytes.Clone(r.Data)
 			}

@@ -64,7 +64,7 @@ func (k *gatekeeper) addGate(b *batch, ask asking) *gate {
 		Gate: &event.Gate{
 			ID: uuid.New(), Kind: ask.kind, Resolver: "loop", Blocks: "tool_call", Effect: "resume",
 			Subject: event.GateSubject{ToolExecutionID: c.Execution, TurnID: k.turn.id, StepID: k.turn.output.step.id},
-			Prompt:  ask.prompt, Restorable: restorable,
+			Prompt:  ask.prompt, Restorable: restorable, Diffs: c.proposal.Diffs,
 		},
 	}
 	if timeout := k.turn.session.registry.opts.GateTimeout; timeout > 0 {

@@ -31,6 +31,7 @@ import (
 
 	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/internal/proc"
+	"github.com/turnlog/turnlog/internal/turns"
 	"github.com/turnlog/turnlog/journal/event"
 )
 
@@ -144,7 +145,7 @@ func (a *Agent) run(ctx context.Context, turn agent.Turn) error {
 	if err != nil {
 		return err
 	}
-	done, err := a.opts.Pool.admit(ctx, p.owner)
+	done, err := a.opts.Pool.admit(ctx, p.owner, turns.CoderOf(turn).AwaitProcess)
 	if err != nil {
 		return err
 	}
@@ -166,7 +167,7 @@ func (a *Agent) childFor(ctx context.Context, turn agent.Turn, p profile) (*chil
 		}
 		c.stop()
 	}
-	c, err := a.start(ctx, p, a.spec, a.opts.Lender)
+	c, err := a.start(ctx, p, a.spec, a.opts.Lender, turns.CoderOf(turn).AwaitProcess)
 	if err != nil {
 		return nil, cannotStart(err)
 	}

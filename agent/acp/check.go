@@ -74,7 +74,7 @@ func (a *Agent) checkProgram(ctx context.Context) []checkup.Finding {
 func (a *Agent) startTrial(ctx context.Context, id uuid.UUID) (*child, error) {
 	spec := a.spec
 	spec.Env = slices.Concat(spec.Env, []string{"CLAUDE_CODE_MAX_RETRIES=1"})
-	c, err := a.start(ctx, profile{session: id}, spec, nil)
+	c, err := a.start(ctx, profile{session: id}, spec, nil, func(bool) {})
 	if err == nil {
 		c.servers = slices.Clone(c.servers)
 		for i := range c.servers {

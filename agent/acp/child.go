@@ -24,6 +24,7 @@ type child struct {
 	conn    *sdk.Connection
 	router  *router
 	mode    modeState
+	model   atomic.Pointer[string] // as the program last said, from its session's opening on
 	servers []agent.ToolServer
 	denials denials
 
@@ -49,8 +50,8 @@ type child struct {
 func (c *child) program() string { return cmp.Or(c.hello.AgentInfo, &sdk.Implementation{}).Name }
 
 // start waits for a place in the pool, runs the program, and frees the place when it is gone.
-func (a *Agent) start(ctx context.Context, p profile, spec proc.Spec, lend agent.ToolLender) (*child, error) {
-	if err := a.opts.Pool.reserve(ctx); err != nil {
+func (a *Agent) start(ctx context.Context, p profile, spec proc.Spec, lend agent.ToolLender, waiting func(bool)) (*child, error) {
+	if err := a.opts.Pool.reserve(ctx, waiting); err != nil {
 		return nil, err
 	}
 	session := p.session

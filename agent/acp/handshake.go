@@ -96,6 +96,7 @@ func (c *child) catchUp(turn agent.Turn, earlier memo) error {
 func (c *child) opened(record memo, response json.RawMessage) error {
 	c.session, c.memo, c.atOpening = record.Session, record, readSessionReport(response)
 	c.mode.latest.Store(c.atOpening.currentMode())
+	c.model.Store(new(c.atOpening.currentModel()))
 	c.mode.wanted = cmp.Or(c.profile.mode, c.agent.mode)
 	if c.agent.mode == "" {
 		c.mode.wanted = c.memo.Mode.apply(c.profile.mode, c.mode.current())

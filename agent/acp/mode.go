@@ -107,7 +107,9 @@ func (c *child) watchMode() {
 		case c.mode.wanted == "":
 			c.agent.noteApprovals(c.program(), mode)
 		case mode != c.mode.wanted && mode != planMode:
-			_ = c.enterMode(c.agent.opts.CancelGrace) // An open turn fails with the reason.
+			if c.enterMode(c.agent.opts.CancelGrace) == nil { // Otherwise an open turn fails with the reason.
+				c.reportSession()
+			}
 		}
 	}
 }

@@ -50,6 +50,7 @@ func (c *child) chooseModel() error {
 	case err != nil && c.alive.Err() != nil:
 		return err
 	case err == nil && (!isListed || cmp.Or(readSessionReport(response).currentModel(), want) == want):
+		c.model.Store(new(cmp.Or(readSessionReport(response).currentModel(), want)))
 		return nil
 	case c.profile.model == "":
 		return errOwnModel

@@ -131,6 +131,7 @@ func (r *recorder) decide(ctx context.Context, call *toolCall, req permissionReq
 		call.take(*request)
 		call.askedPaths = call.paths()
 		err = r.put(call)
+		r.coder.Propose(call.ID, turns.Proposal{Diffs: call.changes})
 	})
 	if err != nil {
 		return false, "", err

@@ -58,10 +58,17 @@ func (p *Pool) change(fn func()) {
 	}
 }
 
-// reserve waits for a place, which free gives back.
-func (p *Pool) reserve(ctx context.Context) error {
+// reserve waits for a place, which free gives back. If none is free, it tells waiting when the wait begins and ends.
+func (p *Pool) reserve(ctx context.Context, waiting func(bool)) error {
 	granted := make(chan struct{})
 	p.change(func() { p.waiting = append(p.waiting, granted) })
+	select {
+	case <-granted:
+		return nil
+	default:
+	}
+	waiting(true)
+	defer waiting(false)
 	select {
 	case <-granted:
 		return nil

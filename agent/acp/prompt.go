@@ -39,6 +39,7 @@ func (c *child) prompt(ctx context.Context, turn agent.Turn) error {
 	}
 	rec := c.newRecorder(ctx, turn)
 	c.router.attach(rec, answering)
+	c.reportSession()
 	err = c.converse(ctx, rec, append(preface, blocks...))
 	c.router.answered()
 

@@ -53,7 +53,10 @@ func (c *child) handleUpdate(data json.RawMessage) {
 			c.router.report(report, len(data))
 		}
 	case "current_mode_update", "config_option_update":
-		c.mode.note(readSessionReport(data).currentMode())
+		report := readSessionReport(data)
+		c.noteSession(report.currentMode(), report.currentModel())
+	case "plan":
+		c.handlePlan(data)
 	}
 }
 
@@ -64,7 +67,7 @@ func (c *child) handleChunk(kind, text string) {
 	}
 	// gemini-cli has no other way to report its mode.
 	if mode, ok := strings.CutPrefix(text, "[MODE_UPDATE] "); ok && c.program() == geminiCLI && modeID.MatchString(mode) {
-		c.mode.note(mode)
+		c.noteSession(mode, "")
 		return
 	}
 	c.router.say(func(r *recorder) { r.say(text, r.turn.Text) }, len(text))

@@ -9,6 +9,7 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/internal/turns"
 )
 
 // startDelay is how long a call is "in progress" before that is believed. Programs
@@ -23,6 +24,7 @@ var noResult = agent.Result{Text: "The agent reported no result for this call. I
 // true to record: that it waits for permission, has been running a while, or has ended.
 type recorder struct {
 	turn    agent.Turn
+	coder   turns.CoderTurn // the same turn
 	namer   namer
 	denials *denials
 	ctx     context.Context // ends with the turn
@@ -55,7 +57,7 @@ type toolCall struct {
 }
 
 func newRecorder(ctx context.Context, turn agent.Turn, names namer, reasons *denials) *recorder {
-	r := &recorder{turn: turn, namer: names, denials: reasons}
+	r := &recorder{turn: turn, coder: turns.CoderOf(turn), namer: names, denials: reasons}
 	r.ctx, r.cancel = context.WithCancel(ctx)
 	return r
 }
@@ -192,6 +194,9 @@ func (r *recorder) finish(call *toolCall, result agent.Result) {
 		return
 	}
 	_ = r.put(call) // Finish does nothing if the call is not there.
+	if call.Status == sdk.ToolCallStatusCompleted && !result.IsError {
+		r.coder.ReportChanges(call.ID, call.changes)
+	}
 	r.turn.Finish(call.ID, result)
 	call.finished, r.hasResult = true, true
 	call.cancel()

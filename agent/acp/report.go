@@ -9,6 +9,7 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/journal/event"
 )
 
 // toolReport is what the program says about a tool call: in a tool_call, in a
@@ -23,8 +24,9 @@ type toolReport struct {
 	Locations           []struct{ Path string }
 	Meta                json.RawMessage `json:"_meta"`
 
-	announced bool   // it came as a tool_call
-	printed   []byte // a command's output, from the pieces in which Codex sends it
+	announced bool         // it came as a tool_call
+	printed   []byte       // a command's output, from the pieces in which Codex sends it
+	changes   []event.Diff // of the latest report that had any: the last often has only text
 }
 
 type toolContent struct {
@@ -67,6 +69,14 @@ func (r *toolReport) merge(later toolReport) {
 	}
 	if later.Content != nil {
 		r.Content = later.Content
+	}
+	if later.changes != nil {
+		r.changes = later.changes
+	} else if diffs := later.diffs(); diffs != nil {
+		r.changes = make([]event.Diff, len(diffs))
+		for i, d := range diffs {
+			r.changes[i] = event.Diff{Path: d.Path, OldText: d.OldText, NewText: d.NewText}
+		}
 	}
 	if later.Locations != nil {
 		r.Locations = later.Locations

@@ -17,17 +17,25 @@ type share struct {
 }
 
 // admit waits until the owner's turns hold less than half of the places, or none. Sessions with no owner do not wait.
-func (p *Pool) admit(ctx context.Context, owner string) (done func(), err error) {
+func (p *Pool) admit(ctx context.Context, owner string, waiting func(bool)) (done func(), err error) {
 	if owner == "" {
 		return func() {}, nil
 	}
 	own := p.shares.join(owner, max(1, p.size/2))
+	done = func() {
+		<-own.running
+		p.shares.leave(owner)
+	}
 	select {
 	case own.running <- struct{}{}:
-		return func() {
-			<-own.running
-			p.shares.leave(owner)
-		}, nil
+		return done, nil
+	default:
+	}
+	waiting(true)
+	defer waiting(false)
+	select {
+	case own.running <- struct{}{}:
+		return done, nil
 	case <-ctx.Done():
 		p.shares.leave(owner)
 		return nil, ctx.Err()

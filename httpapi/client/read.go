@@ -101,6 +101,11 @@ func (c *Client) Status(ctx context.Context, session uuid.UUID) (view.Status, er
 	return get[view.Status](ctx, c, sessionPath(session, "/status"))
 }
 
+// AgentReport returns the plan, the mode and the model that a session's agent last reported.
+func (c *Client) AgentReport(ctx context.Context, session uuid.UUID) (view.AgentReport, error) {
+	return get[view.AgentReport](ctx, c, sessionPath(session, "/agent"))
+}
+
 // Page is a part of a session's journal.
 type Page struct {
 	Events []view.Entry `json:"events"`

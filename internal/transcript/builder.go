@@ -64,7 +64,7 @@ func (b *Builder) Event(e *event.Event) []Change {
 	if read := readers[e.Type]; read != nil {
 		return read(b, e)
 	}
-	return nil
+	return reportIn(e)
 }
 
 // LooseGates lists the open turn's gates whose calls are not in a stored step, oldest first.

@@ -15,12 +15,15 @@ type Event struct {
 	Answer              string            `json:"answer,omitzero"`
 	Archived            *bool             `json:"archived,omitzero"`
 	Audit               *Audit            `json:"audit,omitzero"`
+	CallID              string            `json:"call_id,omitzero"`
 	Cause               Cause             `json:"cause,omitzero"`
 	Choices             []string          `json:"choices,omitzero"`
 	Command             string            `json:"command,omitzero"`
 	CreatedAt           time.Time         `json:"created_at"`
 	Detail              string            `json:"detail,omitzero"`
+	Diffs               []Diff            `json:"diffs,omitzero"`
 	Effect              string            `json:"effect,omitzero"`
+	Entries             []PlanEntry       `json:"entries,omitzero"`
 	Err                 *Failure          `json:"err,omitzero"`
 	EventID             uuid.UUID         `json:"event_id"`
 	Extra               *Extra            `json:"extra,omitzero"`
@@ -37,6 +40,8 @@ type Event struct {
 	Message             *Message          `json:"message,omitzero"`
 	Messages            []Message         `json:"messages,omitzero"`
 	Metadata            map[string]string `json:"metadata,omitzero"`
+	Mode                string            `json:"mode,omitzero"`
+	Model               string            `json:"model,omitzero"`
 	Name                string            `json:"name,omitzero"`
 	Owner               string            `json:"owner,omitzero"`
 	Payload             json.RawMessage   `json:"payload,omitzero"`

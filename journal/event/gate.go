@@ -39,6 +39,8 @@ type Gate struct {
 	Command string `json:"command,omitzero"`
 	// Pattern, as the value "command" of [ActionApproveAlways], allows such lines in place of the whole tool.
 	Pattern string `json:"pattern,omitzero"`
+	// Diffs are the changes to files that a permission gate is about, as far as the agent shows them.
+	Diffs []Diff `json:"diffs,omitzero"`
 }
 
 // GateSubject names the tool call that a gate holds.

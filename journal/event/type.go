@@ -41,6 +41,9 @@ const (
 	SessionUpdated      Type = "SessionUpdated"
 	Rewound             Type = "Rewound"
 	FileAdded           Type = "FileAdded"
+	PlanUpdated         Type = "PlanUpdated"
+	FilesChanged        Type = "FilesChanged"
+	AgentChanged        Type = "AgentChanged"
 )
 
 // The private records of a session. They use sequence numbers, but never reach a client.
@@ -58,6 +61,9 @@ const (
 	FieldsSaved  Type = "FieldsSaved"  // the extra fields of a stock client's request, for the open turn's remote agent
 	FieldsQueued Type = "FieldsQueued" // those of the input that was queued just before
 	AnswersHeld  Type = "AnswersHeld"  // the answers to the gates just opened have yet to reach the agent
+
+	ProcessAwaited Type = "ProcessAwaited" // the open turn waits for a place among the agents' processes
+	ProcessGranted Type = "ProcessGranted" // it no longer does
 )
 
 // typeByTag is part of the stored format: add to it, never renumber.
@@ -68,9 +74,11 @@ var typeByTag = [256]Type{
 	15: PermissionDecided, 16: UserInputRequested, 17: GateResolved,
 	18: RestoreStarted, 19: RestoreDone, 20: ContextTrimmed, 21: ContextLost,
 	22: SessionUpdated, 23: Rewound, 24: FileAdded,
+	28: PlanUpdated, 29: FilesChanged, 30: AgentChanged,
 
 	firstPrivateTag: StepSaved, 129: MemoSaved, 130: KeyUsed, 131: TurnHeld, 132: TurnDelivered, 133: TurnParked,
 	134: InstructionsSaved, 135: FieldsSaved, 136: FieldsQueued, 137: AnswersHeld,
+	141: ProcessAwaited, 142: ProcessGranted,
 }
 
 const firstPrivateTag = 128

@@ -56,6 +56,8 @@ type Overview struct {
 	OpenGates      int    `json:"open_gates"`
 	WaitingInputs  int    `json:"waiting_inputs"`
 	LastJournalSeq uint64 `json:"last_journal_seq"`
+	// WaitingForProcess is set while the open turn waits for a place among the coding agents' processes.
+	WaitingForProcess bool `json:"waiting_for_process,omitzero"`
 }
 
 // Session is an [Overview] with what its caller said about the session.
@@ -66,6 +68,14 @@ type Session struct {
 	Archived bool              `json:"archived"`
 	Metadata map[string]string `json:"metadata,omitempty"`
 	Settings event.Settings    `json:"settings,omitzero"`
+}
+
+// AgentReport is what a session's agent last said of itself.
+type AgentReport struct {
+	Mode           string            `json:"mode,omitzero"`
+	Model          string            `json:"model,omitzero"`
+	Plan           []event.PlanEntry `json:"plan"`
+	LastJournalSeq uint64            `json:"last_journal_seq"` // later events are not in it
 }
 
 // Entry is an enduring event and its number.

@@ -135,6 +135,9 @@ func question(gate *event.Gate, input json.RawMessage) string {
 	if gate.Kind == event.ClientToolGate {
 		body += "\n" + string(input)
 	}
+	if gate.Diffs != nil {
+		body += "\n\nIt changes " + changedPaths(gate.Diffs)
+	}
 	return SafeLine(gate.Prompt.Title) + "\n" + Indented("  | ", body)
 }
 

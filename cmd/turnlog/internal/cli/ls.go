@@ -98,6 +98,9 @@ func (c *lsCommand) print(sessions []client.Session) error {
 }
 
 func stateOf(row client.Session) string {
+	if row.WaitingForProcess {
+		return "waiting for a process"
+	}
 	if row.Archived {
 		return string(row.State) + ", archived"
 	}

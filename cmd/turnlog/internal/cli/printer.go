@@ -98,6 +98,8 @@ func (p *printer) show(change transcript.Change) {
 			p.note(red, "["+SafeLine(err.Error())+"]")
 		}
 		p.note(normal, "")
+	default:
+		p.showReport(change)
 	}
 }
 

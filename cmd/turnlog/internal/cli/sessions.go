@@ -12,6 +12,7 @@ import (
 	"github.com/turnlog/turnlog/internal/transcript"
 	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/reader"
+	"github.com/turnlog/turnlog/reader/view"
 )
 
 type statusCommand struct {
@@ -43,11 +44,15 @@ func (c *statusCommand) Run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		return printStatus(status, row, queue)
+		report, err := s.AgentReport(ctx, session)
+		if err != nil {
+			return err
+		}
+		return printStatus(status, row, report, queue)
 	})
 }
 
-func printStatus(status reader.Status, row client.Session, queue []reader.WaitingInput) error {
+func printStatus(status reader.Status, row client.Session, report view.AgentReport, queue []reader.WaitingInput) error {
 	state := stateOf(row)
 	if !row.Live {
 		state += " (stored; input or an answer restores it)"
@@ -61,6 +66,7 @@ func printStatus(status reader.Status, row client.Session, queue []reader.Waitin
 		{"Last event", strconv.FormatUint(status.LastJournalSeq, 10)},
 	}
 	rows = append(rows, descriptionRows(row)...)
+	rows = append(rows, reportRows(report)...)
 	if status.LastTurn != nil {
 		var ended event.Event
 		if err := json.Unmarshal(status.LastTurn.Event, &ended); err != nil {
