@@ -51,6 +51,7 @@ func TestEveryRouteWithEveryScope(t *testing.T) {
 		"GET /v1/changes":                              {tokenHolders, "", 200},
 		"GET /v1/login":                                {tokenHolders, "", 200},
 		"POST /v1/login":                               {tokenHolders, "", 200},
+		"POST /v1/diff":                                {tokenHolders, `{"new_text":"a"}`, 200},
 		"POST /v1/markdown":                            {tokenHolders, `{"texts":["a"]}`, 200},
 		"POST /v1/sessions":                            {writers, "", 201},
 		"GET /v1/sessions/{sid}/status":                {itsReaders, "", 200},

@@ -234,6 +234,14 @@ func TestReadOnly(t *testing.T) {
 	s.follow(of.get("/events?from_journal_seq=0")).until("GateOpened")
 }
 
+func TestRenderDiff(t *testing.T) {
+	s := start(t, setup{})
+	contains(t, s.do("POST /v1/diff", `{"path":"a","old_text":"a\n","new_text":"b\n"}`).is(200).body, `{"new":1,"spans":[{"text":"b"}]}`)
+	contains(t, s.do("POST /v1/diff", `{"patch":"--- a\n+++ a\n@@ -4 +4 @@\n-a\n+b\n"}`).is(200).body, `{"old":4,"spans":[{"text":"a"}]}`)
+	s.do("POST /v1/diff", `{"patch":"hello"}`).fails(400, "invalid_body")
+	s.do("POST /v1/diff", `{"patch":"--- a\n+++ a\n@@ -4 +4 @@\n-a\n+b\n","new_text":"a"}`).fails(400, "invalid_body")
+}
+
 func TestMarkdown(t *testing.T) {
 	s := start(t, setup{})
 	contains(t, s.do("POST /v1/markdown", `{"texts":["**a**"]}`).is(200).body, "<strong>a</strong>")

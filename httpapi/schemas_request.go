@@ -32,7 +32,7 @@ func (s *schemaSet) nameRequests() {
 	render.Properties["texts"].MaxItems = new(markdown.MaxTexts)
 	openapi.OrNull(render.Properties["texts"].Items)
 
-	for _, request := range []*schema{create, input, answer, render, name[loginRequest](s, "LoginRequest")} {
+	for _, request := range []*schema{create, input, answer, render, name[diffRequest](s, "DiffRequest"), name[loginRequest](s, "LoginRequest")} {
 		lenient(request)
 	}
 	openapi.NullIsAbsent(name[updateRequest](s, "UpdateRequest"))

@@ -106,6 +106,10 @@ func (h *Handler) sessionRoutes() []route {
 		pattern: "POST /v1/markdown", scope: Read, owners: noSessions, filters: true, serve: h.renderMarkdown,
 		id: "renderMarkdown", summary: "Render untrusted Markdown as safe HTML",
 		takes: jsonOf[markdownRequest](""), gives: jsonOf[markdownReply]("One for each text."),
+	}, {
+		pattern: "POST /v1/diff", scope: Read, owners: noSessions, filters: true, serve: h.renderDiff,
+		id: "renderDiff", summary: "Lay out a patch, or the change from one text to another, for reading",
+		takes: jsonOf[diffRequest](""), gives: jsonOf[diffReply]("One file for two texts, or those of the patch."),
 	}}
 }
 

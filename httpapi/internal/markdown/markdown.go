@@ -9,13 +9,17 @@ import (
 	"errors"
 	"fmt"
 	"html"
+	"io"
 	"strings"
 
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/extension"
 	"github.com/yuin/goldmark/renderer"
 	goldhtml "github.com/yuin/goldmark/renderer/html"
+	goldtext "github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
+
+	"github.com/turnlog/turnlog/httpapi/internal/highlight"
 )
 
 const (
@@ -38,7 +42,7 @@ var converter = goldmark.New(
 		extension.NewTable(extension.WithTableCellAlignMethod(extension.TableCellAlignAttribute)),
 		extension.Strikethrough, extension.Linkify, extension.TaskList,
 	),
-	goldmark.WithRendererOptions(goldhtml.WithHardWraps(), renderer.WithNodeRenderers(util.Prioritized(inert{}, 0))),
+	goldmark.WithRendererOptions(goldhtml.WithHardWraps(), renderer.WithNodeRenderers(util.Prioritized(inert{}, 0), util.Prioritized(fences{}, 0))),
 )
 
 // Render returns the HTML of each text. A text that is too long or too costly
@@ -47,13 +51,13 @@ func Render(texts []string) ([]string, error) {
 	if len(texts) > MaxTexts {
 		return nil, ErrTooManyTexts
 	}
-	rendered, budget := make([]string, len(texts)), maxCost
+	rendered, budget, painter := make([]string, len(texts)), maxCost, highlight.NewPainter()
 	for i, text := range texts {
 		text = strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
 		if price := cost(text); len(text) <= maxTextBytes && price <= budget {
 			budget -= price
 			out := cappedBuffer{room: maxGrowth*len(text) + 1<<10}
-			if converter.Convert([]byte(text), &out) == nil {
+			if convert([]byte(text), painter, &out) == nil {
 				rendered[i] = out.buf.String()
 				continue
 			}
@@ -61,6 +65,12 @@ func Render(texts []string) ([]string, error) {
 		rendered[i] = `<p class="plain">` + html.EscapeString(text) + "</p>\n"
 	}
 	return rendered, nil
+}
+
+func convert(source []byte, painter *highlight.Painter, out io.Writer) error {
+	document := converter.Parser().Parse(goldtext.NewReader(source))
+	document.OwnerDocument().AddMeta(painterKey, painter)
+	return converter.Renderer().Render(out, source, document)
 }
 
 // cost estimates the parser's worst case, which is not linear. Within a paragraph,

@@ -10,7 +10,10 @@ import (
 	"go.uber.org/goleak"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// The clock of chroma's patterns stops by itself, a second after its last use.
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/dlclark/regexp2/v2.runClock"))
+}
 
 func render(t testing.TB, text string) string {
 	t.Helper()
@@ -30,6 +33,8 @@ var examples = []struct{ text, want string }{
 	{"**a** `<b>` ~~c~~", "<p><strong>a</strong> <code>&lt;b&gt;</code> <del>c</del></p>"},
 	{"\ufeff# a\r\nb\r\nc", "<h1>a</h1>\n<p>b<br>\nc</p>"},
 	{"```go\"><b\nx\n```", "<pre><code class=\"language-go&quot;&gt;&lt;b\">x\n</code></pre>"},
+	{"```JS title\nif (a<b) '</span>'\n```", `<pre><code class="language-JS"><span class="hl-keyword">if</span> (a&lt;b) ` +
+		"<span class=\"hl-string\">'&lt;/span&gt;'</span>\n</code></pre>"},
 	{"|a|\n|-:|", "<table>\n<thead>\n<tr>\n<th align=\"right\">a</th>\n</tr>\n</thead>\n</table>"},
 	{"- [x] a", "<ul>\n<li><input checked=\"\" disabled=\"\" type=\"checkbox\"> a</li>\n</ul>"},
 
@@ -100,7 +105,7 @@ func TestLimitsOfACall(t *testing.T) {
 	}
 }
 
-var harmlessTag = regexp.MustCompile(`</?(p|h[1-6]|br|hr|em|strong|del|code|pre|blockquote|[uo]l|li|table|t[hdr]|thead|tbody|a|input)` +
+var harmlessTag = regexp.MustCompile(`</?(p|h[1-6]|br|hr|em|strong|del|code|pre|blockquote|[uo]l|li|table|t[hdr]|thead|tbody|a|input|span)` +
 	`( (class|align|start|checked|disabled|type|target|rel)="[^"<>]*"| href="(?i:https?://|mailto:)[^"<>]*")*>`)
 
 func FuzzRender(f *testing.F) {
