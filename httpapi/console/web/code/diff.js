@@ -1,10 +1,10 @@
 // Changes to files, as the server lays them out. Where it cannot, the texts are shown as they are: nothing is ever left out.
 
-import { fill, h } from "../lib/dom.js";
+import { fill, h, list } from "../lib/dom.js";
 import { literal, plural } from "../lib/format.js";
 import { insist } from "../net/api.js";
 
-/** @typedef {{ path: string, old_text?: string, new_text?: string }} Edit */
+/** @typedef {{ path: string, old_text?: string, new_text?: string, truncated?: boolean }} Edit */
 /** @typedef {{ path: string, old_path?: string, status: string, added: number, removed: number, binary?: boolean }} ChangedFile */
 /** @typedef {{ base: string, branch: string, files: ChangedFile[], patch: string, truncated: boolean }} BranchDiff */
 
@@ -19,7 +19,7 @@ const unfoldedFiles = 20;
  * One edit. An agent may give just a part of the file, so its lines have no numbers.
  * @param {Edit} edit
  */
-export function editView({ path, old_text = "", new_text = "" }) {
+export function editView({ path, old_text = "", new_text = "", truncated }) {
   const counts = h("span", "diff-counts");
   const body = lineBox(path);
   fill(body, h("h4", {}, "Before"), h("pre", {}, literal(old_text)), h("h4", {}, "After"), h("pre", {}, literal(new_text)));
@@ -28,20 +28,31 @@ export function editView({ path, old_text = "", new_text = "" }) {
     fill(counts, ...countsOf(file));
     fill(body, ...hunksOf(file, "Nothing changes."));
   });
-  return h("div", "diff", h("div", "diff-head", pathOf(path), counts), body);
+  return h("div", "diff", h("div", "diff-head", pathOf(path), counts), body,
+    truncated && h("p", "diff-cut", "The change is too large to keep whole. There is more than is shown here."));
 }
 
-/**
- * The reply of GET /v1/sessions/{sid}/diff. A file is laid out when it is unfolded.
- * @param {BranchDiff} diff
- */
-export function branchView({ files, patch, truncated }) {
-  const patches = patch.split(/(?<=\n)(?=diff --git )/).filter(Boolean);
-  let lines = 0;
-  return h("div", "diffs",
-    h("p", "diffs-total", `${plural(files.length, "file")} changed`, h("span", "diff-counts", ...countsOf({ added: sum(files, "added"), removed: sum(files, "removed") }))),
-    truncated && h("p", "notice warning", "The diff is too long to show whole. The branch has all of it."),
-    ...files.map((file, i) => fileView(file, patchOf(file, patches), (lines += file.added + file.removed) <= unfoldedLines && i < unfoldedFiles)));
+/** The changes on a session's branch. A file is laid out when it is unfolded, and drawn again only when it has changed. */
+export class BranchView {
+  #total = h("p", "diffs-total", "Loading…");
+  #cut = h("p", { className: "notice warning", hidden: true }, "The diff is too long to show whole. The branch has all of it.");
+  #files = h("div", "diffs");
+  element = h("div", "diffs", this.#total, this.#cut, this.#files);
+  #show = list(this.#files, fileView, ({ file, patch }) => JSON.stringify(file) + patch);
+
+  /** @param {BranchDiff} diff the reply of GET /v1/sessions/{sid}/diff */
+  show({ files, patch, truncated }) {
+    const patches = patchesByNames(patch);
+    fill(this.#total, files.length > 0 ? `${plural(files.length, "file")} changed` : "No file has changed yet.",
+      h("span", "diff-counts", ...countsOf({ added: sum(files, "added"), removed: sum(files, "removed") })));
+    this.#cut.hidden = !truncated;
+    let lines = 0;
+    this.#show(files.map((file, i) => ({
+      file,
+      patch: patches.get(`a/${file.old_path || file.path} b/${file.path}`) ?? "",
+      open: (lines += file.added + file.removed) <= unfoldedLines && i < unfoldedFiles,
+    })));
+  }
 }
 
 /**
@@ -53,13 +64,17 @@ function sum(files, count) {
 }
 
 /**
- * A file's part of git's patch. One that changes its type, as from a link to a file, has two.
- * @param {ChangedFile} file
- * @param {string[]} patches
+ * Cuts git's patch into the parts of its files. One that changes its type, as from a link to a file, has two.
+ * @param {string} patch
  */
-function patchOf({ path, old_path }, patches) {
-  const names = `a/${old_path || path} b/${path}`;
-  return patches.filter((patch) => unquote(patch.slice("diff --git ".length, patch.indexOf("\n"))) === names).join("");
+function patchesByNames(patch) {
+  /** @type {Map<string, string>} */
+  const patches = new Map();
+  for (const part of patch.split(/(?<=\n)(?=diff --git )/)) {
+    const names = unquote(part.slice("diff --git ".length, part.indexOf("\n")));
+    patches.set(names, (patches.get(names) ?? "") + part);
+  }
+  return patches;
 }
 
 /** @type {Record<string, string>} */
@@ -75,12 +90,8 @@ function unquote(names) {
     : escapes[letter] ?? letter));
 }
 
-/**
- * @param {ChangedFile} file
- * @param {string} patch
- * @param {boolean} open
- */
-function fileView(file, patch, open) {
+/** @param {{ file: ChangedFile, patch: string, open: boolean }} part */
+function fileView({ file, patch, open }) {
   const body = lineBox(file.path);
   async function draw() {
     if (body.hasChildNodes()) return;

@@ -12,6 +12,15 @@
  * @property {number} open_gates
  * @property {number} waiting_inputs
  * @property {number} last_journal_seq
+ * @property {boolean} archived
+ * @property {string} [owner]
+ * @property {Settings} [settings]
+ * @property {string} [dir]
+ * @property {string} [branch]
+ * @property {boolean} [waiting_for_process]
+ * @property {number} [input_tokens]
+ * @property {number} [output_tokens]
+ * @property {number} [cost] absent if it is not known
  */
 
 /**
@@ -44,7 +53,11 @@
 
 /** @typedef {{ session_id: string, title?: string, agent: string, opened_at: string, gate: Gate, input?: unknown }} OpenGate */
 
-/** @typedef {{ name: string, kind: string, warning?: string }} Agent */
+/** @typedef {{ name: string, kind: string, warning?: string, settings?: Offer[] }} Agent */
+
+/** @typedef {{ name: string, choices?: string[] }} Offer a setting that an agent takes from this caller */
+
+/** @typedef {Record<string, unknown>} Settings */
 
 /** @typedef {{ command_id: string, blocks: Block[] }} WaitingInput */
 
