@@ -6,6 +6,7 @@ import { call, urlOf } from "../net/api.js";
 import { can } from "../net/caller.js";
 import { interest } from "../net/link.js";
 import { heading, page } from "../shell/page.js";
+import { changesPanel } from "./changes.js";
 import { Composer } from "./composer.js";
 import { control } from "./control.js";
 import { demoTrials } from "./demo.js";
@@ -43,7 +44,9 @@ export async function conversationPage(left, id) {
   const timeline = new Timeline(id);
   const working = h("p", { className: "working", ariaHidden: "true" }, h("i"), h("i"), h("i"));
   const scroller = new Scroller(h("div", "column", timeline.element, openGates(id, signal), working), signal);
-  const element = page(titleOf(row.value), toolbar(row, signal), scroller.element, dock(row, timeline.turnOpen, () => scroller.toEnd(), signal));
+  const changes = changesPanel(row, signal);
+  const element = page(titleOf(row.value), [changes.toggle, ...toolbar(row, signal)],
+    h("div", "split", h("div", "talk", scroller.element, dock(row, timeline.turnOpen, () => scroller.toEnd(), signal)), changes.element));
   tracked.onChange((latest) => {
     if (latest) return void (row.value = latest);
     deleted.abort();
