@@ -84,8 +84,8 @@ func TestConsoleShowsAWarningAndAFollowUp(t *testing.T) {
 	tab.Shows(".warning")
 	choose("coder")
 
-	compose(tab, "build")
-	tab.Shows(consoleAnswers, "started build", "the build passed")
+	tab.Compose("build")
+	tab.Shows(browser.Answers, "started build", "the build passed")
 	tab.Mentions(".events .step + .follow-up", "The agent went on by itself")
 	tab.Until(`$(".said").length === 1 && !document.body.textContent.includes(%s)`, transcripttest.KeptMark)
 
@@ -98,8 +98,8 @@ func TestConsoleShowsAWarningAndAFollowUp(t *testing.T) {
 func TestConsoleOffersToRunATurnThatNeverReachedItsAgent(t *testing.T) {
 	s := startCoderServer(t)
 	session := s.holdTurn()
-	tab := browser.Open(t, consoleAddress(s.URL, session))
+	tab := browser.Open(t, browser.SessionAddress(s.URL, session))
 	tab.Click("Run the waiting input")
-	tab.Shows(consoleAnswers, "started slow")
+	tab.Shows(browser.Answers, "started slow")
 	tab.Until(`!text("button").includes("Run the waiting input")`)
 }

@@ -106,13 +106,13 @@ func nginxConsole(t *testing.T, front *harness.Server) {
 	_, err := chromedp.Call(tab.Ctx, security.SetIgnoreCertificateErrors, security.SetIgnoreCertificateErrorsParams{Ignore: true})
 	harness.Must(t, err)
 	tab.Do(chromedp.Navigate(strings.Replace(front.URL, "localhost", "127.0.0.1", 1)))
-	signIn(tab, front.Token)
-	compose(tab, "/slow 100000")
+	tab.SignIn(front.Token)
+	tab.Compose("/slow 100000")
 	tab.Mentions("body", "c0 c1 c2")
 	tab.Click("Stop")
-	compose(tab, "/ask")
+	tab.Compose("/ask")
 	tab.Click("blue")
-	tab.Mentions(consoleAnswers, "tool said: blue")
+	tab.Mentions(browser.Answers, "tool said: blue")
 
 	// A browser that sends no Sec-Fetch-Site is judged by Origin and Host.
 	login, err := front.Do(http.MethodPost, "/v1/login", map[string]string{"token": front.Token}, "Origin", front.URL)

@@ -32,8 +32,48 @@ type Tab struct {
 	exceptions []string
 }
 
-// Open starts Chromium and shows url in its first tab.
+// Shared runs a package's tests in one Chromium, which starts when the first of them needs it.
+type Shared struct{ M *testing.M }
+
+var shared struct {
+	sync.Mutex
+	wanted bool
+	ctx    context.Context
+	stop   func()
+}
+
+// Run runs the tests, and then ends Chromium.
+func (s Shared) Run() int {
+	shared.wanted, shared.stop = true, func() {}
+	defer func() { shared.stop() }()
+	return s.M.Run()
+}
+
+// Open shows url in a new profile of the [Shared] Chromium, or else in a Chromium of the test's own.
 func Open(t *testing.T, url string) *Tab {
+	t.Helper()
+	if !shared.wanted {
+		ctx, stop := allocate(t)
+		t.Cleanup(stop)
+		return (&Tab{T: t, Ctx: ctx}).Another(url)
+	}
+	return (&Tab{T: t, Ctx: sharedChromium(t)}).open(url, chromedp.WithNewBrowserContext())
+}
+
+func sharedChromium(t *testing.T) context.Context {
+	t.Helper()
+	shared.Lock()
+	defer shared.Unlock()
+	if shared.ctx == nil {
+		allocator, stop := allocate(t)
+		ctx, cancel := chromedp.NewContext(allocator)
+		shared.ctx, shared.stop = ctx, func() { cancel(); stop() }
+		harness.Must(t, chromedp.Do(ctx))
+	}
+	return shared.ctx
+}
+
+func allocate(t *testing.T) (context.Context, context.CancelFunc) {
 	t.Helper()
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(harness.Program(t, "chromium")), chromedp.WSURLReadTimeout(harness.Patience),
@@ -42,17 +82,21 @@ func Open(t *testing.T, url string) *Tab {
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		// Whatever a page or the browser tries, no name resolves, so nothing leaves this machine.
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+		chromedp.Flag("ignore-certificate-errors", true), // The tests sign their own.
 	)
-	ctx, cancel := chromedp.NewExecAllocator(context.Background(), options...)
-	t.Cleanup(cancel)
-	return (&Tab{T: t, Ctx: ctx}).Another(url)
+	return chromedp.NewExecAllocator(context.Background(), options...)
 }
 
-// Another shows url in a new window, so that every tab is visible.
+// Another shows url in a new window of the same profile, so that every tab is visible.
 func (b *Tab) Another(url string) *Tab {
 	b.T.Helper()
+	return b.open(url)
+}
+
+func (b *Tab) open(url string, options ...chromedp.ContextOption) *Tab {
+	b.T.Helper()
 	tab := &Tab{T: b.T}
-	ctx, cancel := chromedp.NewContext(b.Ctx, chromedp.WithListener(tab.record))
+	ctx, cancel := chromedp.NewContext(b.Ctx, append(options, chromedp.WithListener(tab.record))...)
 	tab.Ctx = ctx
 	b.T.Cleanup(func() {
 		cancel()
@@ -143,8 +187,14 @@ func (b *Tab) Mentions(selector, part string) {
 	b.Until(`text(%s).includes(%s)`, selector, part)
 }
 
-// Click presses the mouse on the first control whose name starts with name, once it is at rest and nothing covers it.
+// Click presses the mouse on the control that [Tab.Find] finds.
 func (b *Tab) Click(name string) {
+	b.T.Helper()
+	b.Do(chromedp.MouseClickXY(b.Find(name)))
+}
+
+// Find gives the middle of the first control whose name starts with name, once it is at rest, takes a press and nothing covers it.
+func (b *Tab) Find(name string) (x, y float64) {
 	b.T.Helper()
 	b.Until(`(async () => {
 		const control = $(document.querySelector("dialog") ? "dialog button" : "a, button, summary, label")
@@ -156,7 +206,7 @@ func (b *Tab) Click(name string) {
 		return String(before) === String(place()) && !control.ariaDisabled && control.contains(document.elementFromPoint(...before));
 	})()`, name)
 	at := Value[[2]float64](b, `window.clickAt`)
-	b.Do(chromedp.MouseClickXY(at[0], at[1]))
+	return at[0], at[1]
 }
 
 // Write puts text into a field, as pasting does.

@@ -1,6 +1,6 @@
 //go:build e2e
 
-package e2e
+package console
 
 import (
 	"errors"
@@ -98,7 +98,7 @@ func (n *consoleNetwork) cut() {
 
 func TestConsoleReloadsInMidAnswer(t *testing.T) {
 	tab := browser.Open(t, harness.Start(t, harness.Options{}).URL)
-	compose(tab, "/slow 100000")
+	tab.Compose("/slow 100000")
 	seen := counted(tab, ".live .step", 20)
 	tab.Write("#message", "half a thought")
 	tab.Do(chromedp.Reload())
@@ -106,28 +106,28 @@ func TestConsoleReloadsInMidAnswer(t *testing.T) {
 	tab.Until(`$("#message")[0].value === "half a thought"`)
 
 	tab.Click("Stop")
-	counted(tab, consoleAnswers, seen-1)
+	counted(tab, browser.Answers, seen-1)
 	tab.Shows(".live .step")
-	tab.Shows(consoleSaid, "/slow 100000")
+	tab.Shows(browser.Said, "/slow 100000")
 }
 
 func TestConsoleRidesThroughAKill(t *testing.T) {
 	s := harness.Start(t, harness.Options{Token: consoleToken})
 	tab := browser.Open(t, s.URL)
-	signIn(tab, consoleToken)
-	compose(tab, "/slow 100000")
+	tab.SignIn(consoleToken)
+	tab.Compose("/slow 100000")
 	counted(tab, ".live .step", 10)
-	compose(tab, "queued before")
+	tab.Compose("queued before")
 	tab.Shows(".queue .tray-text", "queued before")
 	counted(tab, ".live .step", 250) // The server saves a running answer once a second.
 
 	s.Kill()
 	tab.Shows(".connection", "Reconnecting…")
-	compose(tab, "sent meanwhile")
+	tab.Compose("sent meanwhile")
 	tab.Shows(".sending .tray-text", "sent meanwhile")
 	harness.Must(t, s.Restart())
 
-	tab.Shows(consoleSaid, "/slow 100000", "queued before", "sent meanwhile")
+	tab.Shows(browser.Said, "/slow 100000", "queued before", "sent meanwhile")
 	tab.Shows(".events .said ~ .said + .step", "queued before", "sent meanwhile")
 	counted(tab, ".events .said:first-child + .step", 0)
 	tab.Mentions(".notice", "The server went down")
@@ -142,7 +142,7 @@ func TestConsoleRidesThroughAKill(t *testing.T) {
 func TestConsoleRidesThroughADroppedNetwork(t *testing.T) {
 	s := harness.Start(t, harness.Options{})
 	network := startConsoleNetwork(t, s)
-	tab := browser.Open(t, consoleAddress(network.URL, consoleSession(t, s, "/slow 100000")))
+	tab := browser.Open(t, browser.SessionAddress(network.URL, consoleSession(t, s, "/slow 100000")))
 	seen := counted(tab, ".live .step", 20)
 
 	network.cut()
@@ -167,16 +167,16 @@ func TestConsoleStaysLiveWhenItsWorkerFailsToLoad(t *testing.T) {
 func TestConsoleRunsARetriedMessageOnce(t *testing.T) {
 	s := harness.Start(t, harness.Options{})
 	network := startConsoleNetwork(t, s)
-	tab := browser.Open(t, consoleAddress(network.URL, consoleSession(t, s, "first")))
+	tab := browser.Open(t, browser.SessionAddress(network.URL, consoleSession(t, s, "first")))
 	network.loseReplies.Store(true)
-	compose(tab, "only once")
+	tab.Compose("only once")
 	harness.Eventually(t, "a retry", func() bool { return network.lost.Load() >= 2 })
 	tab.Do(chromedp.Reload())
 	tab.Shows(".sending .tray-text", "only once")
 	network.loseReplies.Store(false)
 
-	compose(tab, "last")
-	tab.Shows(consoleAnswers, "first", "only once", "last")
+	tab.Compose("last")
+	tab.Shows(browser.Answers, "first", "only once", "last")
 }
 
 // While it stops, or is too busy, the server answers 500 and says that a retry may help.
@@ -187,8 +187,8 @@ func TestConsoleWaitsForABusyServer(t *testing.T) {
 		http.Error(w, `{"error":{"code":"internal","message":"the server is shutting down","retryable":true}}`, http.StatusInternalServerError)
 	}
 	admitStreams, admitInput := network.intercept("events", busy), network.intercept("input", busy)
-	tab := browser.Open(t, consoleAddress(network.URL, consoleSession(t, s, "/slow 100000")))
-	compose(tab, "patient")
+	tab := browser.Open(t, browser.SessionAddress(network.URL, consoleSession(t, s, "/slow 100000")))
+	tab.Compose("patient")
 	harness.Eventually(t, "retries", func() bool { return len(tab.Asked("/events")) > 1 && len(tab.Asked("/input")) > 1 })
 	admitStreams()
 	admitInput()
@@ -200,12 +200,12 @@ func TestConsoleOpensTheSessionThatItStartedBeforeAReload(t *testing.T) {
 	network := startConsoleNetwork(t, harness.Start(t, harness.Options{}))
 	tab := browser.Open(t, network.URL)
 	admit := network.intercept("sessions", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
-	compose(tab, "first")
+	tab.Compose("first")
 	tab.Shows(".sending .tray-text", "first")
 	network.stall("agents")
 	tab.Do(chromedp.Reload())
 	admit()
-	tab.Shows(consoleAnswers, "first")
+	tab.Shows(browser.Answers, "first")
 }
 
 // Every tab is visible and shows another running session, which is the worst case for six connections.
@@ -227,7 +227,7 @@ func TestConsoleInTenTabs(t *testing.T) {
 		counted(tab, ".live .step", counted(tab, ".live .step", 0))
 	}
 	for i, tab := range tabs {
-		compose(tab, fmt.Sprint("tab ", i))
+		tab.Compose(fmt.Sprint("tab ", i))
 		tab.Shows(".queue .tray-text", fmt.Sprint("tab ", i))
 		tab.Click("Stop")
 	}

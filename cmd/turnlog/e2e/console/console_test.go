@@ -1,6 +1,6 @@
 //go:build e2e
 
-package e2e
+package console
 
 import (
 	"bytes"
@@ -25,13 +25,7 @@ import (
 	"github.com/turnlog/turnlog/journal/event"
 )
 
-const (
-	consoleToken = "console-test-token-0123456789"
-
-	// What the user said, and what the agent has finished saying.
-	consoleSaid    = ".said .bubble"
-	consoleAnswers = ".events .step > .prose"
-)
+const consoleToken = "console-test-token-0123456789"
 
 // consoleSession creates a session that starts with text, and returns its id.
 func consoleSession(t *testing.T, s *harness.Server, text string) string {
@@ -43,24 +37,22 @@ func consoleSession(t *testing.T, s *harness.Server, text string) string {
 	return created.SessionID
 }
 
-func consoleAddress(base, session string) string { return base + "/#/sessions/" + session }
-
 func TestConsoleSignsInAndChats(t *testing.T) {
 	s := harness.Start(t, harness.Options{Token: consoleToken})
 	tab := browser.Open(t, s.URL)
-	signIn(tab, "wrong")
+	tab.SignIn("wrong")
 	tab.Mentions(".problem", "does not know this token")
-	signIn(tab, consoleToken)
+	tab.SignIn(consoleToken)
 
-	compose(tab, "hello **there**")
-	tab.Shows(consoleAnswers+" strong", "there")
+	tab.Compose("hello **there**")
+	tab.Shows(browser.Answers+" strong", "there")
 	tab.Shows(".sessions .title", "hello **there**")
 	tab.Shows(".sessions .detail > *", "Idle", "demo")
 
-	compose(tab, "/ask")
+	tab.Compose("/ask")
 	tab.Click("blue")
-	tab.Shows(consoleAnswers, "hello there", "tool said: blue")
-	compose(tab, "/fail")
+	tab.Shows(browser.Answers, "hello there", "tool said: blue")
+	tab.Compose("/fail")
 	tab.Shows(".notice", "The demo agent failed, as asked.")
 	tab.Shows(".bar .state", "Failed")
 
@@ -88,8 +80,8 @@ func TestConsoleWithALimitedToken(t *testing.T) {
 	var created struct{ Token string }
 	harness.Must(t, s.Call("POST", "/v1/tokens", map[string]string{"name": "guest", "scope": "read", "session_id": session}, &created))
 
-	tab := browser.Open(t, consoleAddress(s.URL, session))
-	signIn(tab, created.Token)
+	tab := browser.Open(t, browser.SessionAddress(s.URL, session))
+	tab.SignIn(created.Token)
 	tab.Mentions(".gate", "Answering needs write access")
 	tab.Shows(".sessions .title", "/tool")
 	tab.Until(`$("#message, .gate button").length === 0`)
@@ -102,7 +94,7 @@ func TestConsoleInbox(t *testing.T) {
 	s := harness.Start(t, harness.Options{Token: consoleToken})
 	stored := consoleSession(t, s, "/tool")
 	tab := browser.Open(t, s.URL+"/#/inbox")
-	signIn(tab, consoleToken)
+	tab.SignIn(consoleToken)
 	tab.Until(`document.title === "(1) Inbox · Turnlog"`)
 
 	harness.Must(t, s.Restart())
@@ -116,7 +108,7 @@ func TestConsoleInbox(t *testing.T) {
 	tab.Until(`document.title === "Inbox · Turnlog"`)
 
 	tab.Do(chromedp.Evaluate[chromedp.Void](`location.hash = "#/sessions/` + stored + `"`))
-	tab.Shows(consoleAnswers, "tool said: deploy ok")
+	tab.Shows(browser.Answers, "tool said: deploy ok")
 	tab.Mentions(".tool-decision", "Approved by ")
 	tab.Click("deploy")
 	tab.Shows(".tool-body pre", "staging", "deploy ok")
@@ -124,14 +116,14 @@ func TestConsoleInbox(t *testing.T) {
 
 func TestConsoleWithdrawsAndStops(t *testing.T) {
 	s := harness.Start(t, harness.Options{})
-	tab := browser.Open(t, consoleAddress(s.URL, consoleSession(t, s, "/slow 100000")))
-	compose(tab, "never mind")
-	compose(tab, "afterwards")
+	tab := browser.Open(t, browser.SessionAddress(s.URL, consoleSession(t, s, "/slow 100000")))
+	tab.Compose("never mind")
+	tab.Compose("afterwards")
 	tab.Shows(".queue .tray-text", "never mind", "afterwards")
 	tab.Click("Withdraw")
 	tab.Shows(".queue .tray-text", "afterwards")
 	tab.Click("Stop")
-	tab.Shows(consoleSaid, "/slow 100000", "afterwards")
+	tab.Shows(browser.Said, "/slow 100000", "afterwards")
 	tab.Shows(".notice", "Stopped.")
 	tab.Shows(".queue li, .stop")
 }
@@ -140,7 +132,7 @@ func TestConsoleKeepsARefusedMessage(t *testing.T) {
 	s := harness.Start(t, harness.Options{Args: []string{"--max-body-bytes", "2048"}})
 	tab := browser.Open(t, s.URL)
 	long := strings.Repeat("x", 3000)
-	compose(tab, long)
+	tab.Compose(long)
 	tab.Mentions(".refused", "Not sent")
 	tab.Do(chromedp.Reload())
 	tab.Click("Edit")
@@ -156,14 +148,14 @@ func TestConsoleShowsImages(t *testing.T) {
 	tab := browser.Open(t, harness.Start(t, harness.Options{}).URL)
 	tab.Do(chromedp.SetUploadFiles(chromedp.CSS("input[type=file]"), []string{path}))
 	tab.Until(`$(".previews img").length === 1`)
-	compose(tab, "look")
+	tab.Compose("look")
 	tab.Until(`$(".said img")[0].naturalWidth === 37`)
 }
 
 func TestConsoleFoldsThinking(t *testing.T) {
 	model := scripted.Start(t, nil)
 	tab := browser.Open(t, harness.Start(t, harness.Options{Args: []string{"--model-url", model.URL + "/v1", "--model", "scripted"}}).URL)
-	compose(tab, "/think Let me see.\n/stall")
+	tab.Compose("/think Let me see.\n/stall")
 	tab.Shows(".live .step .prose", "waiting")
 	tab.Click("Thinking")
 	tab.Click("Stop")
@@ -177,7 +169,7 @@ func TestConsoleWithoutSharedWorkers(t *testing.T) {
 	_, err := chromedp.Call(tab.Ctx, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: "delete window.SharedWorker"})
 	harness.Must(t, err)
 	tab.Do(chromedp.Navigate(harness.Start(t, harness.Options{}).URL))
-	compose(tab, "/slow 100000")
+	tab.Compose("/slow 100000")
 	counted(tab, ".live .step", 10)
 	tab.Shows(".sessions .state", "Working")
 	tab.Until(`!window.SharedWorker`)
@@ -199,11 +191,11 @@ func TestConsoleKeepsHostileTextInert(t *testing.T) {
 
 	s := harness.Start(t, harness.Options{})
 	tab := browser.Open(t, s.URL)
-	compose(tab, hostile)
-	tab.Shows(consoleAnswers+" strong", "rendered")
-	tab.Shows(consoleSaid, hostile)
+	tab.Compose(hostile)
+	tab.Shows(browser.Answers+" strong", "rendered")
+	tab.Shows(browser.Said, hostile)
 	tab.Shows("h1, .sessions .title", `<img src=x onerror="window.ran=1">`, `<img src=x onerror="window.ran=1">`)
-	tab.Mentions(consoleAnswers, "<script>window.ran = 1</script>")
+	tab.Mentions(browser.Answers, "<script>window.ran = 1</script>")
 	tab.Shows(".prose a[href]", "Image: tracker", "fine")
 	tab.Click("plain")
 	tab.Click("encoded")
@@ -224,7 +216,7 @@ func TestConsoleKeepsHostileTextInert(t *testing.T) {
 func TestConsoleSpellsOutHiddenCharactersInAGate(t *testing.T) {
 	model := scripted.Start(t, nil)
 	tab := browser.Open(t, harness.Start(t, harness.Options{Args: []string{"--model-url", model.URL + "/v1", "--model", "scripted"}}).URL)
-	compose(tab, `/call ask_user {"question": "Run \u202etxt.sh?", "choices": ["y\u200bes", "no"]}`)
+	tab.Compose(`/call ask_user {"question": "Run \u202etxt.sh?", "choices": ["y\u200bes", "no"]}`)
 	tab.Shows(".gate .plain, .gate button", `Run \u{202e}txt.sh?`, `y\u{200b}es`, "no")
 	tab.Click("ask_user")
 	tab.Mentions(".tool-body", `Run \u{202e}txt.sh?`)
@@ -256,16 +248,16 @@ func TestConsoleByKeyboard(t *testing.T) {
 	tab.Shows(".empty h2", "Nothing needs you")
 
 	tab.Do(chromedp.KeyEvent(kb.ArrowDown, chromedp.KeyModifiers(kb.ModifierAlt)))
-	tab.Shows(consoleAnswers, "tool said: deploy ok")
+	tab.Shows(browser.Answers, "tool said: deploy ok")
 	tab.Do(chromedp.KeyEvent("typed" + kb.Enter))
-	tab.Shows(consoleSaid, "/tool", "typed")
+	tab.Shows(browser.Said, "/tool", "typed")
 }
 
 func TestConsoleKeepsItsPlaceInAChangingList(t *testing.T) {
 	s := harness.Start(t, harness.Options{})
 	older := consoleSession(t, s, "older")
-	tab := browser.Open(t, consoleAddress(s.URL, older))
-	tab.Shows(consoleAnswers, "older")
+	tab := browser.Open(t, browser.SessionAddress(s.URL, older))
+	tab.Shows(browser.Answers, "older")
 	consoleSession(t, s, "newer")
 	tab.Shows(".sessions .title", "newer", "older")
 	tab.Until(`($(".sessions a")[1].focus(), window.link = document.activeElement)`)

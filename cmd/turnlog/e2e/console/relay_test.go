@@ -1,6 +1,6 @@
 //go:build e2e
 
-package e2e
+package console
 
 import (
 	"bytes"
@@ -79,7 +79,7 @@ const consoleContract = `{"expected_parent_id": null, "contract": {"summary": "S
 func TestConsoleFollowsARelayToReady(t *testing.T) {
 	s := harness.Start(t, harness.Options{Token: consoleToken})
 	tab := browser.Open(t, s.URL)
-	signIn(tab, consoleToken)
+	tab.SignIn(consoleToken)
 	tab.Click("Relays")
 	tab.Click("New relay")
 	tab.Write("[name=title]", "Search")

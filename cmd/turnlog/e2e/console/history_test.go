@@ -1,6 +1,6 @@
 //go:build e2e
 
-package e2e
+package console
 
 import (
 	"fmt"
@@ -49,7 +49,7 @@ func consoleStore(t *testing.T, turns int) (data, session string) {
 // showsLastTurns checks that the page has the last of a consoleStore's turns, each once and in order.
 func showsLastTurns(b *browser.Tab, turns int) {
 	b.T.Helper()
-	said := strings.Split(browser.Value[string](b, `text(%s)`, consoleSaid), "|")
+	said := strings.Split(browser.Value[string](b, `text(%s)`, browser.Said), "|")
 	for i, text := range said {
 		if want := fmt.Sprint("turn ", turns-len(said)+i); text != want {
 			b.T.Fatalf("message %d is %q, want %q", i, text, want)
@@ -60,8 +60,8 @@ func showsLastTurns(b *browser.Tab, turns int) {
 func TestConsoleOpensALongSessionAtItsEnd(t *testing.T) {
 	const turns = 3334 // over 10,000 events
 	data, session := consoleStore(t, turns)
-	tab := browser.Open(t, consoleAddress(harness.Start(t, harness.Options{Data: data}).URL, session))
-	tab.Until(`$(%s).slice(-1).some((e) => e.innerText === %s && e.getBoundingClientRect().bottom < innerHeight)`, consoleAnswers, fmt.Sprint("turn ", turns-1))
+	tab := browser.Open(t, browser.SessionAddress(harness.Start(t, harness.Options{Data: data}).URL, session))
+	tab.Until(`$(%s).slice(-1).some((e) => e.innerText === %s && e.getBoundingClientRect().bottom < innerHeight)`, browser.Answers, fmt.Sprint("turn ", turns-1))
 
 	fetched := browser.Value[int](tab, `performance.getEntriesByType("resource").filter((r) => r.name.includes("/v1/")).reduce((sum, r) => sum + r.decodedBodySize, 0)`)
 	if pages := tab.Asked("/history?"); len(pages) != 1 || fetched == 0 || fetched > 128<<10 {
@@ -70,8 +70,8 @@ func TestConsoleOpensALongSessionAtItsEnd(t *testing.T) {
 
 	tab.Until(`($(".scroll")[0].scrollTop = 0, $(".said").length > 120)`)
 	showsLastTurns(tab, turns)
-	compose(tab, fmt.Sprint("turn ", turns))
-	tab.Mentions(consoleAnswers, fmt.Sprint("turn ", turns))
+	tab.Compose(fmt.Sprint("turn ", turns))
+	tab.Mentions(browser.Answers, fmt.Sprint("turn ", turns))
 	showsLastTurns(tab, turns+1)
 }
 
@@ -79,14 +79,14 @@ func TestConsoleAsksForASessionAndItsHistoryTogether(t *testing.T) {
 	s := harness.Start(t, harness.Options{})
 	network := startConsoleNetwork(t, s)
 	network.stall("overview")
-	tab := browser.Open(t, consoleAddress(network.URL, consoleSession(t, s, "hello")))
+	tab := browser.Open(t, browser.SessionAddress(network.URL, consoleSession(t, s, "hello")))
 	harness.Eventually(t, "a request for the history", func() bool { return len(tab.Asked("/history?")) > 0 })
 }
 
 func TestConsoleOnAReadOnlyServer(t *testing.T) {
 	const turns = 120
 	data, session := consoleStore(t, turns)
-	tab := browser.Open(t, consoleAddress(harness.Start(t, harness.Options{Data: data, Args: []string{"--read-only"}}).URL, session))
+	tab := browser.Open(t, browser.SessionAddress(harness.Start(t, harness.Options{Data: data, Args: []string{"--read-only"}}).URL, session))
 	tab.Until(`($(".scroll")[0].scrollTop = 0, $(".said").length === %s)`, turns)
 	showsLastTurns(tab, turns)
 	tab.Shows(".who", "Read-only server")
