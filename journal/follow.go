@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -217,31 +218,44 @@ func (r *feedReading) tailOf(s Stream) (*tail, error) {
 }
 
 func (f commitFeed) SaveCursor(name string, c commits.Cursor) error {
+	return f.SaveNote(name, []byte(c.String()))
+}
+
+func (f commitFeed) LoadCursor(name string) (commits.Cursor, error) {
+	text, err := f.LoadNote(name)
+	if err != nil {
+		return commits.Cursor{}, err
+	}
+	return commits.Parse(string(text))
+}
+
+func (f commitFeed) SaveNote(name string, note []byte) error {
 	if name == "" || len(name) > MaxKeyBytes {
 		return fmt.Errorf("%w: a follower's name has 1 to %d bytes", ErrInvalid, MaxKeyBytes)
 	}
 	key := []byte(name)
 	return advise(f.order.disk.write(func(tx *bbolt.Tx) error {
-		if c == (commits.Cursor{}) {
+		if len(note) == 0 {
 			return tx.Bucket(followersBucket).Delete(key)
 		}
-		return tx.Bucket(followersBucket).Put(key, seal([]byte(c.String()), 0, key))
+		return tx.Bucket(followersBucket).Put(key, seal(bytes.Clone(note), 0, key))
 	}, nil))
 }
 
-func (f commitFeed) LoadCursor(name string) (c commits.Cursor, err error) {
+func (f commitFeed) LoadNote(name string) (note []byte, err error) {
 	err = f.order.disk.view(func(tx *bbolt.Tx) error {
 		key, followers := []byte(name), tx.Bucket(followersBucket)
 		if followers == nil || followers.Get(key) == nil {
 			return nil
 		}
-		text, ok := unseal(key, followers.Get(key))
+		stored, ok := unseal(key, followers.Get(key))
 		if !ok {
 			return damaged("the cursor of the follower %q fails its checksum", name)
 		}
-		return c.UnmarshalText(text)
+		note = bytes.Clone(stored)
+		return nil
 	})
-	return c, advise(err)
+	return note, advise(err)
 }
 
 func (f commitFeed) ForgetDeletions(ctx context.Context, before time.Time) error {

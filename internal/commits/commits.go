@@ -40,6 +40,9 @@ type Feed interface {
 	SaveCursor(name string, c Cursor) error
 	// LoadCursor returns the zero cursor for a name that has none.
 	LoadCursor(name string) (Cursor, error)
+	// SaveNote and LoadNote are those two for a follower whose place is more than a cursor. They share the names.
+	SaveNote(name string, note []byte) error
+	LoadNote(name string) ([]byte, error)
 
 	// ForgetDeletions drops the entries of deletions before a time, but for the
 	// latest few. The store itself does that to those that are a month old.
