@@ -81,7 +81,7 @@ linters:
             - github.com/turnlog/turnlog/internal
           deny: *turnlog
         internal:
-          files: ["${base-path}/internal/**", "!${base-path}/internal/history/**", "!${base-path}/internal/files/**", "!${base-path}/internal/replica/**", "!$test"]
+          files: ["${base-path}/internal/**", "!${base-path}/internal/history/**", "!${base-path}/internal/files/**", "!${base-path}/internal/replica/**", "!${base-path}/internal/webhook/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/turnlog/turnlog/agent
@@ -89,7 +89,7 @@ linters:
             - github.com/turnlog/turnlog/internal
           deny: *turnlog
         stored: # the internal packages that use the journal
-          files: ["${base-path}/internal/history/**", "${base-path}/internal/files/**", "${base-path}/internal/replica/**", "!$test"]
+          files: ["${base-path}/internal/history/**", "${base-path}/internal/files/**", "${base-path}/internal/replica/**", "${base-path}/internal/webhook/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/turnlog/turnlog/agent

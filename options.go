@@ -11,6 +11,7 @@ import (
 
 	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/httpapi"
+	"github.com/turnlog/turnlog/internal/webhook"
 	"github.com/turnlog/turnlog/registry"
 	"github.com/turnlog/turnlog/relay"
 )
@@ -68,6 +69,11 @@ type Options struct {
 	// MaxFileBytes limits an uploaded file. It is 32 MiB by default, and 256 MiB at most.
 	MaxFileBytes int64
 
+	// Webhooks are told of gates, turns and relays. There can be 64. A read-only server runs none.
+	Webhooks []Webhook
+	// PublicURL, such as "https://turnlog.example.com", is where people reach the console. Webhooks link to it.
+	PublicURL string
+
 	// Relay has the relay's limits and its public address. Open sets its Owner and its Log.
 	Relay relay.Options
 
@@ -90,7 +96,8 @@ type Host struct {
 	// Lender gives the session in a relay's seat that relay's tools.
 	Lender agent.ToolLender
 	Log    zerolog.Logger
-	// Secrets are the replica's keys. Add them to the Secrets of an agent that runs programs, so that none inherits them.
+	// Secrets are the replica's keys, and the webhooks' secrets and addresses.
+	// Add them to the Secrets of an agent that runs programs, so that none inherits them.
 	Secrets []string
 }
 
@@ -126,6 +133,9 @@ func (o *Options) check() error {
 		return errors.New("turnlog: the rates in Options.Relay cannot be negative")
 	}
 	if _, err := httpapi.NewReadOnly(nil, o.access()); err != nil { // A handler with no store is enough for that.
+		return fmt.Errorf("turnlog: %w", err)
+	}
+	if err := webhook.Check(o.hooks(), o.PublicURL); err != nil {
 		return fmt.Errorf("turnlog: %w", err)
 	}
 	return checkAgents(o.Agents)

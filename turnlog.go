@@ -23,6 +23,7 @@ import (
 	"github.com/turnlog/turnlog/internal/metrics"
 	"github.com/turnlog/turnlog/internal/replica"
 	"github.com/turnlog/turnlog/internal/retention"
+	"github.com/turnlog/turnlog/internal/webhook"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/reader"
@@ -46,6 +47,7 @@ type Server struct {
 
 	journal  *journal.Journal
 	replica  *replica.Replica // nil if there is none
+	webhooks *webhook.Set
 	reader   *reader.Reader
 	hub      *sse.Hub
 	relay    *relay.Service
@@ -75,12 +77,12 @@ func Open(opts Options) (*Server, error) {
 	if opts.Log != nil {
 		s.log = *opts.Log
 	}
-	s.closeOnce = sync.OnceValue(s.close)
+	s.webhooks, s.closeOnce = webhook.New(opts.hooks()), sync.OnceValue(s.close)
 
 	// Parts close in the opposite order: turns drain, long polls are answered and no more seats are woken,
 	// turns end, streams send those last events, and only then do the agents, the replica and the journal go.
 	steps := []func() error{
-		s.openReplica, s.openMetrics, s.openJournal, s.startReplica, s.openRelay, s.openAgents,
+		s.openReplica, s.openMetrics, s.openJournal, s.startReplica, s.startWebhooks, s.openRelay, s.openAgents,
 		s.openStreams, s.openRegistry, s.openHandler, s.startRelay, s.startRetention,
 	}
 	if opts.ReadOnly {
@@ -177,7 +179,7 @@ func (s *Server) startReplica() error {
 }
 
 func (s *Server) openMetrics() (err error) {
-	collectors := s.opts.Collectors
+	collectors := append(s.webhooks.Collectors(), s.opts.Collectors...)
 	if s.replica != nil {
 		collectors = append(s.replica.Collectors(), collectors...)
 	}
@@ -222,6 +224,9 @@ func (s *Server) openAgents() error {
 		host := Host{Lender: s.relay.Lend, Log: s.log}
 		if s.replica != nil {
 			host.Secrets = s.replica.Secrets()
+		}
+		for _, hook := range s.opts.hooks() {
+			host.Secrets = slices.Concat(host.Secrets, hook.Secrets())
 		}
 		opened, err := s.opts.OpenAgents(host)
 		if err != nil {
@@ -284,7 +289,7 @@ func (s *Server) openRegistry() (err error) {
 func (s *Server) openHandler() (err error) {
 	opts := s.opts.access()
 	opts.Journal, opts.Hub, opts.Log = s.journal, s.hub, s.log
-	opts.Console = console.Handler()
+	opts.Console, opts.Webhooks = console.Handler(), s.webhooks
 	opts.Relay, opts.RelayOpenAPI = s.relay, relay.OpenAPI()
 	opts.Metrics, opts.Observe = s.metricsHandler, s.metrics.Served
 	s.handler, err = httpapi.NewHandler(httpapi.Backend{Registry: s.registry, Reader: s.reader}, opts)

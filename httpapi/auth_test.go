@@ -88,6 +88,8 @@ func TestEveryRouteWithEveryScope(t *testing.T) {
 		"GET /v1/tokens":                               {admins, "", 200},
 		"POST /v1/tokens":                              {admins, `{"name":"new","scope":"read"}`, 201},
 		"DELETE /v1/tokens/{name}":                     {admins, "", 204},
+		"GET /v1/webhooks":                             {admins, "", 200},
+		"POST /v1/webhooks/{name}/test":                {admins, "", 404},
 		"GET /metrics":                                 {readers, "", 200},
 		"DELETE /v1/login":                             {everyone, "", 204},
 		"GET /healthz":                                 {everyone, "", 200},

@@ -23,6 +23,7 @@ import (
 
 	"github.com/turnlog/turnlog/httpapi/internal/jwts"
 	"github.com/turnlog/turnlog/httpapi/internal/tokens"
+	"github.com/turnlog/turnlog/internal/webhook"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/reader"
 	"github.com/turnlog/turnlog/sse"
@@ -53,6 +54,9 @@ type Options struct {
 	Journal *journal.Journal
 	// Hub brings /v1/changes, and a read-only handler's streams.
 	Hub *sse.Hub
+
+	// Webhooks are what /v1/webhooks shows. The root package sets it: its type is internal, and may change in any release.
+	Webhooks *webhook.Set
 
 	// Console gets the GET requests that match no route. It needs no authentication.
 	Console http.Handler

@@ -93,6 +93,7 @@ func TestEveryRouteSaysHowItTreatsAnOwner(t *testing.T) {
 	closed := []string{
 		"POST /v1/import", "GET /v1/backup", "GET /v1/feed", "GET /metrics",
 		"POST /v1/tokens", "GET /v1/tokens", "DELETE /v1/tokens/{name}", "DELETE /v1/owners/{owner}",
+		"GET /v1/webhooks", "POST /v1/webhooks/{name}/test",
 	}
 	for _, rt := range start(t, withOwners).handler.routes() {
 		equal(t, rt.pattern+" is public", rt.scope == "", slices.Contains(public, rt.pattern))

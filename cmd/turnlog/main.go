@@ -21,7 +21,7 @@ import (
 // method sets the exit code.
 type commands struct {
 	Serve  serve.Command  `cmd:"" help:"Run the server."`
-	Doctor doctor.Command `cmd:"" help:"Try the agents and the replica that serve would use, and say what is wrong."`
+	Doctor doctor.Command `cmd:"" help:"Try the agents, the replica and the webhooks that serve would use, and say what is wrong."`
 	cli.Commands
 	Relay relaycmd.Command `cmd:"" help:"Let two agents agree on a plan, and watch them."`
 

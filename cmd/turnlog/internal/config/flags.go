@@ -14,6 +14,7 @@ import (
 
 	"github.com/turnlog/turnlog/agent/acp"
 	"github.com/turnlog/turnlog/agent/chat"
+	"github.com/turnlog/turnlog/internal/webhook"
 )
 
 // Flags are the flags that choose agents. Embedded in a command, they also let the
@@ -34,6 +35,9 @@ type Flags struct {
 	top      *table
 	serve    *table
 	fromFile []*kong.Flag
+
+	hooks       []webhook.Config
+	hookSecrets []string
 
 	tolerant bool
 	unread   error // why a tolerant command has no file
@@ -58,6 +62,7 @@ func (f *Flags) BeforeResolve(ctx *kong.Context) error {
 		return err
 	}
 	f.top, f.specs, f.serve = top, readAgents(top), top.table("serve")
+	f.readWebhooks(top)
 	top.refuseOthers()
 
 	settings := map[*kong.Flag]any{}

@@ -92,12 +92,12 @@ func (f *Flags) flagSpecs() (specs []spec) {
 	return specs
 }
 
-// Secrets are the agents' keys, and the variables that their headers use.
+// Secrets are the agents' keys, the variables that their headers use, and all that is secret of the webhooks.
 func (f *Flags) Secrets() (secrets []string) {
 	for _, s := range slices.Concat(f.flagSpecs(), f.specs) {
 		secrets = append(secrets, s.secrets...)
 	}
-	return secrets
+	return append(secrets, f.hookSecrets...)
 }
 
 func (f *Flags) open(s spec, host Host) (agent.Agent, error) {

@@ -1,4 +1,4 @@
-// Package doctor is "turnlog doctor", which tries the agents and the replica that "turnlog serve" would use.
+// Package doctor is "turnlog doctor", which tries the agents, the replica and the webhooks that "turnlog serve" would use.
 //
 // It binds no address and opens no store, so it can run beside a server. It is the one place
 // where a child's standard error and a provider's words are shown, and all of it passes a mask.
@@ -19,6 +19,7 @@ import (
 	"github.com/turnlog/turnlog/cmd/turnlog/internal/serve"
 	"github.com/turnlog/turnlog/internal/checkup"
 	"github.com/turnlog/turnlog/internal/replica"
+	"github.com/turnlog/turnlog/internal/webhook"
 )
 
 // stopGrace is how long a check may outlast its time, to end its processes.
@@ -59,6 +60,10 @@ func (c *Command) Run(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 		out.findings(replica.Check(ctx, c.Serve.Replica, c.Serve.Data))
 		cancel()
+	}
+	for _, hook := range flags.Webhooks() {
+		out.heading("Webhook " + hook.Name)
+		out.findings(webhook.Try(ctx, hook))
 	}
 
 	// The agents are tried side by side, and reported in their order.

@@ -64,7 +64,11 @@ type mask struct {
 func newMask(secrets []string, values []config.Value, environ []string) *mask {
 	m := &mask{pieces: map[string]bool{}}
 	for _, secret := range secrets {
-		m.add(secret)
+		if strings.Contains(secret, "://") { // as a webhook's address, whose scheme and host are everywhere else too
+			m.learn(config.Value{Text: secret})
+		} else {
+			m.add(secret)
+		}
 	}
 	for _, entry := range environ {
 		name, text, _ := strings.Cut(entry, "=")

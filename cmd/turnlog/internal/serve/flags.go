@@ -9,6 +9,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/turnlog/turnlog/cmd/turnlog/internal/config"
+	"github.com/turnlog/turnlog/internal/webhook"
 )
 
 // Command is "turnlog serve".
@@ -16,6 +17,7 @@ type Command struct {
 	Addr               string   `group:"Network" default:"127.0.0.1:8080" placeholder:"HOST:PORT" help:"Listen here (${default}). Port 0 takes a free one."`
 	TLSCert            string   `group:"Network" name:"tls-cert" and:"tls" placeholder:"FILE" help:"Serve HTTPS and HTTP/2 with this PEM certificate chain."`
 	TLSKey             string   `group:"Network" name:"tls-key" and:"tls" placeholder:"FILE" help:"The certificate's PEM key."`
+	PublicURL          string   `group:"Network" name:"public-url" placeholder:"URL" help:"Where people reach this server, for the links in webhooks."`
 	MaxBodyBytes       int64    `group:"Network" default:"1048576" placeholder:"N" help:"Refuse a larger request body (${default})."`
 	MaxFileBytes       int64    `group:"Network" default:"33554432" placeholder:"N" help:"Refuse a larger uploaded file (${default})."`
 	Token              string   `group:"Access" help:"Require this bearer token. The variable keeps it out of the process list."`
@@ -57,6 +59,8 @@ func (c *Command) Validate(parsed *kong.Context) error {
 		return errors.New("--replica or TURNLOG_REPLICA is empty; name a folder or a bucket, or leave it out")
 	case c.Data == "":
 		return errors.New("--data is empty; name a folder")
+	case c.PublicURL != "" && !webhook.IsPublicURL(c.PublicURL):
+		return errors.New("--public-url must be an address such as https://turnlog.example.com")
 	case c.MaxBodyBytes < 1:
 		return errors.New("--max-body-bytes must be 1 or more")
 	case c.MaxFileBytes < 1:

@@ -2,6 +2,7 @@
 package serve
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -77,6 +78,9 @@ func (s *server) open() (*turnlog.Server, error) {
 			}
 			return agents, err
 		},
+	}
+	for _, hook := range s.AgentFlags.Webhooks() {
+		opts.Webhooks, opts.PublicURL = append(opts.Webhooks, turnlog.Webhook(hook)), cmp.Or(s.PublicURL, s.url)
 	}
 	if !s.ReadOnly {
 		processes := prometheus.GaugeOpts{Name: "turnlog_agent_processes", Help: "Running ACP agents."}
