@@ -81,7 +81,7 @@ linters:
             - github.com/turnlog/turnlog/internal
           deny: *turnlog
         internal:
-          files: ["${base-path}/internal/**", "!${base-path}/internal/history/**", "!${base-path}/internal/files/**", "!${base-path}/internal/replica/**", "!${base-path}/internal/webhook/**", "!$test"]
+          files: ["${base-path}/internal/**", "!${base-path}/internal/history/**", "!${base-path}/internal/files/**", "!${base-path}/internal/replica/**", "!${base-path}/internal/webhook/**", "!${base-path}/internal/search/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/turnlog/turnlog/agent
@@ -94,6 +94,14 @@ linters:
           allow:
             - github.com/turnlog/turnlog/agent
             - github.com/turnlog/turnlog/journal
+            - github.com/turnlog/turnlog/internal
+          deny: *turnlog
+        followers: # of the feed, which also read a session's state
+          files: ["${base-path}/internal/search/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/turnlog/turnlog/journal
+            - github.com/turnlog/turnlog/reader
             - github.com/turnlog/turnlog/internal
           deny: *turnlog
         root: # The rules above keep every folder but cmd from importing it.

@@ -32,6 +32,8 @@ type Options struct {
 	Replica string
 	// ReplicaRetention is the time in which deleted text leaves the replica. It is 48 h by default, and 1 s or more.
 	ReplicaRetention time.Duration
+	// NoSearch turns GET /v1/search off, and deletes its index, which would keep the words of sessions that are deleted meanwhile.
+	NoSearch bool
 
 	// Agents are what sessions can be created with. The first is the default.
 	// [Server.Close] closes each that is an [io.Closer].

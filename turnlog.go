@@ -23,6 +23,7 @@ import (
 	"github.com/turnlog/turnlog/internal/metrics"
 	"github.com/turnlog/turnlog/internal/replica"
 	"github.com/turnlog/turnlog/internal/retention"
+	"github.com/turnlog/turnlog/internal/search"
 	"github.com/turnlog/turnlog/internal/webhook"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
@@ -49,6 +50,7 @@ type Server struct {
 	replica  *replica.Replica // nil if there is none
 	webhooks *webhook.Set
 	reader   *reader.Reader
+	search   *search.Index // nil if it is off
 	hub      *sse.Hub
 	relay    *relay.Service
 	opened   []Agent            // by Options.OpenAgents
@@ -82,11 +84,11 @@ func Open(opts Options) (*Server, error) {
 	// Parts close in the opposite order: turns drain, long polls are answered and no more seats are woken,
 	// turns end, streams send those last events, and only then do the agents, the replica and the journal go.
 	steps := []func() error{
-		s.openReplica, s.openMetrics, s.openJournal, s.startReplica, s.startWebhooks, s.openRelay, s.openAgents,
+		s.openReplica, s.openMetrics, s.openJournal, s.startReplica, s.startWebhooks, s.openSearch, s.openRelay, s.openAgents,
 		s.openStreams, s.openRegistry, s.openHandler, s.startRelay, s.startRetention,
 	}
 	if opts.ReadOnly {
-		steps = []func() error{s.openMetrics, s.openJournal, s.openRelay, s.openStreams, s.openHandler, s.startRelay}
+		steps = []func() error{s.openMetrics, s.openJournal, s.openSearch, s.openRelay, s.openStreams, s.openHandler, s.startRelay}
 	}
 	for _, step := range steps {
 		if err := step(); err != nil {
@@ -203,6 +205,19 @@ func (s *Server) openJournal() (err error) {
 	return nil
 }
 
+func (s *Server) openSearch() error {
+	switch {
+	case !s.opts.NoSearch:
+		s.search = search.Open(s.journal, search.Options{Dir: s.opts.Dir, ReadOnly: s.opts.ReadOnly, Log: s.log})
+		s.onClose(func() error { s.search.Close(); return nil })
+	case !s.opts.ReadOnly:
+		if err := search.Remove(s.opts.Dir); err != nil {
+			s.log.Warn().Err(err).Msg("the search index was not deleted")
+		}
+	}
+	return nil
+}
+
 func (s *Server) openRelay() (err error) {
 	opts := s.opts.Relay
 	if opts.Log, opts.Owner = s.log, nil; s.opts.authenticates() {
@@ -289,7 +304,7 @@ func (s *Server) openRegistry() (err error) {
 func (s *Server) openHandler() (err error) {
 	opts := s.opts.access()
 	opts.Journal, opts.Hub, opts.Log = s.journal, s.hub, s.log
-	opts.Console, opts.Webhooks = console.Handler(), s.webhooks
+	opts.Console, opts.Webhooks, opts.Search = console.Handler(), s.webhooks, s.search
 	opts.Relay, opts.RelayOpenAPI = s.relay, relay.OpenAPI()
 	opts.Metrics, opts.Observe = s.metricsHandler, s.metrics.Served
 	s.handler, err = httpapi.NewHandler(httpapi.Backend{Registry: s.registry, Reader: s.reader}, opts)

@@ -46,6 +46,7 @@ func TestEveryRouteWithEveryScope(t *testing.T) {
 		"GET /v1/capabilities":                         {tokenHolders, "", 200},
 		"GET /v1/agents":                               {tokenHolders, "", 200},
 		"GET /v1/sessions":                             {tokenHolders, "", 200},
+		"GET /v1/search":                               {tokenHolders, "", 200},
 		"GET /v1/overview":                             {tokenHolders, "", 200},
 		"GET /v1/gates":                                {tokenHolders, "", 200},
 		"GET /v1/changes":                              {tokenHolders, "", 200},
@@ -214,7 +215,7 @@ func TestTokenRequests(t *testing.T) {
 	for _, request := range []string{"POST /v1/tokens", "GET /v1/tokens", "DELETE /v1/tokens/a", "POST /v1/login"} {
 		open.do(request, `{"name":"a","scope":"read"}`).fails(403, "forbidden")
 	}
-	equal(t, "caller", open.do("GET /v1/login", "").body, `{"auth":false,"read_only":false,"scope":"admin"}`)
+	equal(t, "caller", open.do("GET /v1/login", "").body, `{"auth":false,"read_only":false,"scope":"admin","search":true}`)
 }
 
 func TestBearerAsPeopleWriteIt(t *testing.T) {

@@ -23,6 +23,7 @@ import (
 
 	"github.com/turnlog/turnlog/httpapi/internal/jwts"
 	"github.com/turnlog/turnlog/httpapi/internal/tokens"
+	"github.com/turnlog/turnlog/internal/search"
 	"github.com/turnlog/turnlog/internal/webhook"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/reader"
@@ -54,6 +55,8 @@ type Options struct {
 	Journal *journal.Journal
 	// Hub brings /v1/changes, and a read-only handler's streams.
 	Hub *sse.Hub
+	// Search brings /v1/search. Its type is internal: Open in the module's root package sets it.
+	Search *search.Index
 
 	// Webhooks are what /v1/webhooks shows. The root package sets it: its type is internal, and may change in any release.
 	Webhooks *webhook.Set
@@ -96,6 +99,7 @@ type Handler struct {
 	memory                                       budget // the bytes of large bodies and replies in flight
 	watches, downloads, imports                  budget // the requests in flight
 	gateLists, inputLists, turnLists, renderings buildSlots
+	searches                                     buildSlots
 }
 
 // NewHandler returns the handler of every route. An error is a mistake in its arguments.
@@ -142,7 +146,7 @@ func newHandler(b backend, opts Options) (*Handler, error) {
 		return nil, fmt.Errorf("the limit on a file must be from 1 to %d bytes", largestFileBytes)
 	}
 	h := &Handler{backend: b, opts: opts, mux: http.NewServeMux(), justEnded: justEnded}
-	for _, slots := range []*buildSlots{&h.gateLists, &h.inputLists, &h.turnLists, &h.renderings} {
+	for _, slots := range []*buildSlots{&h.gateLists, &h.inputLists, &h.turnLists, &h.renderings, &h.searches} {
 		*slots = make(buildSlots, maxBuildSlots)
 	}
 	h.memory.left.Store(maxBytesInFlight)

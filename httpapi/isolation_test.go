@@ -154,6 +154,7 @@ func TestOtherOwnersChangeNoListOrCount(t *testing.T) {
 	queries := []string{
 		"", "?owner=alice", "?owner=", "?owner=bob&owner=alice", "?limit=1", "?skip=1", "?archived=all", "?archived=true",
 		"?name=shared&agent=demo", "?owner=alice&name=shared&agent=demo", "?agent=demo", "?state=waiting_on_gate", "?metadata.plan=pro",
+		"?q=tool", "?q=tool&limit=1", "?q=staging&archived=all", "?q=next", "?q=tool&owner=alice",
 	}
 	forEach(t, bindings, withOwners, func(t *testing.T, s *server, bind binding) {
 		bob := bind(s, "bob")
@@ -168,6 +169,7 @@ func TestOtherOwnersChangeNoListOrCount(t *testing.T) {
 			}
 			return seen
 		}
+		bob.awaitHit("staging")
 		before := look(queries)
 		contains(t, fmt.Sprint(before), own.id())
 
@@ -175,6 +177,8 @@ func TestOtherOwnersChangeNoListOrCount(t *testing.T) {
 		for _, other := range []*server{s.backendFor("alice"), s.backendFor("bob "), s.backendFor("bo"), s} {
 			others = append(others, furnish(other).session, furnish(other).session, other.create(`{"name":"shared","archived":true,"metadata":{"plan":"pro"}}`))
 		}
+		s.create(say("latest"))
+		s.awaitHit("latest") // and so all that came before it
 		for i, after := range look(queries) {
 			equal(t, "what bob sees", after, before[i])
 		}

@@ -1,5 +1,7 @@
 package httpapi
 
+import "github.com/turnlog/turnlog/reader/view"
+
 // listRoutes show sessions as rows, and what they wait for.
 func (h *Handler) listRoutes() []route {
 	noReader := when(h.readerExtras == nil, errNotImplemented)
@@ -12,6 +14,11 @@ func (h *Handler) listRoutes() []route {
 		pattern: "GET /v1/sessions/{sid}/overview", scope: Read, owners: ownSession, serve: h.sessionOverview,
 		id: "getOverview", summary: "Get a session's row of the overview",
 		gives: jsonOf[liveOverview]("The row."),
+	}, {
+		pattern: "GET /v1/search", scope: Read, filters: true, owners: ownOnly, serve: h.search, unavailable: when(h.opts.Search == nil, errSearchOff),
+		id: "search", summary: "Find words in titles, messages and tool inputs",
+		params: []parameter{searchParam, ownerFilter, agentFilter, nameFilter, stateFilter, archivedFilter, metadataFilter, idPrefixFilter, hitsParam},
+		gives:  jsonOf[view.Found]("The hits."),
 	}, {
 		pattern: "GET /v1/changes", scope: Read, filters: true, owners: ownOnly, serve: h.changes, unavailable: noReader, off: h.opts.Hub == nil,
 		id: "followChanges", summary: "Follow changes to the overview",

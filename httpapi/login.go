@@ -89,10 +89,11 @@ type login struct {
 	Scope    Scope     `json:"scope"`
 	Session  uuid.UUID `json:"session_id,omitzero"`
 	Owner    string    `json:"owner,omitzero" jsonschema:"The end user that the request is bound to."`
+	Search   bool      `json:"search,omitzero" jsonschema:"Whether GET /v1/search is on."`
 }
 
 func (h *Handler) whoAmI(c *call) error {
-	return c.reply(http.StatusOK, login{h.opts.authenticates(), h.rig == nil, c.caller.Name, c.caller.Scope, c.caller.Session, c.caller.Owner})
+	return c.reply(http.StatusOK, login{h.opts.authenticates(), h.rig == nil, c.caller.Name, c.caller.Scope, c.caller.Session, c.caller.Owner, h.opts.Search != nil})
 }
 
 type loginRequest struct {

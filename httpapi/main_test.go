@@ -18,6 +18,7 @@ import (
 
 	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/agent/demo"
+	"github.com/turnlog/turnlog/internal/search"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/reader"
@@ -78,6 +79,8 @@ func start(t *testing.T, with setup) *server {
 	opts := with.Options
 	opts.Journal, opts.Hub, opts.Log = s.journal, sse.NewHub(s.journal, with.streams), zerolog.New(s.log)
 	opts.Metrics = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "up 1\n") })
+	opts.Search = search.Open(s.journal, search.Options{Dir: s.dir, ReadOnly: with.readOnly})
+	index := opts.Search
 	if with.prepare != nil {
 		with.prepare(s, &opts)
 	}
@@ -110,6 +113,7 @@ func start(t *testing.T, with setup) *server {
 		opts.Hub.Close()
 		s.CloseClientConnections()
 		s.Close()
+		index.Close()
 		_ = s.journal.Close() // It reports a commit that the test failed on purpose.
 		must(t, journal.Verify(s.dir, journal.Options{Folds: folds}))
 	})

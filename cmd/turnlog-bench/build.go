@@ -99,10 +99,11 @@ func (b *build) serve(from store, args ...string) (*harness.Server, error) {
 		return nil, err
 	}
 	server, err := harness.Launch(harness.Options{Binary: b.binary, Data: data, Args: args})
-	if err == nil {
-		b.later(server.Kill)
+	if err != nil {
+		return nil, err
 	}
-	return server, err
+	b.later(server.Kill)
+	return server, awaitIndex(server)
 }
 
 // serveLarge serves a copy of the large store.

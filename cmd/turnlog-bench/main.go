@@ -14,12 +14,13 @@ import (
 
 type options struct {
 	Rounds   int      `default:"3" help:"Measure everything this many times."`
-	Only     []string `enum:"appends,turns,reads,streams,fanout,start,upkeep,memory,size,compression,relay,large,lists,rewind,uploads,jwt,tokens,held,history,replica" help:"Run only these: ${enum}."`
+	Only     []string `enum:"appends,turns,reads,streams,fanout,start,upkeep,memory,size,compression,relay,large,lists,rewind,uploads,jwt,search,tokens,held,history,replica" help:"Run only these: ${enum}."`
 	Beside   string   `placeholder:"COMMIT" help:"Also build this commit, measure both in turn, and compare them. It runs the part \"large\" only if --only names it."`
 	Quick    bool     `help:"Use a fiftieth of the data and time. This checks the benchmark, not the server."`
 	Check    bool     `help:"Exit with 1 if a target is missed, or a figure is worse than at --beside."`
 	JSON     string   `name:"json" placeholder:"FILE" help:"Write the JSON here instead of after the table."`
 	Sessions int      `default:"200000" help:"How many sessions the part \"lists\" searches among."`
+	Messages int      `default:"1000000" help:"How many messages the part \"search\" searches among."`
 	Dir      string   `type:"existingdir" help:"Keep the stores under this folder, on the disk to measure. The default is the temporary folder."`
 }
 
@@ -50,6 +51,7 @@ var parts = []struct {
 	{"rewind", []stage{(*build).rewind}},
 	{"uploads", []stage{(*build).uploads}},
 	{"jwt", []stage{(*build).jwts}},
+	{"search", []stage{(*build).search}},
 	{"tokens", []stage{(*build).tokens}},
 	{"held", []stage{(*build).answersHeld}},
 	{"history", []stage{(*build).longChats}},
@@ -57,7 +59,7 @@ var parts = []struct {
 }
 
 // checkoutOnly are the parts that need routes which older commits lack.
-var checkoutOnly = []string{"streams", "lists", "rewind", "uploads", "jwt", "tokens", "held", "history", "replica"}
+var checkoutOnly = []string{"streams", "lists", "rewind", "uploads", "jwt", "search", "tokens", "held", "history", "replica"}
 
 func main() {
 	if addr := os.Getenv(r3labsVariable); addr != "" {

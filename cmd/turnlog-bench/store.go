@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/turnlog/turnlog/cmd/internal/harness"
 	"github.com/turnlog/turnlog/cmd/turnlog-bench/internal/load"
 	"github.com/turnlog/turnlog/journal"
 )
@@ -39,7 +40,22 @@ func (b *build) seed(sessions int) (s store, err error) {
 		return s, err
 	}
 	err = b.runWorker(load.Job{Dir: s.dir, Seed: &load.Seed{Sessions: sessions, Prompt: prompt}}, &s.Seeded)
-	return s, err
+	if err != nil {
+		return s, err
+	}
+	return s, b.index(s)
+}
+
+// index gives a store the search index that it would have if a server had written it.
+func (b *build) index(s store) error {
+	server, err := harness.Launch(harness.Options{Binary: b.binary, Data: s.dir})
+	if err != nil {
+		return err
+	}
+	if err = awaitIndex(server); err == nil {
+		_, err = awaitSavedIndex(server)
+	}
+	return errors.Join(err, server.Stop())
 }
 
 // copyTo copies the store, if there is one, and syncs the copy so that no measurement pays for it.

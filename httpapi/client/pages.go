@@ -31,6 +31,10 @@ type SessionPage struct {
 
 // Sessions returns one page of the sessions that match.
 func (c *Client) Sessions(ctx context.Context, q SessionQuery) (SessionPage, error) {
+	return get[SessionPage](ctx, c, "/v1/overview?"+q.values().Encode())
+}
+
+func (q SessionQuery) values() url.Values {
 	query := queryOf(q.Limit, map[string]string{
 		"owner": q.Owner, "agent": q.Agent, "name": q.Name, "state": string(q.State),
 		"archived": q.Archived, "id_prefix": q.IDPrefix, "cursor": q.Cursor,
@@ -38,7 +42,7 @@ func (c *Client) Sessions(ctx context.Context, q SessionQuery) (SessionPage, err
 	for key, value := range q.Metadata {
 		query.Set("metadata."+key, value)
 	}
-	return get[SessionPage](ctx, c, "/v1/overview?"+query.Encode())
+	return query
 }
 
 // AllSessions yields the sessions that match, reading pages as they are needed. It ends after an error.

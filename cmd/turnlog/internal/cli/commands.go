@@ -4,6 +4,7 @@ package cli
 type Commands struct {
 	Chat       chatCommand       `cmd:"" group:"Sessions" help:"Talk to an agent."`
 	Ls         lsCommand         `cmd:"" group:"Sessions" help:"List the sessions, the latest active first."`
+	Search     searchCommand     `cmd:"" group:"Sessions" help:"Find words in titles, messages and tool inputs."`
 	Status     statusCommand     `cmd:"" group:"Sessions" help:"Show what a session is doing."`
 	Send       sendCommand       `cmd:"" group:"Sessions" help:"Send input to a session, or start one."`
 	Tail       tailCommand       `cmd:"" group:"Sessions" help:"Follow a session's conversation."`

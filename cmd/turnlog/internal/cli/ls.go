@@ -2,24 +2,16 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/turnlog/turnlog/httpapi/client"
-	"github.com/turnlog/turnlog/reader"
 )
 
 type lsCommand struct {
 	scripted
-	Limit    uint              `short:"n" default:"50" help:"List at most this many; 0 lists all."`
-	Owner    *string           `env:"-" placeholder:"OWNER" help:"Only this end user's."`
-	Agent    *string           `env:"-" placeholder:"NAME" help:"Only this agent's."`
-	Name     *string           `env:"-" placeholder:"NAME" help:"Only those with this name."`
-	State    *string           `env:"-" enum:"idle,running,waiting_on_gate,failed,interrupted" placeholder:"STATE" help:"Only those that are idle, running, waiting_on_gate, failed or interrupted."`
-	Meta     map[string]string `env:"-" mapsep:"none" placeholder:"KEY=VALUE" help:"Only those with this metadata. It can be repeated."`
-	Archived bool              `env:"-" xor:"archived" help:"List the archived sessions instead."`
-	All      bool              `env:"-" xor:"archived" short:"a" help:"List the archived sessions too."`
+	Limit uint `short:"n" default:"50" help:"List at most this many; 0 lists all."`
+	sessionFilters
 }
 
 func (lsCommand) Help() string {
@@ -34,6 +26,9 @@ func (c *lsCommand) Run(ctx context.Context) error {
 	query, err := c.query()
 	if err != nil {
 		return err
+	}
+	if query.Limit = listPage; c.Limit != 0 && c.Limit < listPage {
+		query.Limit = int(c.Limit) + 1 // One more tells whether there are more.
 	}
 	return c.run(ctx, func(s server) error {
 		var sessions []client.Session
@@ -54,32 +49,11 @@ func (c *lsCommand) Run(ctx context.Context) error {
 	})
 }
 
-func (c *lsCommand) query() (q client.SessionQuery, err error) {
-	q = client.SessionQuery{Metadata: c.Meta, Limit: listPage}
-	if c.Limit != 0 && c.Limit < listPage {
-		q.Limit = int(c.Limit) + 1 // One more tells whether there are more.
-	}
-	if c.State != nil {
-		q.State = reader.Phase(*c.State)
-	}
-	if c.All {
-		q.Archived = "all"
-	} else if c.Archived {
-		q.Archived = "true"
-	}
-	var ownerErr, agentErr error
-	q.Owner, ownerErr = notEmpty("--owner", c.Owner)
-	q.Agent, agentErr = notEmpty("--agent", c.Agent)
-	q.Name, err = notEmpty("--name", c.Name)
-	return q, errors.Join(ownerErr, agentErr, err)
-}
-
 func (c *lsCommand) print(sessions []client.Session) error {
-	filtered := c.Owner != nil || c.Agent != nil || c.Name != nil || c.State != nil || len(c.Meta) > 0 || c.Archived
 	switch {
 	case c.JSON:
 		return printEachJSON(sessions)
-	case len(sessions) == 0 && filtered:
+	case len(sessions) == 0 && c.narrow():
 		Hint("No session matches.")
 		return nil
 	case len(sessions) == 0:

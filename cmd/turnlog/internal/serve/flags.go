@@ -31,6 +31,7 @@ type Command struct {
 	Data          string        `group:"Store" default:"data" type:"path" placeholder:"DIR" help:"Keep the store in this folder (${default})."`
 	Retention     time.Duration `group:"Store" placeholder:"DURATION" help:"Delete sessions that have been idle this long, such as 720h."`
 	MaxStoreBytes int64         `group:"Store" placeholder:"N" help:"Refuse new work once the store uses this much."`
+	NoSearch      bool          `group:"Store" help:"Keep no search index, and turn search off."`
 
 	Replica          string        `group:"Store" placeholder:"URL" help:"Keep a continuous copy of the store in this folder or s3://BUCKET/PREFIX."`
 	ReplicaRetention time.Duration `group:"Store" default:"48h" placeholder:"DURATION" help:"Deleted text leaves the replica within this time (${default})."`

@@ -64,7 +64,7 @@ func (s *server) open() (*turnlog.Server, error) {
 	}
 	pool, storeIsOpen := acp.NewPool(s.AgentFlags.MaxAgentProcesses), false
 	opts := turnlog.Options{
-		Dir: s.Data, ReadOnly: s.ReadOnly, Retention: s.Retention, MaxStoreBytes: s.MaxStoreBytes,
+		Dir: s.Data, ReadOnly: s.ReadOnly, Retention: s.Retention, MaxStoreBytes: s.MaxStoreBytes, NoSearch: s.NoSearch,
 		Replica: s.Replica, ReplicaRetention: s.ReplicaRetention,
 		GateTimeout: s.GateTimeout, AutoRestore: s.AutoRestore, DrainTimeout: s.DrainTimeout,
 		Token: s.Token, JWT: s.jwt(), Quotas: s.quotas(), InsecurePublicBind: s.InsecurePublicBind,

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/turnlog/turnlog/cmd/turnlog/internal/cli"
+	"github.com/turnlog/turnlog/internal/search"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
 )
@@ -44,5 +45,5 @@ func (c *Compact) Run(ctx context.Context) error {
 		fmt.Printf("the old file is kept as %s.damaged-*\n", c.path())
 	}
 	fmt.Printf("%s went from %s to %s\n", c.path(), mebibytes(before), mebibytes(c.size()))
-	return nil
+	return search.Remove(c.Data) // It may have words of deleted sessions, which nothing else has now.
 }

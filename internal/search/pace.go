@@ -1,0 +1,40 @@
+package search
+
+import (
+	"context"
+	"time"
+
+	"github.com/turnlog/turnlog/internal/commits"
+)
+
+const (
+	workSlice = 2 * time.Millisecond
+	busyFor   = 250 * time.Millisecond // after a commit
+)
+
+// pacer lets turns go first: while the store takes commits, a goroutine rests as long as it has worked.
+type pacer struct {
+	ctx      context.Context
+	feed     commits.Feed
+	restedAt time.Time
+}
+
+func newPacer(ctx context.Context, feed commits.Feed) *pacer { return &pacer{ctx, feed, time.Now()} }
+
+func (p *pacer) yield() {
+	worked := time.Since(p.restedAt)
+	if worked < workSlice {
+		return
+	}
+	if end, _ := p.feed.End(); time.Since(time.Unix(0, end.At)).Abs() < busyFor {
+		_ = sleep(p.ctx, min(worked, busyFor)) // The work itself notices that ctx has ended.
+	}
+	p.restedAt = time.Now()
+}
+
+// ReportBytesWritten is how the library calls back during a merge.
+func (p *pacer) ReportBytesWritten(n uint64) {
+	if n > 16 { // Most writes are single numbers, which take less time than a look at the clock.
+		p.yield()
+	}
+}
