@@ -86,6 +86,7 @@ linters:
           allow:
             - github.com/turnlog/turnlog/agent
             - github.com/turnlog/turnlog/journal/event
+            - github.com/turnlog/turnlog/reader/view
             - github.com/turnlog/turnlog/internal
           deny: *turnlog
         stored: # the internal packages that use the journal

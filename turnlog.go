@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -288,6 +289,7 @@ func (s *Server) openRegistry() (err error) {
 		Agents:      s.agents(),
 		GateTimeout: s.opts.GateTimeout,
 		AutoRestore: s.opts.AutoRestore,
+		WorktreeDir: filepath.Join(s.opts.Dir, "worktrees"),
 		Log:         s.log,
 	})
 	if err != nil {

@@ -19,6 +19,12 @@ func appendOverview(buf []byte, o reader.Session, live bool) []byte {
 	buf = strconv.AppendInt(append(buf, `,"open_gates":`...), int64(o.OpenGates), 10)
 	buf = strconv.AppendInt(append(buf, `,"waiting_inputs":`...), int64(o.WaitingInputs), 10)
 	buf = strconv.AppendUint(append(buf, `,"last_journal_seq":`...), o.LastJournalSeq, 10)
+	if o.Dir != "" {
+		buf = appendString(append(buf, `,"dir":`...), o.Dir)
+	}
+	if o.Branch != "" {
+		buf = appendString(append(buf, `,"branch":`...), o.Branch)
+	}
 	if o.WaitingForProcess {
 		buf = append(buf, `,"waiting_for_process":true`...)
 	}

@@ -23,7 +23,7 @@ func FuzzEncodingByHand(f *testing.F) {
 		id, at := uuid.NewSHA1(uuid.Nil, []byte(text)), time.Unix(0, n).UTC()
 		row := reader.Overview{
 			Summary: reader.Row{SessionID: id, State: reader.Idle, Title: text, CreatedAt: at, LastActiveAt: at.Add(time.Hour)},
-			Agent:   "agent " + text, OpenGates: 1, WaitingInputs: 2, LastJournalSeq: uint64(n),
+			Agent:   "agent " + text, OpenGates: 1, WaitingInputs: 2, LastJournalSeq: uint64(n), Dir: text, Branch: text,
 		}
 		same(appendRow(nil, row), row.Summary)
 		session := reader.Session{Overview: row, Owner: text, Name: text, Archived: full}

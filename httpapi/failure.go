@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/turnlog/turnlog/httpapi/internal/tokens"
+	"github.com/turnlog/turnlog/internal/workspace"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/reader"
 	"github.com/turnlog/turnlog/registry"
@@ -65,6 +66,7 @@ var (
 	errSessionExists    = define(http.StatusConflict, "session_exists", "a session has this id already")
 	errNameTaken        = errSessionExists.saying("a session of this owner and agent has this name already")
 	errTurnRunning      = define(http.StatusConflict, "turn_running", "a turn is open or input waits; wait for its end, or interrupt it")
+	errNoWorktree       = define(http.StatusConflict, "no_worktree", `the session has no worktree: its first turn makes one, if its agent has workspace = "worktree"`)
 	errTokenExists      = define(http.StatusConflict, "token_exists", "a token has this name already")
 	errTooManyTokens    = define(http.StatusConflict, "too_many_tokens", "the server has too many tokens; revoke some")
 	errQueueFull        = define(http.StatusTooManyRequests, "queue_full", "the session has too much waiting input").retryable()
@@ -90,6 +92,7 @@ var failureByCause = []struct {
 	{registry.ErrInputNotFound, errInputNotFound},
 	{registry.ErrSessionExists, errNameTaken},
 	{registry.ErrTurnRunning, errTurnRunning},
+	{registry.ErrNoWorktree, errNoWorktree},
 	{registry.ErrTurnNotFound, errTurnNotFound},
 	{registry.ErrIdempotencyConflict, errKeyConflict},
 	{registry.ErrQueueFull, errQueueFull},
@@ -136,6 +139,9 @@ func failureOf(err error) failure {
 	}
 	if line, ok := errors.AsType[reader.ExportError](err); ok {
 		return invalidBody(line.Error())
+	}
+	if problem, ok := errors.AsType[*workspace.Problem](err); ok {
+		return internal(problem.Reason)
 	}
 	if errors.Is(err, journal.ErrFull) {
 		return errStoreFull

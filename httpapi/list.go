@@ -108,10 +108,10 @@ func (h *Handler) sessionOverview(c *call) error {
 	return c.send(http.StatusOK, h.appendOverview(nil, c.caller, session))
 }
 
-// appendOverview writes every row of an overview. It adds the one fact that is not in the journal, and keeps instructions from end users.
+// appendOverview writes every row of an overview. It adds the one fact that is not in the journal, and keeps instructions and the folder from end users.
 func (h *Handler) appendOverview(buf []byte, caller Caller, s reader.Session) []byte {
 	if caller.EndUser {
-		s.Settings.Instructions = ""
+		s.Settings.Instructions, s.Dir = "", ""
 	}
 	return appendOverview(buf, s, h.registryExtras != nil && h.registryExtras.Live(s.SessionID))
 }

@@ -47,6 +47,8 @@ func (s *schemaSet) nameSettingChanges() {
 	settings.Description = "What a session asks of its agent, from its next turn on. GET /v1/agents lists those that each takes. Null removes one."
 	for name, about := range map[string]string{
 		"instructions": "Up to 64 KiB, which follow the agent's system prompt.",
+		"dir":          "The folder to work in, under one of the agent's dirs.",
+		"base":         "The branch, tag or commit that the session's worktree starts from. Without it, HEAD.",
 		"temperature":  "From 0 to 2.",
 		"tools":        "Up to 128 tools that the client runs. A call of one opens a gate of the kind " + event.ClientToolGate + ".",
 	} {

@@ -13,7 +13,7 @@ import (
 
 // routes is the route table, from which both the mux and /openapi.json are made. Only a handler's options decide what is in it.
 func (h *Handler) routes() []route {
-	all := slices.Concat(h.protocolRoutes(), h.sessionRoutes(), h.listRoutes(), h.conversationRoutes(), h.reportRoutes(), h.fileRoutes(), h.stockRoutes(), h.accessRoutes(), h.ownerRoutes(), h.webhookRoutes(), h.operatorRoutes())
+	all := slices.Concat(h.protocolRoutes(), h.sessionRoutes(), h.listRoutes(), h.conversationRoutes(), h.diffRoutes(), h.reportRoutes(), h.fileRoutes(), h.stockRoutes(), h.accessRoutes(), h.ownerRoutes(), h.webhookRoutes(), h.operatorRoutes())
 	return slices.DeleteFunc(all, func(rt route) bool { return rt.off })
 }
 

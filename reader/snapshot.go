@@ -37,6 +37,7 @@ func Fold(snapshot []byte) (journal.FoldState, error) {
 	case snapshotVersion:
 		d.description(s)
 		d.reports(s)
+		s.revise(func(r *revisions) { r.folder = folder{d.text(), d.text()} })
 	default:
 		return nil, errSnapshot
 	}
@@ -58,10 +59,11 @@ func Fold(snapshot []byte) (journal.FoldState, error) {
 // Snapshot encodes s for [Fold]. It is binary because a list page decodes a hundred of them.
 func (s *State) Snapshot() []byte {
 	buf := make([]byte, 0, 160)
-	switch {
-	case s.reported != nil, s.WaitsForProcess:
+	switch dir, branch := s.Folder(); {
+	case dir != "", s.reported != nil, s.WaitsForProcess:
 		buf = s.appendDescription(appendNumbers(buf, snapshotVersion))
 		buf = s.appendReports(buf)
+		buf = appendText(appendText(buf, dir), branch)
 	case s.Owner+s.Name != "", s.Archived, s.Files != 0, len(s.Metadata) > 0, s.revised != nil:
 		buf = s.appendDescription(appendNumbers(buf, describedVersion))
 	default:

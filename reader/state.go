@@ -44,11 +44,12 @@ type State struct {
 	mark event.Type // how LastTurn ended or, if that is later, how far a held turn has come
 }
 
-// revisions are what settings and rewinds have made of a session. States share them, so they never change in place.
+// revisions are what settings, rewinds and folders have made of a session. States share them, so they never change in place.
 type revisions struct {
 	settings     settingsAt // for the next turn
 	turnSettings settingsAt // of the open turn
 	setAside     []span     // by rewinds, oldest first
+	folder       folder
 }
 
 func (s *State) revisions() revisions {
@@ -61,7 +62,7 @@ func (s *State) revisions() revisions {
 func (s *State) revise(change func(*revisions)) {
 	r := s.revisions()
 	change(&r)
-	if s.revised = &r; r.settings == (settingsAt{}) && len(r.setAside) == 0 {
+	if s.revised = &r; r.settings == (settingsAt{}) && len(r.setAside) == 0 && r.folder == (folder{}) {
 		s.revised = nil
 	}
 }

@@ -76,12 +76,15 @@ func (r *Reader) Overview(session uuid.UUID) (Overview, error) {
 }
 
 func (r *Reader) overview(head journal.Head, state *State) Overview {
+	dir, branch := state.Folder()
 	return Overview{
 		Summary:        Row{SessionID: head.Stream.ID, State: r.phase(state), Title: state.Title, CreatedAt: state.CreatedAt, LastActiveAt: head.Active},
 		Agent:          state.Agent,
 		OpenGates:      len(state.Gates),
 		WaitingInputs:  len(state.Queue),
 		LastJournalSeq: head.LastPublic,
+		Dir:            dir,
+		Branch:         branch,
 
 		WaitingForProcess: state.WaitsForProcess && r.phase(state) == Running,
 	}

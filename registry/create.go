@@ -50,6 +50,9 @@ func (s *session) create(ctx context.Context, wanted NewSession, c claim, receip
 	if err := s.addChanges(b, event.Settings{}, wanted.Changes); err != nil {
 		return err
 	}
+	if err := s.admitFolder(ctx, event.Settings{}, wanted.Changes); err != nil {
+		return err
+	}
 	release, err := s.registry.takeName(ctx, &b.after.State)
 	if err != nil {
 		return err

@@ -26,7 +26,8 @@ type Fork struct {
 }
 
 // Fork makes a live session with a copy of another's conversation, all or nothing. What the source's
-// gates approved for good, the copy's approved only once. It shares all of the source's files.
+// gates approved for good, the copy's approved only once. It shares all of the source's files,
+// and its worktree starts as a copy of the source's.
 // The source may be stored, and may go on meanwhile.
 func (r *Registry) Fork(ctx context.Context, source uuid.UUID, wanted Fork, origin Origin) (Receipt, error) {
 	return r.once(origin, "fork "+source.String(), func(c claim) (Receipt, error) {
@@ -88,6 +89,10 @@ func (r *Registry) fork(ctx context.Context, source uuid.UUID, wanted Fork, c cl
 	if err := f.shareFiles(ctx, change); err != nil {
 		return err
 	}
+	discardFolder, err := f.forkFolder(ctx, s, wanted.Changes)
+	if err != nil {
+		return err
+	}
 	_, err = r.journal.Import(reader.Stream(s.id), f.records(r.stopped(ctx), func(b *batch) {
 		for _, file := range f.files {
 			b.addFile(file)
@@ -99,6 +104,7 @@ func (r *Registry) fork(ctx context.Context, source uuid.UUID, wanted Fork, c cl
 		c.record(b, receipt)
 	}))
 	if err != nil {
+		discardFolder()
 		return err
 	}
 	// Whoever deleted the source meanwhile, as in erasing its owner, could not see the fork.

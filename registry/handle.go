@@ -82,7 +82,7 @@ func (h handle) SetMemo(memo []byte) error {
 func (h handle) Session() (described turns.Session, err error) {
 	err = h.turn.do(func() error {
 		s := h.turn.session
-		described = turns.Session{Owner: s.state.Owner, Name: s.state.Name, Metadata: s.state.Metadata, Rewound: s.state.LastRewind()}
+		described = turns.Session{Owner: s.state.Owner, Name: s.state.Name, Metadata: s.state.Metadata, Dir: s.dir, Rewound: s.state.LastRewind()}
 		described.Settings, err = s.registry.reader.Settings(s.id, s.state.AtTurnStart())
 		return err
 	})

@@ -25,6 +25,7 @@ import (
 
 	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/internal/files"
+	"github.com/turnlog/turnlog/internal/workspace"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/reader"
@@ -53,16 +54,19 @@ type Options struct {
 	GateTimeout time.Duration
 	// AutoRestore restores a stored session when a request needs it live, and at Open if it has waiting input.
 	AutoRestore bool
+	// WorktreeDir is the folder for the sessions' git worktrees, if an agent makes any. It belongs to this store alone.
+	WorktreeDir string
 	Log         zerolog.Logger
 }
 
 // Registry is the set of live sessions. It is safe for concurrent use.
 type Registry struct {
-	journal *journal.Journal
-	reader  *reader.Reader
-	hub     *sse.Hub
-	files   *files.Store
-	opts    Options
+	journal   *journal.Journal
+	reader    *reader.Reader
+	hub       *sse.Hub
+	files     *files.Store
+	worktrees *workspace.Worktrees
+	opts      Options
 
 	keyLocks   keyLocks
 	answering  sync.Map // {session, gate} while an answer is being stored
@@ -71,8 +75,10 @@ type Registry struct {
 	recovering atomic.Bool // in the background
 	usage      usageWatchers
 	counts     struct{ live, done, failed, interrupted atomic.Int64 }
-	closing    chan struct{}
-	workers    sync.WaitGroup // turns, and releases of deleted sessions
+	open       context.Context // ends with Close
+	close      context.CancelFunc
+	closing    <-chan struct{} // open's
+	workers    sync.WaitGroup  // turns, and releases of deleted sessions
 
 	mu       sync.RWMutex // taken after a session's lock, never before
 	closed   bool
@@ -88,14 +94,20 @@ func Open(j *journal.Journal, hub *sse.Hub, opts Options) (*Registry, error) {
 	if !j.HasFold(event.SessionStream) {
 		return nil, errors.New("the journal was opened without reader.Fold for event.SessionStream; add it to journal.Options.Folds, or use turnlog.Open")
 	}
+	worktrees, err := workspace.New(opts.WorktreeDir, opts.Log)
+	if err != nil {
+		return nil, err
+	}
+	open, stop := context.WithCancel(context.Background())
 	r := &Registry{
-		journal: j, reader: reader.New(j), hub: hub, opts: opts,
-		closing: make(chan struct{}), sessions: map[uuid.UUID]*session{},
+		journal: j, reader: reader.New(j), hub: hub, worktrees: worktrees, opts: opts,
+		open: open, close: stop, closing: open.Done(), sessions: map[uuid.UUID]*session{},
 	}
 	if r.files = files.NewStore(j, r.closing, opts.Log); j.Err() == nil {
 		if err := r.files.Recover(); err != nil {
 			return nil, fmt.Errorf("recovering files: %w", err)
 		}
+		r.recoverWorktrees()
 	}
 	if err := r.recover(); err != nil {
 		return nil, fmt.Errorf("recovering sessions: %w", err)
@@ -207,7 +219,7 @@ func (r *Registry) Close(ctx context.Context) error {
 	if wasClosed {
 		return nil
 	}
-	close(r.closing)
+	r.close()
 
 	var stopping sync.WaitGroup
 	for _, s := range sessions {

@@ -35,7 +35,8 @@ type session struct {
 	tip     uint64        // of its stream
 	state   *reader.State // the journal's fold at tip
 	agent   agent.Agent
-	turn    *turn // the open turn
+	turn    *turn  // the open turn
+	dir     string // where its agent works, with links resolved; set before a turn runs, if the agent works in a folder
 
 	followUp agent.Func // waits for the end of the turn that asked for it
 }

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/internal/turns"
@@ -15,6 +16,7 @@ import (
 
 const (
 	maxInstructionsBytes = 64 << 10
+	maxPathBytes         = 4096
 	maxClientTools       = 128
 	maxClientToolsBytes  = 256 << 10 // of their JSON
 )
@@ -33,6 +35,13 @@ var settingRules = map[string]struct {
 	"reasoning_effort": {"must be a name of up to 256 bytes", func(s *event.Settings) bool { return isName(s.ReasoningEffort) }},
 	"temperature":      {"must be a number from 0 to 2", func(s *event.Settings) bool { return *s.Temperature >= 0 && *s.Temperature <= 2 }},
 	"max_tokens":       {"must be a whole number from 1 to 100,000,000", func(s *event.Settings) bool { return s.MaxTokens >= 1 && s.MaxTokens <= 1e8 }},
+	"dir":              {"must be a path of up to 4,096 bytes, with no control character", func(s *event.Settings) bool { return isLine(s.Dir, maxPathBytes) }},
+	"base": {
+		"must be a branch, tag or commit in up to 256 bytes, with no space or colon, and no dash at its start",
+		func(s *event.Settings) bool {
+			return isLine(s.Base, maxNameBytes) && s.Base[0] != '-' && !strings.ContainsAny(s.Base, " :")
+		},
+	},
 	"tools": {
 		"must list up to 128 tools in up to 256 KiB, each with a name of its own (up to 64 letters, digits, _ and -), " +
 			"and at most a description and an input_schema that is an object",
@@ -41,6 +50,10 @@ var settingRules = map[string]struct {
 }
 
 func isName(name string) bool { return name != "" && len(name) <= maxNameBytes }
+
+func isLine(text string, limit int) bool {
+	return text != "" && len(text) <= limit && !strings.ContainsFunc(text, unicode.IsControl)
+}
 
 func areClientTools(tools []event.ClientTool) bool {
 	names := map[string]bool{}

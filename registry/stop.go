@@ -18,7 +18,7 @@ import (
 	"github.com/turnlog/turnlog/reader"
 )
 
-// releaseWait is how long Delete waits for a session's agent to let go.
+// releaseWait is how long Delete waits for a session's agent to let go, and for its worktree to be committed and removed.
 const releaseWait = 10 * time.Second
 
 // expiryWidth is how many sessions are deleted at once, so that they share commits.
@@ -58,7 +58,7 @@ func (s *session) delete() (released <-chan struct{}, err error) {
 		return nil, err
 	}
 	release, done := s.releaser(), make(chan struct{})
-	s.registry.workers.Go(func() { change.Settle(); release(); close(done) })
+	s.registry.workers.Go(func() { change.Settle(); release(); s.registry.retireWorktree(s.id); close(done) })
 	s.drop()
 	return done, nil
 }

@@ -43,6 +43,9 @@ func (s *session) update(ctx context.Context, changes Changes, c claim) (err err
 	if err := s.addChanges(b, settings, changes); err != nil {
 		return err
 	}
+	if err := s.admitFolder(ctx, settings, changes); err != nil {
+		return err
+	}
 	if len(b.records) > 0 {
 		if err := s.registry.journal.Room(); err != nil {
 			return err

@@ -32,6 +32,7 @@ import (
 	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/internal/proc"
 	"github.com/turnlog/turnlog/internal/turns"
+	"github.com/turnlog/turnlog/internal/workspace"
 	"github.com/turnlog/turnlog/journal/event"
 )
 
@@ -54,6 +55,13 @@ type Options struct {
 	// variable that has one as its value or as a word of it, nor any TURNLOG_* variable.
 	Secrets []string
 
+	// Dirs are the folders under which a session's setting dir may choose one in Dir's place.
+	Dirs []string
+	// Worktree gives each session a git worktree of its folder, on a branch of its own.
+	Worktree     bool
+	Setup        string        // a shell line that is run once in each new worktree
+	SetupTimeout time.Duration // for that; 10 minutes if zero
+
 	ToolServers []agent.ToolServer // MCP servers for every session
 	Lender      agent.ToolLender   // more of them, for single sessions
 
@@ -67,10 +75,11 @@ type Options struct {
 
 // Agent runs an ACP program, one process per session.
 type Agent struct {
-	opts   Options
-	spec   proc.Spec
-	preset *preset // nil for a plain command
-	mode   string  // that the program is kept in, if any
+	opts    Options
+	spec    proc.Spec
+	folders *workspace.Policy
+	preset  *preset // nil for a plain command
+	mode    string  // that the program is kept in, if any
 
 	open    context.Context // ends with Close
 	close   context.CancelFunc
@@ -103,12 +112,16 @@ func New(opts Options) (*Agent, error) {
 	if _, err := mcpServers(opts.ToolServers, nil); err != nil {
 		return nil, err
 	}
+	folders, err := opts.folderPolicy(spec)
+	if err != nil {
+		return nil, err
+	}
 	opts.Pool = cmp.Or(opts.Pool, NewPool(0))
 	opts.IdleTimeout = cmp.Or(opts.IdleTimeout, 10*time.Minute)
 	opts.StartTimeout = cmp.Or(opts.StartTimeout, time.Minute)
 	opts.CancelGrace = cmp.Or(opts.CancelGrace, 5*time.Second)
 
-	a := &Agent{opts: opts, spec: spec, preset: preset, mode: opts.Mode, children: map[uuid.UUID]*child{}}
+	a := &Agent{opts: opts, spec: spec, folders: folders, preset: preset, mode: opts.Mode, children: map[uuid.UUID]*child{}}
 	a.open, a.close = context.WithCancel(context.Background())
 	if a.mode == "" && preset != nil && preset.askingModes != nil {
 		a.mode = preset.askingModes[0]

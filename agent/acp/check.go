@@ -24,7 +24,7 @@ import (
 // in its mode and asks its model for a word. Whatever the program asks leave for is denied.
 func (a *Agent) Check(ctx context.Context) []checkup.Finding {
 	servers := a.checkToolServers(ctx) // first, since one may not bear the program's copy beside it
-	return append(a.checkProgram(ctx), servers...)
+	return slices.Concat(a.folders.Check(ctx), a.checkProgram(ctx), servers)
 }
 
 // checkToolServers connects to them itself: ACP does not report whether the program could.

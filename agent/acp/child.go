@@ -55,7 +55,7 @@ func (a *Agent) start(ctx context.Context, p profile, spec proc.Spec, lend agent
 		return nil, err
 	}
 	session := p.session
-	spec.Env = slices.Concat(spec.Env, p.env())
+	spec.Dir, spec.Env = cmp.Or(p.dir, spec.Dir), slices.Concat(spec.Env, p.env())
 	c := &child{agent: a, profile: p, servers: a.opts.ToolServers, gone: make(chan struct{})}
 	c.router, c.mode.changed = newRouter(c.followUp), make(chan struct{}, 1)
 	if err := a.spawn(session, spec, c); err != nil {

@@ -44,12 +44,12 @@ func (c *child) handshake(ctx context.Context, turn agent.Turn) error {
 	if err != nil {
 		return cannotStart(err)
 	}
-	params := sessionParams{Cwd: c.agent.spec.Dir, MCPServers: servers, SystemPrompt: c.systemPrompt(), Meta: c.sessionMeta()}
+	params := sessionParams{Cwd: cmp.Or(c.profile.dir, c.agent.spec.Dir), MCPServers: servers, SystemPrompt: c.systemPrompt(), Meta: c.sessionMeta()}
 	earlier, err := loadMemo(turn)
 	if err != nil {
 		return err
 	}
-	if earlier.Rewound == c.profile.rewound {
+	if earlier.Rewound == c.profile.rewound && earlier.Dir == c.profile.dir { // A program would go on in its record's folder.
 		if restored, err := c.restore(turn, earlier, params); restored || err != nil {
 			return err
 		}
@@ -63,7 +63,7 @@ func (c *child) handshake(ctx context.Context, turn agent.Turn) error {
 	if json.Unmarshal(response, &created) != nil || created.SessionID == "" {
 		return errVersion
 	}
-	record := memo{Session: created.SessionID, Rewound: c.profile.rewound}
+	record := memo{Session: created.SessionID, Rewound: c.profile.rewound, Dir: c.profile.dir}
 	if c.takesSystemPrompt {
 		record.Instructions = c.profile.instructionsDigest()
 	}

@@ -14,6 +14,7 @@ type memo struct {
 	RestoreFailures int           `json:"restore_failures,omitzero"`
 	Rewound         uint64        `json:"rewound,omitzero"`      // the session's, when the record was begun
 	Instructions    string        `json:"instructions,omitzero"` // a digest of those that it was last given
+	Dir             string        `json:"dir,omitzero"`          // the session's, if that is not the agent's
 	Model           choice        `json:"model,omitzero"`
 	Mode            choice        `json:"mode,omitzero"`
 }

@@ -27,7 +27,7 @@ func (a *Agent) Offers() []turns.Offer {
 	if len(a.opts.Modes) > 0 {
 		offers = append(offers, turns.Offer{Name: "mode", Choices: a.opts.Modes})
 	}
-	return offers
+	return append(offers, a.folderOffers()...)
 }
 
 // CheckSettings refuses nothing that [Agent.Offers] allows.
@@ -39,6 +39,7 @@ type profile struct {
 	owner                     string
 	model, mode, instructions string // the session's settings
 	rewound                   uint64
+	dir                       string // empty for the agent's
 }
 
 // profileOf checks the settings again, since the agent's options may have changed since they were stored.
@@ -51,10 +52,12 @@ func (a *Agent) profileOf(turn agent.Turn) (profile, error) {
 		err = failure("This session's setting mode is no longer one of the agent's modes. Change or remove it.")
 	case s.Model != "" && len(a.opts.Models) > 0 && !slices.Contains(a.opts.Models, s.Model):
 		err = failure("This session's setting model is no longer one of the agent's models. Change or remove it.")
-	case !reflect.DeepEqual(s, event.Settings{Instructions: s.Instructions, Model: s.Model, Mode: s.Mode}):
-		err = failure("This agent takes no settings but instructions, model and mode. Remove the session's others.")
+	case !reflect.DeepEqual(s, event.Settings{Instructions: s.Instructions, Model: s.Model, Mode: s.Mode, Dir: s.Dir, Base: s.Base}):
+		err = failure("This agent takes no settings but instructions, model, mode, dir and base. Remove the session's others.")
+	case a.opts.Worktree && session.Dir == "":
+		err = failure("The session got no worktree, since the embedding program wraps its agent or its turns.")
 	}
-	return profile{turn.SessionID(), session.Owner, s.Model, s.Mode, s.Instructions, session.Rewound}, err
+	return profile{turn.SessionID(), session.Owner, s.Model, s.Mode, s.Instructions, session.Rewound, a.ownDir(session)}, err
 }
 
 // env tells the program and its tools whom they work for.

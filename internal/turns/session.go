@@ -8,6 +8,8 @@ type Session struct {
 	Name     string            // the caller's own id for it, which another owner's session may share
 	Metadata map[string]string // must not be modified
 	Settings event.Settings
+	// Dir is the folder of an agent that works in one, with its links resolved.
+	Dir string
 	// Rewound changes with each rewind, and is 0 before the first. An agent that keeps
 	// its own record of the conversation stores it, to know when that record is out of date.
 	Rewound uint64

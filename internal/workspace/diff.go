@@ -38,7 +38,7 @@ func (w *Worktrees) Diff(ctx context.Context, session uuid.UUID) (view.Diff, err
 	if err == nil {
 		diff, err = w.diff(ctx, session, n)
 	}
-	return diff, explain(err, "", "git could not compare its files; the server's log has the cause")
+	return diff, explain(err, "", "git could not compare the worktree's files; the server's log has the cause")
 }
 
 func (w *Worktrees) diff(ctx context.Context, session uuid.UUID, n *note) (diff view.Diff, err error) {

@@ -12,6 +12,9 @@ import (
 // worktree, or if the fork's agent has none or another folder. discard is for a fork that was not stored.
 func (w *Worktrees) Fork(ctx context.Context, source uuid.UUID, fork Request) (discard func(), err error) {
 	discard = func() {}
+	defer func() {
+		err = explain(err, "", "git could not copy the files of the source's worktree; the server's log has the cause")
+	}()
 	from, err := w.readNote(source)
 	if err != nil || from == nil || !fork.Policy.Worktree {
 		return discard, err

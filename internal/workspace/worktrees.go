@@ -120,7 +120,7 @@ func (w *Worktrees) folderIn(session uuid.UUID, prefix string) (string, error) {
 	if err = cmp.Or(rootErr, err); err == nil && !holds(filepath.Join(root, session.String()), dir) {
 		err = errors.New("it leads to " + dir)
 	}
-	return dir, explain(err, "", "its folder is gone from its worktree, or has become a link")
+	return dir, explain(err, "", "the folder is gone from the worktree, or has become a link")
 }
 
 // makeRoot also hides the worktrees from a repository that the data folder lies in.

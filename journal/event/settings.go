@@ -12,6 +12,8 @@ type Settings struct {
 	ReasoningEffort string       `json:"reasoning_effort,omitzero"`
 	Mode            string       `json:"mode,omitzero"`
 	Tools           []ClientTool `json:"tools,omitempty"`
+	Dir             string       `json:"dir,omitzero"`  // the folder to work in
+	Base            string       `json:"base,omitzero"` // the commit that a worktree starts from
 }
 
 // ClientTool is a tool that the session's client runs. A call of it opens a [ClientToolGate].

@@ -62,6 +62,8 @@ const (
 	FieldsQueued Type = "FieldsQueued" // those of the input that was queued just before
 	AnswersHeld  Type = "AnswersHeld"  // the answers to the gates just opened have yet to reach the agent
 
+	FolderSaved Type = "FolderSaved" // the folder and branch that the session works in, which mean nothing on another machine
+
 	ProcessAwaited Type = "ProcessAwaited" // the open turn waits for a place among the agents' processes
 	ProcessGranted Type = "ProcessGranted" // it no longer does
 )
@@ -77,7 +79,7 @@ var typeByTag = [256]Type{
 	28: PlanUpdated, 29: FilesChanged, 30: AgentChanged,
 
 	firstPrivateTag: StepSaved, 129: MemoSaved, 130: KeyUsed, 131: TurnHeld, 132: TurnDelivered, 133: TurnParked,
-	134: InstructionsSaved, 135: FieldsSaved, 136: FieldsQueued, 137: AnswersHeld,
+	134: InstructionsSaved, 135: FieldsSaved, 136: FieldsQueued, 137: AnswersHeld, 138: FolderSaved,
 	141: ProcessAwaited, 142: ProcessGranted,
 }
 

@@ -56,6 +56,8 @@ type Overview struct {
 	OpenGates      int    `json:"open_gates"`
 	WaitingInputs  int    `json:"waiting_inputs"`
 	LastJournalSeq uint64 `json:"last_journal_seq"`
+	Dir            string `json:"dir,omitzero" jsonschema:"Where it works, from its first turn on, if its agent has dirs or worktrees. End users do not get it."`
+	Branch         string `json:"branch,omitzero" jsonschema:"That of its worktree."`
 	// WaitingForProcess is set while the open turn waits for a place among the coding agents' processes.
 	WaitingForProcess bool `json:"waiting_for_process,omitzero"`
 }

@@ -23,6 +23,7 @@ type Flags struct {
 	Config            string        `group:"Agents" placeholder:"FILE" help:"Read agents and settings from this TOML file."`
 	Coder             string        `group:"Agents" placeholder:"NAME" help:"Run a coding agent so that it asks before it acts: claude, codex, opencode or gemini."`
 	ACP               string        `group:"Agents" name:"acp" placeholder:"COMMAND" help:"Run any other ACP agent, as it is set up."`
+	Workspace         string        `group:"Agents" placeholder:"KIND" help:"With worktree, each session of --coder or --acp works in a git worktree of its own. With shared, the default, all work in this folder."`
 	ModelURL          string        `group:"Agents" name:"model-url" placeholder:"URL" help:"Chat with a model at this API. Its key is read from TURNLOG_MODEL_KEY."`
 	Model             string        `group:"Agents" placeholder:"NAME" help:"The model to ask for at --model-url."`
 	ModelAPI          string        `group:"Agents" name:"model-api" placeholder:"API" help:"What --model-url speaks: chat (Chat Completions, the default), responses or anthropic."`
@@ -150,6 +151,8 @@ func (f *Flags) BeforeApply(ctx *kong.Context) error {
 
 func (f *Flags) modelAPI() chat.API { return chat.API(strings.ToLower(f.ModelAPI)) }
 
+func (f *Flags) hasWorktrees() bool { return strings.EqualFold(f.Workspace, workspaceWorktree) }
+
 func (f *Flags) check() error {
 	switch {
 	case (f.ModelURL == "") != (f.Model == ""):
@@ -160,6 +163,10 @@ func (f *Flags) check() error {
 		return errors.New("--model-api goes with --model-url; an agent in a config file has the key api")
 	case f.Coder != "" && !slices.Contains(acp.Presets(), strings.ToLower(f.Coder)):
 		return fmt.Errorf("--coder must be one of %s; for another agent, give --acp its command", strings.Join(acp.Presets(), ", "))
+	case f.Workspace != "" && !f.hasWorktrees() && !strings.EqualFold(f.Workspace, workspaceShared):
+		return errors.New("--workspace must be one of shared, worktree")
+	case f.hasWorktrees() && f.Coder == "" && f.ACP == "":
+		return errors.New("--workspace goes with --coder or --acp; an agent in a config file has the key workspace")
 	case f.MaxAgentProcesses < 1:
 		return errors.New("--max-agent-processes must be 1 or more")
 	case f.AgentIdleTimeout <= 0:

@@ -72,11 +72,11 @@ func (f *Flags) chosen() []spec {
 // flagSpecs are the agents that flags describe.
 func (f *Flags) flagSpecs() (specs []spec) {
 	if f.Coder != "" {
-		specs = append(specs, spec{name: "coder", kind: kindACP, flag: "--coder", acp: acp.Options{Preset: strings.ToLower(f.Coder)}})
+		specs = append(specs, spec{name: "coder", kind: kindACP, flag: "--coder", acp: acp.Options{Preset: strings.ToLower(f.Coder), Worktree: f.hasWorktrees()}})
 	}
 	if f.ACP != "" {
 		command, _ := splitWords(f.ACP) // It has been checked.
-		specs = append(specs, spec{name: kindACP, kind: kindACP, flag: "--acp", acp: acp.Options{Command: command}})
+		specs = append(specs, spec{name: kindACP, kind: kindACP, flag: "--acp", acp: acp.Options{Command: command, Worktree: f.hasWorktrees()}})
 	}
 	if f.ModelURL != "" {
 		key := strings.TrimSpace(os.Getenv("TURNLOG_MODEL_KEY"))

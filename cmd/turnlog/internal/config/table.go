@@ -130,6 +130,10 @@ func (t *table) folder(key string) string {
 	if path == "" {
 		return ""
 	}
+	return t.existingFolder(key, path)
+}
+
+func (t *table) existingFolder(key, path string) string {
 	path = t.file.resolve(path)
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
 		t.fail(key, "there is no folder %q", path)
