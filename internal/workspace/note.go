@@ -77,4 +77,6 @@ func (w *Worktrees) writeNote(session uuid.UUID, n *note) error {
 	return errors.Join(folder.Sync(), folder.Close())
 }
 
-func (w *Worktrees) removeNote(session uuid.UUID) error { return os.Remove(w.path(session) + noteSuffix) }
+func (w *Worktrees) removeNote(session uuid.UUID) error {
+	return os.Remove(w.path(session) + noteSuffix)
+}

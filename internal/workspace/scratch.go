@@ -57,7 +57,9 @@ func (w *Worktrees) newScratch(r *repository, dir string) (*scratch, error) {
 func (s *scratch) close() { _ = os.RemoveAll(s.path) } // The next start removes what is left.
 
 // keeping makes s store its objects in the repository.
-func (s *scratch) keeping(r *repository) { s.git = s.with("GIT_OBJECT_DIRECTORY=" + filepath.Join(r.dir, "objects")) }
+func (s *scratch) keeping(r *repository) {
+	s.git = s.with("GIT_OBJECT_DIRECTORY=" + filepath.Join(r.dir, "objects"))
+}
 
 // copyIndex gives s a worktree's index, which says what is tracked and spares it reading the files that are unchanged.
 func (s *scratch) copyIndex(gitDir string) error {

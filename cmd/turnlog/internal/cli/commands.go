@@ -11,6 +11,7 @@ type Commands struct {
 	Gates      gatesCommand      `cmd:"" group:"Sessions" help:"List the gates that wait for an answer."`
 	Answer     answerCommand     `cmd:"" group:"Sessions" help:"Answer a gate."`
 	Messages   messagesCommand   `cmd:"" group:"Sessions" help:"Print a session's conversation as it stands."`
+	Diff       diffCommand       `cmd:"" group:"Sessions" help:"Show what a session has changed in its worktree."`
 	Update     updateCommand     `cmd:"" group:"Sessions" help:"Change a session's title, metadata or settings, or archive it."`
 	Rewind     rewindCommand     `cmd:"" group:"Sessions" help:"Run a turn again, with its own input or another."`
 	Fork       forkCommand       `cmd:"" group:"Sessions" help:"Start a session with a copy of another's conversation."`

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -22,7 +24,7 @@ var jsonSettings = []string{"temperature", "max_tokens", "tools"}
 type descriptionFlags struct {
 	Title *string           `env:"-" placeholder:"TEXT" help:"The session's title, in place of the one made from its first input."`
 	Meta  map[string]string `env:"-" mapsep:"none" placeholder:"KEY=VALUE" help:"Set a key of its metadata. It can be repeated."`
-	Set   map[string]string `env:"-" mapsep:"none" placeholder:"NAME=VALUE" help:"Set instructions, model, temperature, max_tokens, reasoning_effort, mode or tools (as JSON). It can be repeated."`
+	Set   map[string]string `env:"-" mapsep:"none" placeholder:"NAME=VALUE" help:"Set instructions, model, temperature, max_tokens, reasoning_effort, mode, dir, base or tools (as JSON). It can be repeated."`
 }
 
 func (f descriptionFlags) isEmpty() bool { return f.Title == nil && len(f.Meta)+len(f.Set) == 0 }
@@ -49,6 +51,8 @@ type newSessionFlags struct {
 	Agent string  `placeholder:"NAME" help:"The agent of a new session, if not the server's default."`
 	Owner *string `env:"-" placeholder:"OWNER" help:"The end user whose session a new one is."`
 	Name  *string `env:"-" placeholder:"NAME" help:"Your own id for a new session."`
+	Dir   *string `env:"-" placeholder:"FOLDER" help:"Where a new session works, under one of its agent's dirs."`
+	Base  *string `env:"-" placeholder:"REF" help:"The branch, tag or commit that a new session's worktree starts from, if not HEAD."`
 	descriptionFlags
 }
 
@@ -58,13 +62,29 @@ func (f newSessionFlags) session() (wanted client.NewSession, err error) {
 	wanted.Owner, ownerErr = notEmpty("--owner", f.Owner)
 	wanted.Name, nameErr = notEmpty("--name", f.Name)
 	wanted.Description, err = f.description()
-	return wanted, errors.Join(ownerErr, nameErr, err)
+	return wanted, errors.Join(ownerErr, nameErr, err, f.addFolder(wanted.Settings))
+}
+
+// addFolder takes a relative --dir from the working folder if it is there. The server looks for any other under the agent's dirs.
+func (f newSessionFlags) addFolder(settings map[string]any) error {
+	dir, dirErr := notEmpty("--dir", f.Dir)
+	base, baseErr := notEmpty("--base", f.Base)
+	if _, err := os.Stat(dir); err == nil {
+		dir, dirErr = filepath.Abs(dir)
+	}
+	if dir != "" {
+		settings["dir"] = dir
+	}
+	if base != "" {
+		settings["base"] = base
+	}
+	return errors.Join(dirErr, baseErr)
 }
 
 // checkUnused is for a command that was given a session. An agent may come from the environment, so it is let pass.
 func (f newSessionFlags) checkUnused() error {
-	if f.Owner != nil || f.Name != nil || !f.isEmpty() {
-		return errors.New("--owner, --name, --title, --meta and --set are for a new session; 'turnlog update' changes one that exists")
+	if f.Owner != nil || f.Name != nil || f.Dir != nil || f.Base != nil || !f.isEmpty() {
+		return errors.New("--owner, --name, --dir, --base, --title, --meta and --set are for a new session; 'turnlog update' changes one that exists")
 	}
 	return nil
 }
@@ -132,6 +152,10 @@ func descriptionRows(row client.Session) (rows [][]string) {
 			rows = append(rows, []string{label, preview(value)})
 		}
 	}
+	if row.Dir != "" {
+		rows = append(rows, []string{"Folder", row.Dir}) // whole, to be copied
+	}
+	add("Branch", row.Branch)
 	add("Owner", row.Owner)
 	add("Name", row.Name)
 	for _, key := range slices.Sorted(maps.Keys(row.Metadata)) {

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"path"
 	"slices"
 
 	"github.com/turnlog/turnlog/httpapi/client"
@@ -60,15 +61,23 @@ func (c *lsCommand) print(sessions []client.Session) error {
 		Hint("No sessions yet. 'turnlog chat' starts one.")
 		return nil
 	}
-	rows := [][]string{{"ID", "STATE", "AGENT", "ACTIVE", "OWNER", "TITLE"}}
+	rows := [][]string{{"ID", "STATE", "AGENT", "ACTIVE", "OWNER", "FOLDER", "BRANCH", "TITLE"}}
 	for _, o := range sessions {
 		state := stateOf(o)
 		if o.WaitingInputs > 0 {
 			state += fmt.Sprintf(" +%d waiting", o.WaitingInputs)
 		}
-		rows = append(rows, []string{short(o.SessionID), state, o.Agent, Ago(o.LastActiveAt), o.Owner, o.Title})
+		rows = append(rows, []string{short(o.SessionID), state, o.Agent, Ago(o.LastActiveAt), o.Owner, folderName(o), o.Branch, o.Title})
 	}
-	return PrintTable(withoutIfEmpty(rows, "OWNER"))
+	return PrintTable(withoutIfEmpty(rows, "OWNER", "FOLDER", "BRANCH"))
+}
+
+// folderName is that of the folder which a session has chosen. That of its worktree would only repeat its id.
+func folderName(row client.Session) string {
+	if row.Settings.Dir == "" {
+		return ""
+	}
+	return path.Base(row.Settings.Dir)
 }
 
 func stateOf(row client.Session) string {

@@ -29,6 +29,7 @@ Examples:
   turnlog send new 'Hello' --wait
   id=$(turnlog send new 'Run the tests')
   turnlog send new 'What is this?' --attach photo.jpg --owner alice
+  turnlog send new 'Fix the flaky test' --dir ~/src/shop --base main
   git diff | turnlog send 3f2a --wait > review.md
   turnlog send 3f2a 'Deploy' --idempotency-key "deploy-$BUILD"`
 }
