@@ -23,6 +23,7 @@ type call struct {
 	changed, inputSaved bool           // since the last StepSaved
 	told                progress       // what subscribers have been told
 	clientGate          *gate          // through which the client was asked to run it, if it was
+	gate                *gate          // its latest for permission
 	proposal            turns.Proposal // of its latest request for permission
 }
 

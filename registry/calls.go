@@ -55,7 +55,7 @@ func (tc *toolCalls) putCall(next savedCall) error {
 			tc.out.live().Begun(tc.turn.session.tip, next.Execution, next.ID, next.Name)
 		}
 	} else {
-		next.Execution, next.Started, next.Gated = c.Execution, c.Started, c.Gated
+		next.Execution, next.Started, next.Gated, next.Spent = c.Execution, c.Started, c.Gated, c.Spent
 		tc.out.step.size += next.size() - c.size()
 		c.changed, c.inputSaved = true, c.inputSaved && bytes.Equal(c.Input, next.Input)
 		c.savedCall = next

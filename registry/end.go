@@ -12,6 +12,7 @@ import (
 // interrupt stores b with the turn's gates resolved, so that nothing can be
 // approved any more, and then tells the agent to stop.
 func (t *turn) interrupt(ctx context.Context, b *batch, why event.Reason) error {
+	saved := t.gates.forfeit(b)
 	resolved := t.gates.abandon(b, why)
 	b.endHold()
 	if err := t.session.commit(ctx, b); err != nil {
@@ -19,6 +20,7 @@ func (t *turn) interrupt(ctx context.Context, b *batch, why event.Reason) error 
 	}
 	t.stopped = cmp.Or(t.stopped, why)
 	t.cancel()
+	saved()
 	resolved()
 	return nil
 }

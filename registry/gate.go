@@ -26,6 +26,7 @@ const (
 type gate struct {
 	event.Gate
 	toolName string
+	digest   string // of a coding agent's request
 	openedAt time.Time
 	told     piece.Gate // with its call, and no answer
 
@@ -36,7 +37,10 @@ type gate struct {
 func newGate(opened *event.Event) *gate {
 	told := piece.GateOf(opened)
 	told.Call = &piece.Call{ID: opened.ToolUseID, Name: opened.ToolName, Input: opened.Input}
-	return &gate{Gate: *opened.Gate, told: told, toolName: opened.ToolName, openedAt: opened.CreatedAt, resolved: make(chan struct{})}
+	return &gate{
+		Gate: *opened.Gate, told: told, toolName: opened.ToolName, digest: opened.Digest, openedAt: opened.CreatedAt,
+		resolved: make(chan struct{}),
+	}
 }
 
 // question is what a gate asks about a call, by which a resumed agent finds it again.

@@ -46,8 +46,11 @@ func (k *gatekeeper) openGates(asks []asking, marks ...event.Type) (gates []*gat
 	}
 	k.open = append(k.open, gates...)
 	for i, ask := range asks {
-		if ask.kind == event.ClientToolGate {
+		switch ask.kind {
+		case event.ClientToolGate:
 			ask.call.clientGate = gates[i]
+		case event.PermissionGate:
+			ask.call.gate = gates[i]
 		}
 	}
 	for _, then := range stored {
@@ -58,9 +61,10 @@ func (k *gatekeeper) openGates(asks []asking, marks ...event.Type) (gates []*gat
 
 func (k *gatekeeper) addGate(b *batch, ask asking) *gate {
 	c := ask.call
-	_, restorable := k.turn.agent.(agent.Resumer)
+	restorable := k.turn.resumes()
 	opened := event.Event{
 		Type: event.GateOpened, CreatedAt: time.Now(), ToolName: c.Name, ToolUseID: c.ID, Input: c.Input, Name: ask.name, Extra: ask.extra,
+		Digest: c.proposal.Digest,
 		Gate: &event.Gate{
 			ID: uuid.New(), Kind: ask.kind, Resolver: "loop", Blocks: "tool_call", Effect: "resume",
 			Subject: event.GateSubject{ToolExecutionID: c.Execution, TurnID: k.turn.id, StepID: k.turn.output.step.id},

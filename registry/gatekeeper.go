@@ -24,6 +24,8 @@ type gatekeeper struct {
 	open      []*gate            // oldest first
 	inherited map[question]*gate // from before a restart, until the agent asks again
 	asked     []*gate            // by a remote agent, since it was last sent anything
+	refused   []*gate            // a coding agent's latest that were denied with a reason
+	suspended bool               // its process is going, and the gates are to stay open
 }
 
 func (k *gatekeeper) find(id uuid.UUID) *gate {
@@ -52,6 +54,9 @@ func (k *gatekeeper) Decide(ctx context.Context, callID string) (allowed bool, r
 	err = k.turn.calls.withCall(callID, func(c *call) (err error) {
 		if g = k.inherit(question{c.Execution, event.PermissionGate, ""}); g != nil {
 			return nil
+		}
+		if earlier := k.repeated(c); earlier != nil {
+			return k.passAgain(c, earlier)
 		}
 		if slices.Contains(k.turn.session.state.Allowed, c.Name) {
 			return k.turn.output.store(event.Event{
@@ -130,6 +135,7 @@ func (k *gatekeeper) load(records []journal.Record) error {
 	}
 	for _, c := range k.turn.output.step.unfinished() {
 		c.clientGate = k.inherited[question{c.Execution, event.ClientToolGate, ""}]
+		c.gate = k.inherited[question{c.Execution, event.PermissionGate, ""}]
 	}
 	return nil
 }
@@ -171,6 +177,9 @@ func (k *gatekeeper) resolveIfOpen(g *gate, resolution event.Event) error {
 		if !slices.Contains(k.open, g) {
 			return nil
 		}
+		if k.suspended && resolution.Reason == event.ReasonAbandoned {
+			return errAbandoned
+		}
 		b := k.turn.session.batch()
 		resolved := k.resolve(b, g, resolution)
 		if err := k.turn.commit(b); err != nil {
@@ -191,6 +200,7 @@ func (k *gatekeeper) resolve(b *batch, g *gate, resolution event.Event) (resolve
 func (k *gatekeeper) close(g *gate, resolution event.Event) {
 	k.open = slices.DeleteFunc(k.open, func(open *gate) bool { return open == g })
 	g.resolution = resolution
+	k.noteRefusal(g)
 	close(g.resolved)
 }
 

@@ -98,7 +98,7 @@ func (s *session) recover() error {
 		return err
 	}
 	// Nobody would ask again for a turn whose gates are all answered, so that goes on by itself.
-	isAnswered := s.state.AnswersHeld() && len(s.state.Gates) == 0
+	isAnswered := s.turn != nil && s.turn.holdsAnswers() && len(s.state.Gates) == 0
 	if s.agent != nil && (isAnswered || s.registry.opts.AutoRestore && (len(s.state.Queue) > 0 || s.state.Held())) {
 		return s.restore(context.Background())
 	}

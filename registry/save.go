@@ -35,8 +35,9 @@ type savedCall struct {
 	Summary   string          `json:"summary"`
 	Input     json.RawMessage `json:"input,omitzero"`
 	Started   bool            `json:"started,omitzero"`
-	Shown     bool            `json:"shown,omitzero"` // a remote agent made it, and may be running it
-	Gated     bool            `json:"gated,omitzero"` // unless it asked about it
+	Shown     bool            `json:"shown,omitzero"`      // a remote agent made it, and may be running it
+	Gated     bool            `json:"gated,omitzero"`      // unless it asked about it
+	Spent     uuid.UUID       `json:"spent_gate,omitzero"` // whose answer a coding agent is no longer owed
 	Result    *savedResult    `json:"result,omitzero"`
 }
 

@@ -149,7 +149,7 @@ func (s *step) soFar(include func(*call) bool) []event.Message {
 func (s *step) successor() *step {
 	next := newStep()
 	for _, c := range s.unfinished() {
-		next.addCall(&call{savedCall: c.savedCall, changed: true, clientGate: c.clientGate, proposal: c.proposal})
+		next.addCall(&call{savedCall: c.savedCall, changed: true, clientGate: c.clientGate, gate: c.gate, proposal: c.proposal})
 	}
 	return next
 }

@@ -76,10 +76,20 @@ func (t *turn) running() <-chan struct{} {
 // at a gate from which its agent can go on, or with answers that it has yet to send.
 // An agent that is not configured now gets the benefit of what it once promised.
 func (t *turn) canPark() bool {
-	_, resumes := t.agent.(agent.Resumer)
 	open := t.gates.open
-	waits := len(open) > 0 && open[0].Restorable || t.session.state.AnswersHeld()
-	return t.session.state.Held() || waits && (resumes || t.agent == nil)
+	waits := len(open) > 0 && open[0].Restorable || len(open) == 0 && t.holdsAnswers()
+	return t.session.state.Held() || waits && (t.resumes() || t.agent == nil)
+}
+
+// holdsAnswers reports whether the agent has yet to act on what the turn's gates were, or will be, answered.
+func (t *turn) holdsAnswers() bool {
+	return t.session.state.AnswersHeld() || len(t.gates.owed()) > 0
+}
+
+// resumes reports whether an agent can go on from the turn's gates. A coding agent also does that for its follow-ups.
+func (t *turn) resumes() bool {
+	_, resumes := t.agent.(agent.Resumer)
+	return resumes || t.hasCoder()
 }
 
 // park stores what a turn that can park needs to go on after a restore.

@@ -4,6 +4,7 @@
 // stops when it has been idle for a while, and starts again with the next turn, at
 // which the program is asked to resume or load its own record of the conversation.
 // If it has none, or a rewind has outdated that, it is given the conversation as text.
+// A gate stays open when its process is stopped in this way, or by a restart.
 //
 // No process outlives its session or the server. For that, each runs under a second
 // copy of the embedding executable, which is taken over while its packages are being
@@ -142,14 +143,11 @@ func (a *Agent) Accepts(block event.Block) bool {
 
 // Run answers a turn, once the pool has a place for the session's process.
 func (a *Agent) Run(ctx context.Context, turn agent.Turn) error {
-	err := a.run(ctx, turn)
-	if ctx.Err() != nil && !errors.Is(err, errIgnoredCancel) {
-		return ctx.Err() // whatever else went wrong followed from the interrupt
-	}
-	return err
+	return a.carryOn(ctx, turn, a.run(ctx, turn, nil))
 }
 
-func (a *Agent) run(ctx context.Context, turn agent.Turn) error {
+// run prompts a process with the turn's input or, if there are any, with the answers to the gates that an earlier one left.
+func (a *Agent) run(ctx context.Context, turn agent.Turn, told answers) error {
 	p, err := a.profileOf(turn)
 	// One that is left with a past has not answered it, so its record may or may not have it.
 	if c := a.child(p.session); c != nil && (c.profile != p || c.past != "") {
@@ -168,7 +166,7 @@ func (a *Agent) run(ctx context.Context, turn agent.Turn) error {
 		return err
 	}
 	defer c.endTurn(turn)
-	return c.prompt(ctx, turn)
+	return c.prompt(ctx, turn, told)
 }
 
 // childFor returns the session's process, ready for a prompt. A session never has two.

@@ -98,7 +98,7 @@ func (a *Agent) approvals(mode string) checkup.Finding {
 
 func (c *child) checkModel(ctx context.Context, turn *trial) checkup.Finding {
 	const part = "model"
-	err := c.prompt(ctx, turn)
+	err := c.prompt(ctx, turn, nil)
 	answer := turn.answer()
 	switch {
 	case ctx.Err() != nil:

@@ -41,7 +41,7 @@ func readPast(turn agent.Turn) (p past, err error) {
 			return past{}, err
 		}
 		for _, m := range slices.Backward(messages) {
-			if m.Turn == turn.Index() {
+			if m.Turn == turn.Index() && len(messages) == 1 { // With more, it goes on from a gate.
 				break
 			}
 			p.answered = p.answered || m.Role == event.RoleAssistant
@@ -69,8 +69,8 @@ func (p *past) add(from string, block event.Block) {
 	case from == event.RoleTool:
 		limit = maxPastToolBytes
 	}
-	if start, _ := event.Fit(entry.Text, limit); start != entry.Text {
-		entry.Text, p.partial = start+" [the rest is left out]", true
+	if start := startOf(entry.Text, limit); start != entry.Text {
+		entry.Text, p.partial = start, true
 	}
 	line := quoted(entry)
 	if p.size += len(line); p.size > maxPastBytes {
@@ -78,6 +78,14 @@ func (p *past) add(from string, block event.Block) {
 		return
 	}
 	p.lines = append(p.lines, line)
+}
+
+// startOf marks a text that it has to cut.
+func startOf(text string, limit int) string {
+	if start, _ := event.Fit(text, limit); start != text {
+		return start + " [the rest is left out]"
+	}
+	return text
 }
 
 func (p *past) String() string {

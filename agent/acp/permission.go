@@ -22,6 +22,14 @@ var (
 	tooLarge = agent.Result{Text: "permission denied: the call's input is too large to show for approval", IsError: true}
 )
 
+func deniedFor(reason string) agent.Result {
+	result := denied
+	if reason != "" {
+		result.Text += ": " + reason
+	}
+	return result
+}
+
 type permissionRequest struct {
 	ToolCall toolReport
 	Meta     json.RawMessage `json:"_meta"`
@@ -69,12 +77,12 @@ func (r *recorder) permit(ctx context.Context, req permissionRequest) sdk.Reques
 		case err != nil:
 		case !allowed:
 			if reason != "" {
-				refusal.Text += ": " + reason
+				refusal = deniedFor(reason)
 				r.denials.add(shortened(titled(call.name, call.Title)), reason)
 			}
 			r.finish(call, refusal)
 			outcome = req.choose(sdk.PermissionOptionKindRejectOnce, sdk.PermissionOptionKindRejectAlways)
-		case call.ctx.Err() == nil && r.start(call) == nil:
+		case call.ctx.Err() == nil && r.allow(call) == nil:
 			outcome = req.choose(sdk.PermissionOptionKindAllowOnce, sdk.PermissionOptionKindAllowAlways)
 		}
 	})
@@ -130,11 +138,12 @@ func (r *recorder) decide(ctx context.Context, call *toolCall, req permissionReq
 		request.Status, request.Content, call.name = "", request.diffs(), name // Its text is no result.
 		call.take(*request)
 		call.askedPaths = call.paths()
+		proposal := r.propose(call)
 		err = r.put(call)
-		r.coder.Propose(call.ID, turns.Proposal{Diffs: call.changes})
+		r.coder.Propose(call.key, proposal)
 	})
 	if err != nil {
 		return false, "", err
 	}
-	return turns.Of(r.turn).Decide(ctx, call.ID)
+	return turns.Of(r.turn).Decide(ctx, call.key)
 }

@@ -43,6 +43,7 @@ type behaviour struct {
 	ModeOption   bool              // its modes are a config option
 	Models       string            // how it offers models: "option", "field" or not at all
 	Stuck        bool              // it agrees to change its mode, and then stays in it
+	OnAnswers    string            // a script for a prompt that tells the answers to an earlier process's gates
 	Instead      map[string]string // by method, a script to run in place of an answer
 }
 
@@ -172,6 +173,8 @@ func (p *program) serve(req message) {
 		script := "say-prompt" // for a prompt that is all the server's own
 		if i := slices.IndexFunc(params.Prompt, func(b struct{ Text string }) bool { return !strings.HasPrefix(b.Text, "<") }); i >= 0 {
 			script = params.Prompt[i].Text
+		} else if strings.Contains(string(req.Params), "answered_calls") {
+			script = cmp.Or(p.OnAnswers, script)
 		}
 		p.run(script, req, reply)
 	}
@@ -225,6 +228,8 @@ func (p *program) run(script string, req message, reply object) {
 		case "call", "update":
 			kind := map[string]string{"call": "tool_call", "update": "tool_call_update"}[command]
 			p.update(json.RawMessage(`{"sessionUpdate":"` + kind + `",` + arg[1:]))
+		case "plan":
+			p.update(object{"sessionUpdate": "plan", "entries": json.RawMessage(arg)})
 		case "ask", "ask-big":
 			asked++
 			p.ask(asked, arg, command == "ask-big")

@@ -9,6 +9,7 @@ import (
 
 	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/internal/turns"
+	"github.com/turnlog/turnlog/journal/event"
 )
 
 const (
@@ -25,8 +26,12 @@ const (
 )
 
 // prompt runs one turn. If the program is in no state for another, it is told to quit.
-func (c *child) prompt(ctx context.Context, turn agent.Turn) error {
-	blocks, err := promptBlocks(c.hello.AgentCapabilities.PromptCapabilities, turn.Input())
+func (c *child) prompt(ctx context.Context, turn agent.Turn, told answers) error {
+	input := turn.Input()
+	if told != nil {
+		input = []event.Block{event.Text(told.prompt(input))}
+	}
+	blocks, err := promptBlocks(c.hello.AgentCapabilities.PromptCapabilities, input)
 	if err != nil || ctx.Err() != nil {
 		return err
 	}
@@ -38,6 +43,7 @@ func (c *child) prompt(ctx context.Context, turn agent.Turn) error {
 		return err
 	}
 	rec := c.newRecorder(ctx, turn)
+	rec.settle(told)
 	c.router.attach(rec, answering)
 	c.reportSession()
 	err = c.converse(ctx, rec, append(preface, blocks...))
@@ -49,6 +55,10 @@ func (c *child) prompt(ctx context.Context, turn agent.Turn) error {
 	// Some programs acknowledge a cancel and leave the command running.
 	if toolsRunning := c.router.detach(); toolsRunning && ctx.Err() != nil {
 		c.quit(errStopped)
+	}
+	if rec.suspended {
+		c.quit(errSuspended)
+		return errSuspended
 	}
 	return err
 }
@@ -79,7 +89,7 @@ func (c *child) converse(ctx context.Context, rec *recorder, blocks []sdk.Conten
 }
 
 func (c *child) newRecorder(ctx context.Context, turn agent.Turn) *recorder {
-	return newRecorder(ctx, turn, namer{program: c.program(), servers: c.servers}, &c.denials)
+	return newRecorder(ctx, turn, c.agent.spec.Dir, namer{program: c.program(), servers: c.servers}, &c.denials)
 }
 
 // cancelWhenDone passes an interrupt on to the program, and stops the program if
@@ -107,13 +117,22 @@ func (c *child) cancelWhenDone(ctx context.Context) (answered func()) {
 // followUp records what the program does unprompted, until it is quiet. An interrupt
 // stops the process: with no prompt to answer, it could not confirm a cancel.
 func (c *child) followUp(ctx context.Context, turn agent.Turn) error {
+	return c.agent.carryOn(ctx, turn, c.recordLateWork(ctx, turn))
+}
+
+func (c *child) recordLateWork(ctx context.Context, turn agent.Turn) error {
 	claimed := c.agent.opts.Pool.claim(c)
 	defer c.endTurn(turn)
 	defer context.AfterFunc(ctx, func() { c.quit(errStopped) })()
 
-	c.router.attach(c.newRecorder(ctx, turn), followingUp)
+	rec := c.newRecorder(ctx, turn)
+	c.router.attach(rec, followingUp)
 	c.router.awaitQuiet(c.alive, followUpQuiet, c.agent.opts.IdleTimeout)
 	c.router.detach()
+	if rec.suspended {
+		c.quit(errSuspended)
+		return errSuspended
+	}
 	if ctx.Err() == nil && claimed && c.alive.Err() != nil {
 		return c.explainEnd(sdk.AgentMethodSessionPrompt)
 	}

@@ -84,6 +84,11 @@ func (c *child) handleRequest(ctx context.Context, method string, params json.Ra
 		return nil, sdk.NewInvalidParams(err.Error())
 	}
 	outcome := sdk.NewRequestPermissionOutcomeCancelled()
-	c.router.ask(ctx, req.ToolCall.ID, func(rec *recorder) { outcome = rec.permit(ctx, req) })
+	c.router.ask(ctx, req.ToolCall.ID, func(rec *recorder) {
+		asking, answered := context.WithCancel(ctx)
+		defer answered()
+		go c.suspendWhenIdle(asking, rec)
+		outcome = rec.permit(ctx, req)
+	})
 	return sdk.RequestPermissionResponse{Outcome: outcome}, nil
 }

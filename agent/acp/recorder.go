@@ -25,6 +25,7 @@ var noResult = agent.Result{Text: "The agent reported no result for this call. I
 type recorder struct {
 	turn    agent.Turn
 	coder   turns.CoderTurn // the same turn
+	dir     string          // in which the program works
 	namer   namer
 	denials *denials
 	ctx     context.Context // ends with the turn
@@ -35,12 +36,17 @@ type recorder struct {
 	closed    bool
 	calls     []*toolCall // oldest first, at most agent.MaxOpenCalls
 	hasResult bool        // the open step has one, so the model's next words begin another
+
+	suspended bool     // it was closed with gates left open
+	approvals answers  // of an earlier process's requests, until each is made again
+	reserved  []string // the turn's ids for their calls
 }
 
 // toolCall is a call that the program has not yet reported as ended.
 type toolCall struct {
 	toolReport            // all reports, merged
 	first      toolReport // which says what tool it is
+	key        string     // its id in the turn, which is nearly always the program's
 	name       string
 	askedPaths []string // of its last permission request
 
@@ -51,13 +57,14 @@ type toolCall struct {
 	deciding sync.Mutex    // held by the request that is at a gate
 
 	asks     int // open permission requests
+	inTurn   bool
 	gated    bool
 	started  bool
 	finished bool // a denied call is finished, but kept until the program has caught up
 }
 
-func newRecorder(ctx context.Context, turn agent.Turn, names namer, reasons *denials) *recorder {
-	r := &recorder{turn: turn, coder: turns.CoderOf(turn), namer: names, denials: reasons}
+func newRecorder(ctx context.Context, turn agent.Turn, dir string, names namer, reasons *denials) *recorder {
+	r := &recorder{turn: turn, coder: turns.CoderOf(turn), dir: dir, namer: names, denials: reasons}
 	r.ctx, r.cancel = context.WithCancel(ctx)
 	return r
 }
@@ -165,7 +172,7 @@ func (r *recorder) add(first toolReport) *toolCall {
 	if len(r.calls) == 0 {
 		r.endStep()
 	}
-	call := &toolCall{toolReport: toolReport{ID: first.ID}, first: first, name: r.namer.name(first), hasInput: make(chan struct{})}
+	call := &toolCall{toolReport: toolReport{ID: first.ID}, first: first, key: r.freeKey(first.ID), name: r.namer.name(first), hasInput: make(chan struct{})}
 	call.ctx, call.cancel = context.WithCancel(r.ctx)
 	r.calls = append(r.calls, call)
 	return call
@@ -176,7 +183,8 @@ func (r *recorder) put(call *toolCall) error {
 	if call.finished {
 		return agent.ErrUnknownCall
 	}
-	return r.turn.Call(agent.ToolCall{ID: call.ID, Name: shortened(call.name), Summary: call.Title, Input: call.input()})
+	call.inTurn = true
+	return r.turn.Call(agent.ToolCall{ID: call.key, Name: shortened(call.name), Summary: call.Title, Input: call.input()})
 }
 
 func (r *recorder) start(call *toolCall) error {
@@ -184,8 +192,18 @@ func (r *recorder) start(call *toolCall) error {
 		return nil
 	}
 	_ = r.put(call) // Start fails too if the call is not there.
-	err := r.turn.Start(call.ID)
+	err := r.turn.Start(call.key)
 	call.started = err == nil
+	return err
+}
+
+// allow records that the program is about to be given leave, which it may need more than once for a call.
+func (r *recorder) allow(call *toolCall) error {
+	if !call.started {
+		_ = r.put(call) // Allow fails too if the call is not there.
+	}
+	err := r.coder.Allow(call.key)
+	call.started = call.started || err == nil
 	return err
 }
 
@@ -195,9 +213,9 @@ func (r *recorder) finish(call *toolCall, result agent.Result) {
 	}
 	_ = r.put(call) // Finish does nothing if the call is not there.
 	if call.Status == sdk.ToolCallStatusCompleted && !result.IsError {
-		r.coder.ReportChanges(call.ID, call.changes)
+		r.coder.ReportChanges(call.key, call.changes)
 	}
-	r.turn.Finish(call.ID, result)
+	r.turn.Finish(call.key, result)
 	call.finished, r.hasResult = true, true
 	call.cancel()
 }
@@ -212,6 +230,7 @@ func (r *recorder) remove(call *toolCall, result agent.Result) {
 
 // close abandons open gates and finishes open calls. It returns those calls,
 // less any that were refused, and reports whether one of them may still be running.
+// A recorder that is suspended leaves both to the turn.
 func (r *recorder) close() (unended []*toolCall, running bool) {
 	cutOff := noResult
 	if r.ctx.Err() != nil {
@@ -220,6 +239,9 @@ func (r *recorder) close() (unended []*toolCall, running bool) {
 	r.cancel()
 	r.do(func() { r.closed = true })
 	r.asking.Wait()
+	if r.suspended {
+		return nil, false
+	}
 
 	for _, call := range slices.Clone(r.calls) {
 		result := agent.NotRun

@@ -39,6 +39,8 @@ type rig struct {
 	agent    *acp.Agent
 	registry *registry.Registry
 	wrap     func(agent.Turn) agent.Turn // if set, what the agent gets for a turn
+
+	gateTimeout time.Duration
 }
 
 var storeOptions = journal.Options{Folds: map[journal.Kind]journal.Fold{event.SessionStream: reader.Fold}}
@@ -72,7 +74,7 @@ func (r *rig) open() {
 	}
 	r.reader = reader.New(r.journal)
 	r.registry, err = registry.Open(r.journal, sse.NewHub(r.journal, sse.Options{}), registry.Options{
-		Agents: []registry.Agent{{Name: "scripted", Kind: "acp", Agent: hosted}}, AutoRestore: true, Log: r.opts.Log,
+		Agents: []registry.Agent{{Name: "scripted", Kind: "acp", Agent: hosted}}, AutoRestore: true, GateTimeout: r.gateTimeout, Log: r.opts.Log,
 	})
 	must(r.t, err)
 }

@@ -22,6 +22,7 @@ type Event struct {
 	CreatedAt           time.Time         `json:"created_at"`
 	Detail              string            `json:"detail,omitzero"`
 	Diffs               []Diff            `json:"diffs,omitzero"`
+	Digest              string            `json:"digest,omitzero"`
 	Effect              string            `json:"effect,omitzero"`
 	Entries             []PlanEntry       `json:"entries,omitzero"`
 	Err                 *Failure          `json:"err,omitzero"`
@@ -92,8 +93,9 @@ const (
 	ReasonAbandoned          Reason = "abandoned"
 	ReasonRestoreUnavailable Reason = "restore_unavailable"
 
-	ReasonRemembered Reason = "remembered" // PermissionDecided
-	ReasonRule       Reason = "rule"
+	ReasonRemembered      Reason = "remembered" // PermissionDecided
+	ReasonApprovedEarlier Reason = "approved_earlier"
+	ReasonRule            Reason = "rule"
 
 	// ReasonQueueCleared is InputCancelled's reason after an interrupt, where the
 	// protocol has a number. Input that its sender withdrew has no reason.
