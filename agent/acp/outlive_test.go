@@ -59,15 +59,16 @@ func TestAnApprovalOutlivesItsProcess(t *testing.T) {
 		"kill":     func(s *session) { s.kill() },
 		"idle":     func(s *session) { eventually(s.t, "a free place", func() bool { return s.opts.Pool.Running() == 0 }) },
 	} {
-		for _, inFollowUp := range []bool{false, true} {
-			t.Run(name, func(t *testing.T) {
+		for where, inFollowUp := range map[string]bool{" in a turn": false, " in a follow-up": true} {
+			t.Run(name+where, func(t *testing.T) {
 				opts := acp.Options{Pool: acp.NewPool(1)}
 				if name == "idle" {
-					opts.IdleTimeout = time.Second
+					opts.IdleTimeout = 2 * time.Second
 				}
 				s := newSession(t, opts)
 				if inFollowUp {
-					s.run("mark pid", "reply", callMake, askMake, "say-answers")
+					s.run("mark pid", "reply", "await go", callMake, askMake, "say-answers")
+					s.write("go", "")
 				} else {
 					s.send("mark pid", callMake, askMake, "say-answers")
 				}
