@@ -93,6 +93,12 @@ type Agent = registry.Agent
 // OwnerPolicy lets end users use the [Agent] that has it as its Owners.
 type OwnerPolicy = registry.OwnerPolicy
 
+// Budget prices the turns of the [Agent] that has it, and limits its sessions.
+type Budget = registry.Budget
+
+// Prices are those of a [Budget].
+type Prices = registry.Prices
+
 // Host is what a server has for the agents of [Options.OpenAgents].
 type Host struct {
 	// Lender gives the session in a relay's seat that relay's tools.
@@ -154,6 +160,9 @@ func checkAgents(agents []Agent) error {
 		}
 		if err := a.Owners.Check(); err != nil {
 			return fmt.Errorf("turnlog: the Owners of agent %q: %w", a.Name, err)
+		}
+		if err := a.Budget.Check(); err != nil {
+			return fmt.Errorf("turnlog: the Budget of agent %q: %w", a.Name, err)
 		}
 		seen[a.Name] = true
 	}

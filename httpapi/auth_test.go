@@ -48,6 +48,7 @@ func TestEveryRouteWithEveryScope(t *testing.T) {
 		"GET /v1/sessions":                             {tokenHolders, "", 200},
 		"GET /v1/search":                               {tokenHolders, "", 200},
 		"GET /v1/overview":                             {tokenHolders, "", 200},
+		"GET /v1/usage":                                {tokenHolders, "", 200},
 		"GET /v1/gates":                                {tokenHolders, "", 200},
 		"GET /v1/changes":                              {tokenHolders, "", 200},
 		"GET /v1/login":                                {tokenHolders, "", 200},

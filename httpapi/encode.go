@@ -10,6 +10,7 @@ import (
 
 	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/reader"
+	"github.com/turnlog/turnlog/reader/view"
 )
 
 // Clients poll the list and the status, so these are encoded by hand. A test holds them to their structs' own JSON.
@@ -28,7 +29,20 @@ func appendOverview(buf []byte, o reader.Session, live bool) []byte {
 	if o.WaitingForProcess {
 		buf = append(buf, `,"waiting_for_process":true`...)
 	}
-	return append(strconv.AppendBool(append(appendDescription(buf, &o), `,"live":`...), live), '}')
+	return append(strconv.AppendBool(append(appendDescription(appendSpent(buf, o.Spent), &o), `,"live":`...), live), '}')
+}
+
+func appendSpent(buf []byte, s view.Spent) []byte {
+	if s.InputTokens != 0 {
+		buf = strconv.AppendInt(append(buf, `,"input_tokens":`...), s.InputTokens, 10)
+	}
+	if s.OutputTokens != 0 {
+		buf = strconv.AppendInt(append(buf, `,"output_tokens":`...), s.OutputTokens, 10)
+	}
+	if s.Cost != nil {
+		buf = strconv.AppendFloat(append(buf, `,"cost":`...), *s.Cost, 'f', -1, 64)
+	}
+	return buf
 }
 
 func appendDescription(buf []byte, s *reader.Session) []byte {

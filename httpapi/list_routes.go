@@ -32,5 +32,5 @@ func (h *Handler) listRoutes() []route {
 		pattern: "GET /v1/gates", scope: Read, filters: true, owners: ownOnly, serve: h.gates, unavailable: noReader,
 		id: "listGates", summary: "List the open gates: a page if limit or cursor is given or the caller is bound to an owner, and otherwise all",
 		params: []parameter{ownerFilter, cursorParam, limitParam}, gives: jsonOf[gateList]("The oldest come first."),
-	}}
+	}, h.usageRoute()}
 }

@@ -16,7 +16,7 @@ func init() {
 	define(rule{inTurn: true}, event.ContextTrimmed, event.ContextLost, event.FieldsSaved)
 	define(rule{inTurn: true, note: noteOutput}, event.StepSaved)
 	define(rule{inTurn: true, check: checkStep, note: noteOutput}, event.StepDone)
-	define(rule{inTurn: true, check: checkEnd, note: noteEnd}, event.TurnDone, event.TurnFailed, event.TurnInterrupted)
+	define(rule{inTurn: true, check: checkEnd, decode: decodeEnd, apply: spend, note: noteEnd}, event.TurnDone, event.TurnFailed, event.TurnInterrupted)
 }
 
 func checkStart(m *Machine, e *event.Event) string {

@@ -109,7 +109,7 @@ func (r *Reader) Session(id uuid.UUID) (Session, error) {
 
 // describe leaves out the settings, which have to be read.
 func (r *Reader) describe(head journal.Head, state *State) Session {
-	return Session{Overview: r.overview(head, state), Owner: state.Owner, Name: state.Name, Archived: state.Archived, Metadata: state.Metadata}
+	return Session{Overview: r.overview(head, state), Spent: state.Spent(), Owner: state.Owner, Name: state.Name, Archived: state.Archived, Metadata: state.Metadata}
 }
 
 // SessionsOf returns the ids of all of an owner's sessions, even of those that are written to meanwhile.

@@ -14,11 +14,14 @@ import (
 )
 
 // snapshotVersion changes with State's fields or meaning. The journal then folds older streams again.
-// A state that fits an earlier version keeps it, so that the sessions of an older store need no folding.
+const snapshotVersion = 3
+
+// The parts that a snapshot has only if it needs them, as bits.
 const (
-	plainVersion     = 1 // has no description, settings, files or rewinds
-	describedVersion = 2 // has nothing of a coding agent's
-	snapshotVersion  = 3
+	hasDescription = 1 << iota // or settings, files or rewinds
+	hasSpending
+	hasReports
+	hasFolder
 )
 
 var errSnapshot = errors.New("the session snapshot is malformed or of another version")
@@ -30,16 +33,21 @@ func Fold(snapshot []byte) (journal.FoldState, error) {
 		return s, nil
 	}
 	d := decoder{rest: snapshot}
-	switch d.number() {
-	case plainVersion:
-	case describedVersion:
-		d.description(s)
-	case snapshotVersion:
-		d.description(s)
-		d.reports(s)
-		s.revise(func(r *revisions) { r.folder = folder{d.text(), d.text()} })
-	default:
+	if d.number() != snapshotVersion {
 		return nil, errSnapshot
+	}
+	parts := d.number()
+	if parts&hasDescription != 0 {
+		d.description(s)
+	}
+	if parts&hasSpending != 0 {
+		s.spent = &spending{d.number(), d.number(), d.number(), d.number(), d.number(), d.number()}
+	}
+	if parts&hasReports != 0 {
+		d.reports(s)
+	}
+	if parts&hasFolder != 0 {
+		s.revise(func(r *revisions) { r.folder = folder{d.text(), d.text()} })
 	}
 	s.Agent, s.LoopID, s.Title = d.text(), d.id(), d.text()
 	s.CreatedAt = time.Unix(int64(d.number()), int64(d.number())).UTC()
@@ -58,16 +66,22 @@ func Fold(snapshot []byte) (journal.FoldState, error) {
 
 // Snapshot encodes s for [Fold]. It is binary because a list page decodes a hundred of them.
 func (s *State) Snapshot() []byte {
-	buf := make([]byte, 0, 160)
-	switch dir, branch := s.Folder(); {
-	case dir != "", s.reported != nil, s.WaitsForProcess:
-		buf = s.appendDescription(appendNumbers(buf, snapshotVersion))
+	buf := append(make([]byte, 0, 160), snapshotVersion, 0)
+	if s.Owner+s.Name != "" || s.Archived || s.Files != 0 || len(s.Metadata) != 0 || s.revised != nil {
+		buf[1] |= hasDescription
+		buf = s.appendDescription(buf)
+	}
+	if spent := s.spent; spent != nil {
+		buf[1] |= hasSpending
+		buf = appendNumbers(buf, spent.input, spent.output, spent.cost, spent.priced, spent.unpriced, spent.copied)
+	}
+	if s.reported != nil || s.WaitsForProcess {
+		buf[1] |= hasReports
 		buf = s.appendReports(buf)
+	}
+	if dir, branch := s.Folder(); dir != "" {
+		buf[1] |= hasFolder
 		buf = appendText(appendText(buf, dir), branch)
-	case s.Owner+s.Name != "", s.Archived, s.Files != 0, len(s.Metadata) > 0, s.revised != nil:
-		buf = s.appendDescription(appendNumbers(buf, describedVersion))
-	default:
-		buf = appendNumbers(buf, plainVersion)
 	}
 	buf = append(appendText(buf, s.Agent), s.LoopID[:]...)
 	buf = appendText(buf, s.Title)

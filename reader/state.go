@@ -40,6 +40,7 @@ type State struct {
 
 	revised  *revisions // nil if there are none, since every idle session holds a State
 	reported *reports   // likewise
+	spent    *spending  // likewise
 
 	mark event.Type // how LastTurn ended or, if that is later, how far a held turn has come
 }

@@ -58,7 +58,10 @@ func (t *turn) addEnd(b *batch, runErr error) (ended event.Type, resolved func()
 	last := t.output.addStepDone(b)
 
 	e := event.Event{LoopID: t.loop, TurnID: t.id, TurnIndex: t.index, Usage: t.output.usage}
+	t.meter.sign(&e)
 	switch {
+	case t.meter.overrun != nil && t.stopped != event.ReasonUser:
+		e.Type, e.Err = event.TurnFailed, safeFailure(t.meter.overrun)
 	case t.stopped != "":
 		e.Type, e.Reason = event.TurnInterrupted, t.stopped
 		if _, explained := errors.AsType[*agent.Failure](runErr); explained {

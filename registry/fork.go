@@ -223,6 +223,9 @@ func (f *forker) copyNext(from uint64) (next uint64, more bool) {
 	} else if e.TurnIndex != 0 {
 		e.TurnIndex = b.after.Turns
 	}
+	if e.Type == event.TurnDone || e.Type == event.TurnFailed || e.Type == event.TurnInterrupted {
+		e.ForkedFrom = cmp.Or(e.ForkedFrom, f.source) // What the turn used counts there.
+	}
 	if e.Action == event.ActionApproveAlways {
 		e.Action = event.ActionApprove
 	}

@@ -23,9 +23,10 @@ type handle struct {
 	*output
 	*toolCalls
 	*gatekeeper
+	*meter
 }
 
-func (t *turn) handle() turns.Turn { return handle{t, &t.output, &t.calls, &t.gates} }
+func (t *turn) handle() turns.Turn { return handle{t, &t.output, &t.calls, &t.gates, &t.meter} }
 
 func (h handle) SessionID() uuid.UUID { return h.turn.session.id }
 func (h handle) Index() int           { return h.turn.index }

@@ -55,6 +55,10 @@ func (o *output) Usage(usage event.Usage) {
 	o.turn.session.tellUsage(usage)
 	_ = o.turn.do(func() error {
 		o.usage, o.step.usage = o.usage.Plus(usage), o.step.usage.Plus(usage)
+		if usage != (event.Usage{}) {
+			o.turn.meter.estimated = 0
+			o.turn.meter.enforce()
+		}
 		return nil
 	})
 }

@@ -44,6 +44,8 @@ type Agent struct {
 
 	// Owners, if set, lets end users use the agent, within its limits.
 	Owners *OwnerPolicy `json:"-"`
+	// Budget, if set, prices the agent's turns and limits its sessions.
+	Budget *Budget `json:"-"`
 }
 
 // Options configure a registry.

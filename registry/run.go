@@ -94,6 +94,9 @@ func (t *turn) callAgent() (err error) {
 			err = &agent.Failure{Kind: "turn_panic", Message: "The agent crashed.", Cause: fmt.Errorf("%v\n%s", cause, debug.Stack())}
 		}
 	}()
+	if !t.meter.admits() {
+		return t.meter.overrun
+	}
 	if err := t.openFolder(); err != nil {
 		return err
 	}

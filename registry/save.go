@@ -13,9 +13,10 @@ import (
 // savedStep is the content of a StepSaved record: only what is new, so that the
 // disk grows with an answer's length and not with its square. It is a stored format.
 type savedStep struct {
-	StepID uuid.UUID   `json:"step_id"`
-	Parts  []savedPart `json:"parts"`
-	Usage  event.Usage `json:"usage,omitzero"` // so far
+	StepID  uuid.UUID   `json:"step_id"`
+	Parts   []savedPart `json:"parts"`
+	Usage   event.Usage `json:"usage,omitzero"` // so far
+	reading             // of the turn, so far
 
 	Kept   []json.RawMessage `json:"kept,omitempty"`   // to append
 	Extras []event.Extra     `json:"extras,omitempty"` // to append
@@ -48,7 +49,7 @@ type savedResult struct {
 
 // addUnsaved adds what the step has gained to b. Call saved once b is stored.
 func (s *step) addUnsaved(b *batch) (saved func()) {
-	record := savedStep{StepID: s.id, Usage: s.usage, Kept: s.kept[s.keptSaved:], Extras: s.extras[s.extrasSaved:]}
+	record := savedStep{StepID: s.id, Usage: s.usage, reading: *s.reading, Kept: s.kept[s.keptSaved:], Extras: s.extras[s.extrasSaved:]}
 	for i, p := range s.parts {
 		switch {
 		case p.call != nil && p.call.changed:
@@ -89,7 +90,7 @@ func (o *output) load(records []journal.Record) error {
 		if err := json.Unmarshal(r.Data, &done); err != nil {
 			return err
 		}
-		if o.step = newStep(); len(done.Messages) > 0 {
+		if o.step = newStep(o.step.reading); len(done.Messages) > 0 {
 			o.lastMessage, o.usage = o.answerAfter(done.Messages), o.usage.Plus(done.Messages[0].Usage)
 		}
 	}
@@ -103,7 +104,7 @@ func (s *step) load(data []byte) error {
 	if err := json.Unmarshal(data, &record); err != nil {
 		return err
 	}
-	s.id, s.usage = record.StepID, record.Usage
+	s.id, s.usage, *s.reading = record.StepID, record.Usage, record.reading
 	for _, data := range record.Kept {
 		s.keep(data)
 	}

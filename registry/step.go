@@ -37,12 +37,13 @@ func cut(text string, limit int) string {
 
 // step is what an agent has produced since the last StepDone.
 type step struct {
-	id     uuid.UUID
-	parts  []*part
-	usage  event.Usage
-	kept   []json.RawMessage
-	extras []event.Extra
-	size   int // no less than its event's content will take
+	id      uuid.UUID
+	parts   []*part
+	usage   event.Usage
+	reading *reading // of the turn's meter
+	kept    []json.RawMessage
+	extras  []event.Extra
+	size    int // no less than its event's content will take
 
 	keptSaved, extrasSaved int  // how many are in StepSaved records
 	hasExtras              bool // even if only transient ones
@@ -58,7 +59,7 @@ type part struct {
 	call  *call
 }
 
-func newStep() *step { return &step{id: uuid.New()} }
+func newStep(meter *reading) *step { return &step{id: uuid.New(), reading: meter} }
 
 func textBlock(kind event.BlockType, text string) event.Block {
 	if kind == event.ThinkingBlock {
@@ -147,7 +148,7 @@ func (s *step) soFar(include func(*call) bool) []event.Message {
 
 // successor is the next step, with copies of this one's unfinished calls.
 func (s *step) successor() *step {
-	next := newStep()
+	next := newStep(s.reading)
 	for _, c := range s.unfinished() {
 		next.addCall(&call{savedCall: c.savedCall, changed: true, clientGate: c.clientGate, gate: c.gate, proposal: c.proposal})
 	}

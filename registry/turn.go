@@ -32,13 +32,15 @@ type turn struct {
 	output   output
 	calls    toolCalls
 	gates    gatekeeper
+	meter    meter
 }
 
 func (s *session) newTurn(id uuid.UUID, index int, input []event.Block) *turn {
 	t := &turn{session: s, agent: s.agent, id: id, loop: s.state.LoopID, index: index, input: input, returned: make(chan struct{})}
-	t.output = output{turn: t, step: newStep()}
+	t.output = output{turn: t, step: newStep(&t.meter.reading)}
 	t.calls = toolCalls{turn: t, out: &t.output}
 	t.gates = gatekeeper{turn: t}
+	t.meter = meter{turn: t}
 	t.ctx, t.cancel = context.WithCancel(context.Background())
 	return t
 }

@@ -27,6 +27,7 @@ type child struct {
 	model   atomic.Pointer[string] // as the program last said, from its session's opening on
 	servers []agent.ToolServer
 	denials denials
+	costs   costs
 
 	alive context.Context         // ends, with the reason, when the process is to go
 	quit  context.CancelCauseFunc // ends alive

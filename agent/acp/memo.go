@@ -17,6 +17,7 @@ type memo struct {
 	Dir             string        `json:"dir,omitzero"`          // the session's, if that is not the agent's
 	Model           choice        `json:"model,omitzero"`
 	Mode            choice        `json:"mode,omitzero"`
+	Cost            float64       `json:"cost,omitzero"` // of the record, as far as turns have been charged
 }
 
 func loadMemo(turn agent.Turn) (memo, error) {

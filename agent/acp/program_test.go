@@ -230,6 +230,8 @@ func (p *program) run(script string, req message, reply object) {
 			p.update(json.RawMessage(`{"sessionUpdate":"` + kind + `",` + arg[1:]))
 		case "plan":
 			p.update(object{"sessionUpdate": "plan", "entries": json.RawMessage(arg)})
+		case "usage":
+			p.update(json.RawMessage(`{"sessionUpdate":"usage_update","size":200000,` + arg[1:]))
 		case "ask", "ask-big":
 			asked++
 			p.ask(asked, arg, command == "ask-big")

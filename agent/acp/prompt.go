@@ -42,6 +42,7 @@ func (c *child) prompt(ctx context.Context, turn agent.Turn, told answers) error
 	if err != nil {
 		return err
 	}
+	defer c.meterTurn(turn)()
 	rec := c.newRecorder(ctx, turn)
 	rec.settle(told)
 	c.router.attach(rec, answering)
@@ -123,6 +124,7 @@ func (c *child) followUp(ctx context.Context, turn agent.Turn) error {
 func (c *child) recordLateWork(ctx context.Context, turn agent.Turn) error {
 	claimed := c.agent.opts.Pool.claim(c)
 	defer c.endTurn(turn)
+	defer c.meterTurn(turn)()
 	defer context.AfterFunc(ctx, func() { c.quit(errStopped) })()
 
 	rec := c.newRecorder(ctx, turn)

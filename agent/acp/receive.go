@@ -50,8 +50,13 @@ func (c *child) handleUpdate(data json.RawMessage) {
 	case "tool_call", "tool_call_update":
 		report := toolReport{announced: kind == "tool_call"}
 		if json.Unmarshal(data, &report) == nil {
+			if report.ended() {
+				c.costs.callEnded()
+			}
 			c.router.report(report, len(data))
 		}
+	case "usage_update":
+		c.costs.note(data)
 	case "current_mode_update", "config_option_update":
 		report := readSessionReport(data)
 		c.noteSession(report.currentMode(), report.currentModel())

@@ -38,6 +38,7 @@ type rig struct {
 	reader   *reader.Reader
 	agent    *acp.Agent
 	registry *registry.Registry
+	budget   *registry.Budget
 	wrap     func(agent.Turn) agent.Turn // if set, what the agent gets for a turn
 
 	gateTimeout time.Duration
@@ -74,7 +75,7 @@ func (r *rig) open() {
 	}
 	r.reader = reader.New(r.journal)
 	r.registry, err = registry.Open(r.journal, sse.NewHub(r.journal, sse.Options{}), registry.Options{
-		Agents: []registry.Agent{{Name: "scripted", Kind: "acp", Agent: hosted}}, AutoRestore: true, GateTimeout: r.gateTimeout, Log: r.opts.Log,
+		Agents: []registry.Agent{{Name: "scripted", Kind: "acp", Agent: hosted, Budget: r.budget}}, AutoRestore: true, GateTimeout: r.gateTimeout, Log: r.opts.Log,
 	})
 	must(r.t, err)
 }

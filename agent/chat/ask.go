@@ -96,6 +96,9 @@ var errSentBefore = errors.New("the same request has been refused")
 func (q *asker) send(ctx context.Context, build source, out llm.Output, attempts int, isNew func(sum uint64) bool) attempt {
 	for n := 1; ; n++ {
 		got := q.sendOnce(ctx, build, out, func(sum uint64) bool { return n > 1 || isNew(sum) })
+		if meter, ok := q.turn.(turns.Meter); ok && got.Cost > 0 {
+			meter.Charge(got.Cost)
+		}
 		q.turn.Usage(got.Usage)
 		failure, ok := errors.AsType[*llm.Error](got.err)
 		if !ok || got.Shown || !mayPass(failure) || n == attempts || failure.RetryAfter > maxRetryAfter {

@@ -49,6 +49,7 @@ func (r *run) loop(ctx context.Context) error {
 	if chosen := r.settings.Model; chosen != "" && chosen != r.opts.Model {
 		log.Warn().Str("model", chosen).Msg("the session's model is no longer one of the agent's, so the default answers")
 	}
+	turns.MeterOf(r.turn).UseModel(r.opts.Model)
 	q := r.newAsker(r.turn, r.tools.offered, plan{memo: r.memo}, log)
 	for {
 		got := q.ask(ctx)

@@ -56,10 +56,15 @@ func Get(data []byte, path ...string) []byte {
 }
 
 // Without returns a copy of an object that lacks the named members.
-func Without(object []byte, names ...string) []byte {
-	kept := append(make([]byte, 0, min(len(object), 512)), '{')
+func Without(object []byte, names ...string) []byte { return filter(object, names, false) }
+
+// Only returns a copy of an object that has no members but the named ones.
+func Only(object []byte, names ...string) []byte { return filter(object, names, true) }
+
+func filter(object []byte, names []string, keepNamed bool) []byte {
+	kept := append(make([]byte, 0, min(len(object), 128)), '{')
 	for key, value := range Members(object) {
-		if slices.ContainsFunc(names, func(name string) bool { return isKey(key, name) }) {
+		if slices.ContainsFunc(names, func(name string) bool { return isKey(key, name) }) != keepNamed {
 			continue
 		}
 		if len(kept) > 1 {

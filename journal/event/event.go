@@ -19,6 +19,7 @@ type Event struct {
 	Cause               Cause             `json:"cause,omitzero"`
 	Choices             []string          `json:"choices,omitzero"`
 	Command             string            `json:"command,omitzero"`
+	Cost                *float64          `json:"cost,omitzero"` // of a turn, in US dollars
 	CreatedAt           time.Time         `json:"created_at"`
 	Detail              string            `json:"detail,omitzero"`
 	Diffs               []Diff            `json:"diffs,omitzero"`

@@ -65,6 +65,7 @@ type Overview struct {
 // Session is an [Overview] with what its caller said about the session.
 type Session struct {
 	Overview
+	Spent
 	Owner    string            `json:"owner,omitzero"`
 	Name     string            `json:"name,omitzero"`
 	Archived bool              `json:"archived"`

@@ -24,8 +24,9 @@ type Answer struct {
 	Calls   []Call // only of a whole answer; their ids, names and arguments are as they came
 	Kept    *Kept  // nil unless a whole answer has something to hand back
 	Usage   event.Usage
-	Shown   bool // something went to the output
-	HasText bool // more than white space
+	Cost    float64 // in US dollars, if the server tells it
+	Shown   bool    // something went to the output
+	HasText bool    // more than white space
 
 	out      Output
 	from     string

@@ -28,6 +28,7 @@ type completionUsage struct {
 	CacheHit          int          `json:"prompt_cache_hit_tokens"`
 	PromptDetails     tokenDetails `json:"prompt_tokens_details"`
 	CompletionDetails tokenDetails `json:"completion_tokens_details"`
+	Cost              any          `json:"cost"` // a number from OpenRouter, and an object from some others
 }
 
 // counts takes what only the total holds as reasoning: Gemini and xAI leave that out of the completion.
@@ -61,6 +62,7 @@ func (completions) reader(a *Answer) func([]byte) error {
 		a.isOllama = a.isOllama || c.Fingerprint == "fp_ollama"
 		if u := cmp.Or(c.Usage, c.Groq.Usage); u != nil {
 			a.Usage = u.counts().usage() // a running total, where it comes more than once
+			a.Cost, _ = u.Cost.(float64)
 		}
 		if len(c.Choices) == 0 {
 			return nil

@@ -19,6 +19,7 @@ type Commands struct {
 	Rm         rmCommand         `cmd:"" group:"Sessions" help:"Delete sessions for good."`
 	Export     exportCommand     `cmd:"" group:"Sessions" help:"Write a session to standard output."`
 	Import     importCommand     `cmd:"" group:"Sessions" help:"Load an exported session."`
+	Usage      usageCommand      `cmd:"" group:"Sessions" help:"Add up tokens and cost."`
 	Token      tokenCommand      `cmd:"" help:"Create, list and revoke named tokens."`
 	Webhook    webhookCommand    `cmd:"" help:"List the webhooks, and try one."`
 	EraseOwner eraseOwnerCommand `cmd:"" help:"Delete all of an end user's sessions and tokens for good."`

@@ -67,6 +67,7 @@ func printStatus(status reader.Status, row client.Session, report view.AgentRepo
 	}
 	rows = append(rows, descriptionRows(row)...)
 	rows = append(rows, reportRows(report)...)
+	rows = append(rows, spentRows(row.Spent)...)
 	if status.LastTurn != nil {
 		var ended event.Event
 		if err := json.Unmarshal(status.LastTurn.Event, &ended); err != nil {

@@ -27,8 +27,9 @@ type spec struct {
 	remote     remote.Options
 	secrets    []string
 	owners     *registry.OwnerPolicy // nil if end users cannot use it
-	table      *table                // if the agent comes from the file
-	flag       string                // if it does not
+	budget     *registry.Budget
+	table      *table // if the agent comes from the file
+	flag       string // if it does not
 }
 
 var (
@@ -71,6 +72,7 @@ func readAgents(top *table) (specs []spec) {
 			continue // Which keys belong depends on the kind.
 		}
 		s.readOwners(t)
+		s.budget = readBudget(t)
 		t.refuseOthers()
 		specs = append(specs, s)
 	}

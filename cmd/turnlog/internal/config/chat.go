@@ -63,10 +63,7 @@ func readTemperature(t *table) *float64 {
 	if !isSet {
 		return nil
 	}
-	temperature, isNumber := value.(float64)
-	if whole, ok := value.(int64); ok {
-		temperature, isNumber = float64(whole), true
-	}
+	temperature, isNumber := decimalOf(value)
 	if inRange := temperature >= 0 && temperature <= 10; !isNumber || !inRange {
 		t.fail("temperature", "must be a number from 0 to 10, without quotes")
 	}

@@ -177,6 +177,15 @@ func (t *table) list(key string) []string {
 	return append([]string{}, all...)
 }
 
+// decimalOf takes a number with or without a point.
+func decimalOf(value any) (decimal float64, ok bool) {
+	if whole, ok := value.(int64); ok {
+		return float64(whole), true
+	}
+	decimal, ok = value.(float64)
+	return decimal, ok
+}
+
 func stringsOf(value any) (all []string, ok bool) {
 	list, ok := value.([]any)
 	for _, item := range list {

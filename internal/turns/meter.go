@@ -1,0 +1,28 @@
+package turns
+
+import "github.com/turnlog/turnlog/agent"
+
+// Meter takes what an agent knows of a turn's cost, beside the tokens of [agent.Turn.Usage].
+// If the session's budget is passed, the turn's context ends.
+type Meter interface {
+	// UseModel names the model that answers, by which the turn's tokens are priced.
+	UseModel(name string)
+	// Charge adds US dollars. A turn that has a charge is not priced by its tokens.
+	Charge(dollars float64)
+	// Estimate adds tokens that count against the budget until the next Usage, and are never stored.
+	Estimate(tokens int)
+}
+
+// MeterOf returns t's meter. That of a turn which is not the registry's own keeps nothing.
+func MeterOf(t agent.Turn) Meter {
+	if meter, ok := t.(Meter); ok {
+		return meter
+	}
+	return noMeter{}
+}
+
+type noMeter struct{}
+
+func (noMeter) UseModel(string) {}
+func (noMeter) Charge(float64)  {}
+func (noMeter) Estimate(int)    {}
