@@ -14,6 +14,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -170,6 +171,23 @@ func (tb table) freeze() reply {
 	tb.a.review(plan, "approve").has("status", "active")
 	tb.b.review(plan, "approve").has("status", "handoff")
 	return tb.a.ok("get_artifacts")
+}
+
+// finish takes a relay to ready.
+func (tb table) finish() {
+	tb.a.t.Helper()
+	manifest := tb.freeze()
+	tb.a.ok("declare_ready", readiness(manifest, tb.a.receive("a"))...)
+	tb.b.ok("declare_ready", readiness(manifest, tb.b.receive("b"))...).has("status", "ready")
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("waited in vain for %s", what)
+		}
+	}
 }
 
 func (p party) receive(role string) reply {
@@ -396,7 +414,7 @@ func (r reply) refused(status int, code string, fields ...any) reply {
 func (p party) everything() object {
 	p.t.Helper()
 	seen := object{}
-	for _, tool := range []string{"get_relay", "get_state", "get_plan", "list_findings", "get_contract_blockers", "get_artifacts"} {
+	for _, tool := range []string{"get_relay", "get_state", "get_plan", "list_findings", "get_contract_blockers", "list_open_records", "get_artifacts"} {
 		seen[tool] = maps.Clone(p.call(tool).body)
 	}
 	seen["get_messages"] = p.call("get_messages", "limit", 1000).body

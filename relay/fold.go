@@ -7,16 +7,30 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/turnlog/turnlog/internal/jsonscan"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/relay/internal/rules"
 )
 
-// tagSummary marks the records that change a summary, so that the journal's committer decodes no others.
+// summaryVersion changes with what a summary or its labels hold, and the journal then makes the stored ones again.
+const summaryVersion = 2
+
+// tagSummary marks the records that change a listing.
 const tagSummary = 1
+
+// needsOwnerLabel lists the relays that wait for their owner.
+const needsOwnerLabel = "needs_owner"
 
 // summary is what the list, retention and start-up need, without loading the relay.
 type summary struct {
+	Version int `json:"v"`
+	listing
+	Tally rules.Tally `json:"tally"`
+}
+
+// listing is the part of a summary that the list shows as it is.
+type listing struct {
 	Title     string       `json:"title"`
 	Roles     []string     `json:"roles"`
 	Moderator bool         `json:"moderator"`
@@ -27,26 +41,29 @@ type summary struct {
 
 // Fold is the [journal.Fold] of [event.RelayStream].
 func Fold(snapshot []byte) (journal.FoldState, error) {
-	var s summary
 	if len(snapshot) == 0 {
-		return s, nil
+		return summary{Version: summaryVersion}, nil
 	}
+	var s summary
 	err := json.Unmarshal(snapshot, &s)
+	if err == nil && s.Version != summaryVersion {
+		err = fmt.Errorf("a relay's summary has version %d, not %d", s.Version, summaryVersion)
+	}
 	return s, err
 }
 
-func (s summary) Next(records []journal.Record) (journal.FoldState, error) {
+// Next runs in the journal's committer, so it decodes only the records that it reads.
+func (s summary) Next(records []journal.Record) (_ journal.FoldState, err error) {
 	for _, r := range records {
-		if r.Tag != tagSummary {
-			continue
+		var e rules.Event
+		if r.Tag == tagSummary || rules.Type(jsonscan.Unquote(jsonscan.Get(r.Data, "type"))).Tallied() {
+			if e, err = decode(r); err != nil {
+				return nil, err
+			}
 		}
-		e, err := decode(r)
-		if err != nil {
-			return nil, err
-		}
-		switch e.Type {
+		switch s.Tally = s.Tally.After(e, len(r.Data)); e.Type {
 		case rules.RelayCreated:
-			s = summary{Title: e.Title, Roles: e.Roles, Moderator: e.Moderator, Status: rules.Setup, CreatedAt: e.CreatedAt}
+			s.listing = listing{Title: e.Title, Roles: e.Roles, Moderator: e.Moderator, Status: rules.Setup, CreatedAt: e.CreatedAt}
 		case rules.RoleJoined:
 			s.Hosted = s.Hosted || e.Agent != ""
 		case rules.StatusChanged:
@@ -54,6 +71,13 @@ func (s summary) Next(records []journal.Record) (journal.FoldState, error) {
 		}
 	}
 	return s, nil
+}
+
+func (s summary) Labels() []journal.Label {
+	if s.Tally.Need() == "" {
+		return nil
+	}
+	return []journal.Label{{Name: needsOwnerLabel}}
 }
 
 // Unfinished holds while a seat may have to be woken.

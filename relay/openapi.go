@@ -113,6 +113,7 @@ type refusalFields struct {
 	Error             rules.Code      `json:"error"`
 	Message           string          `json:"message"`
 	Status            rules.Status    `json:"status,omitzero"`
+	Role              string          `json:"role,omitzero"`
 	TurnHolder        string          `json:"turn_holder,omitzero"`
 	CurrentRevisionID *string         `json:"current_revision_id,omitzero"`
 	CurrentVersion    int             `json:"current_version,omitzero"`

@@ -37,11 +37,13 @@ func TestRandomCommands(t *testing.T) {
 		defer os.RemoveAll(dir)
 		f := openFixture(t, dir)
 		defer f.finish()
+		f.opts.RedeemRate = 1000
+		f.reopen()
 		tb := f.seated("max_turns", 5)
 		w := walker{f, t, uuid.MustParse(tb.a.id), map[string]party{"a": tb.a, "b": tb.b, "moderator": tb.moderator, "owner": tb.owner}, map[string]any{}}
 
 		owed, anything := w.doSomethingOwed, w.sendAnything
-		steps := rapid.SampledFrom([]func(){anything, owed, anything, owed, anything, owed, anything, owed, anything, owed, anything, w.restart})
+		steps := rapid.SampledFrom([]func(){anything, owed, anything, owed, anything, owed, anything, owed, anything, owed, anything, w.restart, w.replaceAgent})
 		for left := 80; left > 0; left-- {
 			steps.Draw(t, "step")()
 			w.checkSomeoneCanAct()
@@ -135,6 +137,13 @@ func (w walker) sendAnything() {
 	}
 }
 
+func (w walker) replaceAgent() {
+	role := rapid.SampledFrom([]string{"a", "b"}).Draw(w.t, "replaced")
+	if invited := w.parties["owner"].call("invite", "role", role); invited.at("ok") == true {
+		w.parties[role] = w.join(invited.text("code"))
+	}
+}
+
 func (w walker) restart() {
 	role := rapid.SampledFrom(everyone).Draw(w.t, "witness")
 	before := w.parties[role].everything()
@@ -183,6 +192,8 @@ func (w walker) checkTranscript() (ready bool) {
 			blockers[e.RecordID]--
 		case e.Type.Kind() != "":
 			delete(blockers, e.RecordID)
+		case e.Type == rules.RoleJoined:
+			done["approved "+e.By], done["received "+e.By], done["ready "+e.By] = false, false, false
 		case e.Type == rules.PlanRevised:
 			revision = e.RevisionID
 			clear(done)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -85,11 +86,14 @@ func (r *room) endPoll(role string) {
 	r.lastCall[role] = time.Now()
 }
 
-// look is the rules' view, with what only the service knows: presence and routes.
+// look is the rules' view, with what only the service knows: presence, the time and routes.
 func (r *request) look(room *room) rules.View {
 	v := room.state.View(r.caller.role)
 	for i, p := range v.Participants {
 		v.Participants[i].Idle = p.Joined && r.isIdle(room, p.Role)
+		if v.Status == rules.Closed || !time.Now().Before(p.InvitedUntil) {
+			v.Participants[i].InvitedUntil = time.Time{}
+		}
 	}
 	for i := range v.Actions {
 		route(&v.Actions[i].Call, room.id)
@@ -116,8 +120,9 @@ func getActions(r *request, _ none) (actionList, error) {
 }
 
 type messagesQuery struct {
-	After uint64 `json:"after,omitzero" jsonschema:"The cursor of your last read; 0, the default, reads from the start."`
-	Limit uint64 `json:"limit,omitzero" jsonschema:"At most this many messages: 100 by default, up to 1000."`
+	After  uint64 `json:"after,omitzero" jsonschema:"The cursor of your last read; 0, the default, reads from the start."`
+	Before uint64 `json:"before,omitzero" jsonschema:"In place of after: read the last messages below this seq. Then more tells of earlier ones."`
+	Limit  uint64 `json:"limit,omitzero" jsonschema:"At most this many messages: 100 by default, up to 1000."`
 }
 
 type messagePage struct {
@@ -128,6 +133,13 @@ type messagePage struct {
 
 // getMessages reads the public events, without their contracts.
 func getMessages(r *request, q messagesQuery) (messagePage, error) {
+	scan, from := r.journal.Scan, min(q.After, math.MaxUint64-1)+1
+	if q.Before != 0 {
+		scan, from = r.journal.ScanBack, q.Before
+	}
+	if q.Before != 0 && q.After != 0 {
+		return messagePage{}, rules.Refuse(rules.InvalidRequest, "Give after or before, not both.")
+	}
 	if err := r.locked(func(*room) error { return nil }); err != nil {
 		return messagePage{}, err
 	}
@@ -136,7 +148,7 @@ func getMessages(r *request, q messagesQuery) (messagePage, error) {
 		size      int
 		decodeErr error
 	)
-	_, err := r.journal.Scan(streamOf(r.relay), min(q.After, math.MaxUint64-1)+1, func(record journal.Record) bool {
+	_, err := scan(streamOf(r.relay), from, func(record journal.Record) bool {
 		if record.Private {
 			return true
 		}
@@ -144,10 +156,13 @@ func getMessages(r *request, q messagesQuery) (messagePage, error) {
 		e, decodeErr = decode(record)
 		size, e.Contract = size+len(record.Data)-len(e.Contract), nil
 		if page.More = len(page.Messages) == pageSize(q.Limit) || (size > maxPageBytes && len(page.Messages) > 0); !page.More {
-			page.Messages, page.Cursor = append(page.Messages, e), e.Seq
+			page.Messages, page.Cursor = append(page.Messages, e), max(page.Cursor, e.Seq)
 		}
 		return !page.More && decodeErr == nil
 	})
+	if q.Before != 0 {
+		slices.Reverse(page.Messages)
+	}
 	return page, errors.Join(err, decodeErr)
 }
 
@@ -174,6 +189,8 @@ func getRelay(r *request, _ none) (relayInfo, error) {
 type listQuery struct {
 	Skip  uint64 `json:"skip,omitzero"`
 	Limit uint64 `json:"limit,omitzero" jsonschema:"100 by default, up to 1000."`
+
+	NeedsOwner bool `json:"needs_owner,omitzero" jsonschema:"List only the relays that wait for their owner."`
 }
 
 type relayPage struct {
@@ -183,18 +200,45 @@ type relayPage struct {
 
 type relayRow struct {
 	RelayID uuid.UUID `json:"relay_id"`
-	summary
-	UpdatedAt time.Time `json:"updated_at"`
-	Cursor    uint64    `json:"cursor"`
+	listing
+	NeedsOwner rules.Need `json:"needs_owner,omitzero" jsonschema:"Why the relay cannot go on without its owner."`
+	UpdatedAt  time.Time  `json:"updated_at"`
+	Cursor     uint64     `json:"cursor"`
 }
 
 func listRelays(r *request, q listQuery) (relayPage, error) {
-	heads, more, err := r.journal.Recent(event.RelayStream, int(min(q.Skip, math.MaxInt32)), pageSize(q.Limit))
+	recent := r.journal.Recent
+	if q.NeedsOwner {
+		recent = r.needingOwner
+	}
+	heads, more, err := recent(event.RelayStream, int(min(q.Skip, math.MaxInt32)), pageSize(q.Limit))
 	page := relayPage{make([]relayRow, len(heads)), more}
 	for i, head := range heads {
-		page.Relays[i] = relayRow{head.Stream.ID, head.Summary.(summary), head.Active, head.LastPublic}
+		sum := head.Summary.(summary)
+		page.Relays[i] = relayRow{head.Stream.ID, sum.listing, sum.Tally.Need(), head.Active, head.LastPublic}
 	}
 	return page, err
+}
+
+// needingOwner is [journal.Journal.Recent] for the relays that wait. Its cost does not depend on the others.
+func (s *Service) needingOwner(kind journal.Kind, skip, limit int) (page []journal.Head, more bool, err error) {
+	err = s.journal.Walk(journal.Listing{Kind: kind, Label: needsOwnerLabel}, func(head journal.Head, _ journal.Place) bool {
+		if skip > 0 {
+			skip--
+		} else if more = len(page) == limit; !more {
+			page = append(page, head)
+		}
+		return !more
+	})
+	return page, more, err
+}
+
+type recordList struct {
+	Records []rules.OpenRecord `json:"records"`
+}
+
+func listOpenRecords(r *request, _ none) (recordList, error) {
+	return view(r, func(s *rules.State) (recordList, error) { return recordList{s.OpenRecords()}, nil })
 }
 
 type findingList struct {

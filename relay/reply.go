@@ -34,6 +34,7 @@ var httpStatus = map[rules.Code]int{
 	rules.HandoffNotReceived:    http.StatusConflict,
 	rules.StaleAcknowledgment:   http.StatusConflict,
 	rules.LimitReached:          http.StatusConflict,
+	rules.SeatRefused:           http.StatusConflict,
 	rules.PayloadTooLarge:       http.StatusRequestEntityTooLarge,
 	rules.RateLimited:           http.StatusTooManyRequests,
 	rules.Internal:              http.StatusInternalServerError,

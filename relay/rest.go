@@ -57,7 +57,7 @@ type endpoint struct {
 	byMethod map[string][]*operation
 	methods  []string
 	inPath   []string // the fields that the path holds
-	inQuery  []string // the fields of its GET, all numbers
+	inQuery  []string // the fields of its GET, all numbers or booleans
 }
 
 func newEndpoint(ops []*operation) *endpoint {
@@ -158,7 +158,11 @@ func bodyArguments(w http.ResponseWriter, r *http.Request) (arguments, error) {
 func (e *endpoint) queryArguments(r *http.Request) (arguments, error) {
 	args, query := arguments{}, r.URL.Query()
 	for _, name := range e.inQuery {
-		if value := query.Get(name); value != "" {
+		switch value := query.Get(name); value {
+		case "":
+		case "true", "false":
+			args[name] = []byte(value)
+		default:
 			n, err := number(name, value)
 			if err != nil {
 				return nil, err

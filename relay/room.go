@@ -34,6 +34,8 @@ type room struct {
 	users int // guarded by rooms.mu, as is used
 	used  time.Time
 
+	startMu sync.Mutex // held while seats are told to build; taken before mu
+
 	// mu is held from a decision until its events are applied, so whoever saw them on the stream reads them here too.
 	mu       sync.Mutex
 	state    *rules.State  // nil until it is loaded, and once it is deleted
@@ -132,34 +134,42 @@ func (s *Service) execute(r *room, by string, cmd rules.Command) (result, error)
 			return result{}, err
 		}
 	}
-	if err := s.commit(r, outcome.Events); err != nil {
+	events, err := s.commit(r, outcome.Events)
+	if err != nil {
 		return result{}, err
 	}
 	s.driveSeats(r.state)
-	return result{events: outcome.Events, status: r.state.Status}, nil
+	return result{events: events, status: r.state.Status}, nil
 }
 
-// isNewWork is false for the commands that stop things, which a full store still takes.
+// isNewWork is false for the commands that stop things or note what has happened, which a full store still takes.
 func isNewWork(cmd rules.Command) bool {
 	switch cmd.(type) {
-	case rules.Pause, rules.Close, rules.StopModerator, rules.FailSeat, rules.HoldSeats:
+	case rules.Pause, rules.Close, rules.StopModerator, rules.FailSeat, rules.HoldSeats, rules.StartWork:
 		return false
 	}
 	return true
 }
 
-// commit stores events, numbers them, and then shows them.
-func (s *Service) commit(r *room, events []rules.Event) (err error) {
+// commit stores events, and then shows them. It returns them with their numbers.
+func (s *Service) commit(r *room, events []rules.Event) (_ []rules.Event, err error) {
 	records := make([]journal.Record, len(events))
 	for i, e := range events {
 		if records[i], err = encode(e); err != nil {
-			return err
+			return nil, err
 		}
+	}
+	if notice, fills := r.state.Filled(events, func(i int) int { return len(records[i].Data) }); fills {
+		record, err := encode(notice)
+		if err != nil {
+			return nil, err
+		}
+		events, records = append(events, notice), append(records, record)
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), queueWait)
 	defer cancel()
 	if _, err := s.journal.Append(ctx, streamOf(r.id), records...); err != nil {
-		return err
+		return nil, err
 	}
 	cursor := r.state.Cursor
 	for i := range events {
@@ -169,7 +179,7 @@ func (s *Service) commit(r *room, events []rules.Event) (err error) {
 	if r.state.Cursor != cursor {
 		r.announce()
 	}
-	return nil
+	return events, nil
 }
 
 func (r *room) announce() {

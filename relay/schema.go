@@ -25,6 +25,7 @@ var specialSchemas = map[reflect.Type]*openapi.Schema{
 	reflect.TypeFor[rules.Status]():    openapi.Enum(rules.Setup, rules.Active, rules.Paused, rules.Handoff, rules.Ready, rules.Closed),
 	reflect.TypeFor[rules.Severity]():  openapi.Enum(rules.Blocking, rules.Major, rules.Minor),
 	reflect.TypeFor[rules.Verdict]():   openapi.Enum(rules.Approve, rules.RequestChanges),
+	reflect.TypeFor[rules.Need]():      openapi.Enum(rules.NeedsAnswer, rules.NeedsResume, rules.NeedsClosing),
 	reflect.TypeFor[rules.Kind]():      openapi.Enum(rules.Question, rules.Intervention, rules.Decision, rules.Finding),
 
 	reflect.TypeFor[rules.ContractJSON](): openapi.Infer(reflect.TypeFor[rules.Contract](), nil),

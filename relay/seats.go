@@ -191,7 +191,11 @@ func (d driver) idleSession(ctx context.Context) (session uuid.UUID, err error) 
 	if err != nil || !owes {
 		return uuid.Nil, err
 	}
-	if session, err = d.sessions.Create(ctx, seat.Agent); err == nil {
+	return d.newSession(ctx, seat.Agent)
+}
+
+func (d driver) newSession(ctx context.Context, agent string) (session uuid.UUID, err error) {
+	if session, err = d.sessions.Create(ctx, agent); err == nil {
 		_, err = d.command(rules.StartSeat{Role: d.role, Session: session})
 	}
 	return session, err

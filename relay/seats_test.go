@@ -7,7 +7,6 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
-	"time"
 
 	"github.com/google/uuid"
 )
@@ -157,11 +156,7 @@ func TestALentTokenIsGoodWhileItsAgentRuns(t *testing.T) {
 	sessions := host(f, session)
 	a, owner := withSeat(f)
 	a.ok("ask_question", "body", "?")
-	for deadline := time.Now().Add(time.Minute); sessions.woken() == 0; time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("the seat was not woken")
-		}
-	}
+	eventually(t, "the wake-up", func() bool { return sessions.woken() > 0 })
 	if servers, _ := f.Lend(uuid.New()); servers != nil {
 		t.Errorf("another session gets %v", servers)
 	}

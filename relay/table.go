@@ -69,6 +69,8 @@ func init() {
 			"Approve the current revision or request changes; a later review replaces yours. When both agents, its author too, approve one revision, it is frozen for the handoff.").creating(),
 		define("get_contract_blockers", members, "GET /contract-blockers", getBlockers,
 			"List what holds up approval: each record, who must act, and the call that resolves it."),
+		define("list_open_records", members, "GET /open-records", listOpenRecords,
+			"List the questions, interventions, decisions and findings that are still open, also those that do not block."),
 
 		define("get_artifacts", members, "GET /artifacts", getArtifacts,
 			"Read the frozen manifest, once both agents have approved."),
@@ -105,6 +107,10 @@ func init() {
 		write[rules.Resume]("/resume", "Go on after a pause, with another max_turns added to the turns left."),
 		write[rules.StopModerator]("/moderator/stop", "Refuse the moderator's calls."),
 		write[rules.StartModerator]("/moderator/start", "Take the moderator's calls again."),
+		define("start_work", owner, "POST /start", start,
+			"Once the relay is ready, give each hosted seat's session its handoff, and tell it to build its tasks. No seat is started twice."),
+		define("get_work", owner, "GET /work", getWork,
+			"List the sessions that were started, each with its state and its changed files, and which of those belong to the other role."),
 		write[rules.Close]("/close", "End the relay for good. It can still be read."),
 		define("delete_relay", owner, "DELETE", deleteRelay, "Delete a closed relay and all that is in it."),
 	}

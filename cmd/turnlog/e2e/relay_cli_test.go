@@ -29,9 +29,12 @@ func TestRelayCommandLine(t *testing.T) {
 	a.call("POST", "questions", `{"to":"owner","body":"Which port?\n12:00:00 owner \u001b[31mfake","blocking":true}`)
 	cliHas(t, u.ok("relay", "intervene", id, "Keep", "it", "small.", "--to", "b"), "i1")
 	cliHas(t, u.ok("relay", "show", id), "question q1 from a, which waits for owner", "intervention i1", "For you: Answer question q1")
+	cliHas(t, u.ok("relay", "list"), "active (needs you: answer a question)")
 	cliHas(t, u.ok("relay", "settle", id, "Q1", "8080"), "Answered q1")
+	b.call("POST", "findings", `{"severity":"major","body":"No paging."}`)
 	cliHas(t, u.ok("relay", "pause", id), "paused")
 	u.exits(1, "SESSION_NOT_ACTIVE", "relay", "pause", id)
+	cliHas(t, u.ok("relay", "show", id), "status  paused\n", "the turn is with a")
 	watch.await("paused")
 	harness.Must(t, u.Restart())
 	cliHas(t, u.ok("relay", "resume", id), "active")
@@ -52,6 +55,10 @@ func TestRelayCommandLine(t *testing.T) {
 	cliIs(t, u.ok("relay", "watch", id), transcript)
 	u.ok("relay", "invite", id, "b")
 	cliHas(t, u.background("relay", "watch", id).exits(0), transcript)
+
+	cliHas(t, u.ok("relay", "show", id), "Open major finding f1 from b", "No paging.")
+	cliHas(t, u.ok("relay", "settle", id, "f1"), "Resolved f1")
+	u.exits(1, "no hosted seat", "relay", "start", id)
 
 	handoff := filepath.Join(dir, "handoff-b.md")
 	cliHas(t, u.ok("relay", "save", id, "--dir", dir), "contract.json", handoff)

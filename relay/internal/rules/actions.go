@@ -44,7 +44,7 @@ const maxQuoteBytes = 2 * MaxTextBytes
 func (s *State) Actions(role string) []Action {
 	actions := []Action{}
 	if s.full() {
-		if role == Owner && s.Status != Ready && s.Status != Closed {
+		if role == Owner && !s.tally.Over {
 			actions = append(actions, Action{Call: call(OpClose, nil), Description: "The relay is full. Close it, and start another."})
 		}
 		return actions

@@ -227,16 +227,27 @@ func (c *checker) checkDependencies(tasks []Task) {
 	}
 }
 
-// checkFiles finds a file that both roles claim, however it is spelled, or that lies in a folder of the other's.
-func (c *checker) checkFiles(tasks []Task) {
-	type claim struct{ path, owner, at string }
-	var claims []claim
+// claim is a file or folder that a task names, and where it does.
+type claim struct{ path, owner, at string }
+
+func claimsOf(tasks []Task) (claims []claim) {
 	for i, task := range tasks {
 		for n, file := range task.Files {
-			clean := path.Clean("/" + strings.ToLower(strings.ReplaceAll(strings.TrimSpace(file), `\`, "/")))
-			claims = append(claims, claim{strings.TrimSuffix(clean, "/") + "/", task.Owner, fmt.Sprintf("/tasks/%d/files/%d", i, n)})
+			claims = append(claims, claim{folded(file), task.Owner, fmt.Sprintf("/tasks/%d/files/%d", i, n)})
 		}
 	}
+	return claims
+}
+
+// folded is one spelling for all of a path's, with a slash at each end.
+func folded(file string) string {
+	clean := path.Clean("/" + strings.ToLower(strings.ReplaceAll(strings.TrimSpace(file), `\`, "/")))
+	return strings.TrimSuffix(clean, "/") + "/"
+}
+
+// checkFiles finds a file that both roles claim, however it is spelled, or that lies in a folder of the other's.
+func (c *checker) checkFiles(tasks []Task) {
+	claims := claimsOf(tasks)
 	// Sorted, a folder comes right before what it holds.
 	slices.SortStableFunc(claims, func(a, b claim) int { return strings.Compare(a.path, b.path) })
 	var outer claim

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"errors"
+	"flag"
 	"slices"
 	"strings"
 	"testing"
@@ -11,7 +12,10 @@ import (
 	"go.uber.org/goleak"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	_, _ = flag.Set("rapid.seed", "5"), flag.Set("rapid.checks", "1500") // The command line overrides them.
+	goleak.VerifyTestMain(m)
+}
 
 const sound = `{"summary":"S","tasks":[
 	{"id":"t1","owner":"a","title":"One","files":["server/main.go"],"depends_on":[],"acceptance":["ok"]},

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -92,20 +93,23 @@ func Decide(s *State, by string, now time.Time, c Command) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, err
 	}
-	if s.full() && op != OpClose {
+	startsWork := by == Server && s.tally.Over
+	if s.full() && op != OpClose && !startsWork {
 		return Outcome{}, Refuse(LimitReached, "The relay has reached %d events or %d MiB. It can only be read and closed.", MaxEvents, MaxStoredBytes>>20)
 	}
-	for i := range events {
-		e := &events[i]
-		e.V, e.RelayID, e.CreatedAt = Format, s.ID, now
-		if e.By == "" {
-			e.By = by
-		}
+	for i, e := range events {
+		events[i] = s.stamp(e, by, now)
 	}
 	if id != "" {
 		events[0].RequestID, events[0].Operation = id, op
 	}
 	return Outcome{Events: events}, nil
+}
+
+// stamp gives an event the fields that all have.
+func (s *State) stamp(e Event, by string, now time.Time) Event {
+	e.V, e.RelayID, e.By, e.CreatedAt, e.NeedsOwner = Format, s.ID, cmp.Or(e.By, by), now, e.need()
+	return e
 }
 
 // first returns the first of errs that is not nil.
@@ -131,12 +135,29 @@ func (s *State) wrongStatus() error {
 		With("status", s.Status)
 }
 
-// takesRecords refuses unless by can open and settle records now.
+// takesRecords refuses unless by can open records now.
 func (s *State) takesRecords(by string) error {
 	if by == Owner {
 		return s.needs(Setup, Active, Paused, Handoff)
 	}
 	return s.needs(Active, Handoff)
+}
+
+// settlesRecords refuses unless by can settle records now. The owner can clear up what a ready relay left open.
+func (s *State) settlesRecords(by string) error {
+	if by == Owner && s.Status == Ready {
+		return nil
+	}
+	return s.takesRecords(by)
+}
+
+// voided is what follows when the reviews no longer count. cause names the record or the role.
+func (s *State) voided(cause Event, reason Reason) []Event {
+	cause.Type, cause.By = ApprovalsVoided, Server
+	if s.Status == Handoff {
+		return []Event{cause, becomes(Active, reason)}
+	}
+	return []Event{cause}
 }
 
 // becomes is a change of status that follows from the rules, not from a command.

@@ -30,6 +30,7 @@ const (
 	HandoffNotReceived    Code = "HANDOFF_NOT_RECEIVED"
 	StaleAcknowledgment   Code = "STALE_ACKNOWLEDGMENT"
 	LimitReached          Code = "LIMIT_REACHED"
+	SeatRefused           Code = "SEAT_REFUSED"
 	PayloadTooLarge       Code = "PAYLOAD_TOO_LARGE"
 	RateLimited           Code = "RATE_LIMITED"
 	Internal              Code = "INTERNAL"

@@ -25,6 +25,7 @@ const (
 	RoleJoined    Type = "RoleJoined"    // role, and agent for a hosted seat
 	SeatStarted   Type = "SeatStarted"   // role, session_id
 	StatusChanged Type = "StatusChanged" // status, reason, role if one caused it, max_turns if it adds that many
+	RelayFilled   Type = "RelayFilled"   // ends the write that reaches the relay's limit
 
 	TurnTaken  Type = "TurnTaken"  // turn, body, turn_holder
 	TurnPassed Type = "TurnPassed" // turn_holder
@@ -42,10 +43,11 @@ const (
 
 	PlanRevised       Type = "PlanRevised"       // revision_id, version, content_hash, contract, body
 	PlanReviewed      Type = "PlanReviewed"      // revision_id, version, verdict, body
-	ApprovalsVoided   Type = "ApprovalsVoided"   // record_id of the new blocker
+	ApprovalsVoided   Type = "ApprovalsVoided"   // record_id of the new blocker, or role of the newcomer
 	PlanFrozen        Type = "PlanFrozen"        // revision_id, version, content_hash, manifest_sha256, artifacts
 	ReceiptConfirmed  Type = "ReceiptConfirmed"  // name, sha256
 	ReadinessDeclared Type = "ReadinessDeclared" // revision_id, version
+	WorkStarted       Type = "WorkStarted"       // role, agent, session_id
 
 	ModeratorStopped Type = "ModeratorStopped"
 	ModeratorStarted Type = "ModeratorStarted"
@@ -76,6 +78,9 @@ type Event struct {
 	// The first event of a write that had a request_id carries it, with its scope.
 	RequestID string `json:"request_id,omitzero"`
 	Operation Op     `json:"operation,omitzero"`
+
+	// An event that gives the owner something new to do says so.
+	NeedsOwner Need `json:"needs_owner,omitzero"`
 
 	Title     string   `json:"title,omitzero"`
 	Brief     string   `json:"brief,omitzero"`
@@ -140,6 +145,7 @@ const (
 	BothApproved Reason = "both_approved"
 	BothReady    Reason = "both_ready"
 	NewBlocker   Reason = "new_blocker"
+	Newcomer     Reason = "newcomer"
 	TurnsUsedUp  Reason = "max_turns"
 	SeatStalled  Reason = "seat_stalled"
 	SeatFailed   Reason = "seat_failed"

@@ -1,6 +1,9 @@
 package rules
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Turn says something and passes the turn.
 type Turn struct {
@@ -27,12 +30,16 @@ func (c Turn) decide(s *State, by string, _ time.Time) ([]Event, error) {
 }
 
 // PassTurn gives the turn to the other agent, and uses none up.
-type PassTurn struct{ Retry }
+type PassTurn struct {
+	Retry
+	To string `json:"to,omitzero" jsonschema:"The role that is to have the turn; by default the one that does not."`
+}
 
 func (PassTurn) header() (Op, Audience) { return OpPassTurn, ForOwner }
 
-func (PassTurn) decide(s *State, _ string, _ time.Time) ([]Event, error) {
-	return []Event{{Type: TurnPassed, TurnHolder: s.peer(s.TurnHolder)}}, s.needs(Setup, Active, Paused)
+func (c PassTurn) decide(s *State, _ string, _ time.Time) ([]Event, error) {
+	to := cmp.Or(c.To, s.peer(s.TurnHolder))
+	return []Event{{Type: TurnPassed, TurnHolder: to}}, first(oneOf("to", to, s.Roles...), s.needs(Setup, Active, Paused))
 }
 
 // Pause stops the agents until [Resume].

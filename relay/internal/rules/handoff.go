@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -58,74 +57,46 @@ func (s *State) freeze() ([]Event, error) {
 	return append(events, frozen, becomes(Handoff, BothApproved)), nil
 }
 
-// handoff is a role's part of the contract, in Markdown. Participants' text
-// is on one line or in a quotation, so it cannot pass for a section.
+// handoff is a role's part of the contract, in Markdown. No participant's text can pass for a section.
 func (s *State) handoff(role string, contract Contract) string {
 	var md markdown
 	r := s.current()
-	md.paragraph("# Handoff for %s: %s", role, oneLine(s.Title))
+	md.paragraph("# Handoff for %s: %s", prose(role), prose(s.Title))
 	md.paragraph("Contract version %d, revision %s, SHA-256 %s.", r.Version, r.ID, r.Hash)
 	md.quote(contract.Summary)
 
 	md.paragraph("## Your tasks")
 	for _, task := range contract.Tasks {
 		if task.Owner == role {
-			md.task(task)
+			md.paragraph("### %s: %s", prose(task.ID), prose(task.Title))
+			writeList[code](&md, "Files:", task.Files)
+			writeList[prose](&md, "Depends on:", task.DependsOn)
+			writeList[prose](&md, "Done when:", task.Acceptance)
 		}
 	}
-	md.paragraph("## Tasks of %s", s.peer(role))
+	md.paragraph("## Tasks of %s", prose(s.peer(role)))
 	for _, task := range contract.Tasks {
 		if task.Owner != role {
-			md.paragraph("### %s: %s", oneLine(task.ID), oneLine(task.Title))
-			md.list("Files, which are not yours to change:", task.Files)
+			md.paragraph("### %s: %s", prose(task.ID), prose(task.Title))
+			writeList[code](&md, "Files, which are not yours to change:", task.Files)
 		}
 	}
 	md.paragraph("## Interfaces")
 	for _, seam := range contract.Interfaces {
 		if seam.Provider == role || seam.Consumer == role {
-			md.paragraph("### %s: %s provides, %s consumes", oneLine(seam.ID), seam.Provider, seam.Consumer)
+			md.paragraph("### %s: %s provides, %s consumes", prose(seam.ID), prose(seam.Provider), prose(seam.Consumer))
 			md.quote(seam.Spec)
 		}
 	}
 	md.paragraph("## Decisions")
 	for _, d := range s.records[Decision] {
 		if d.SettledAs == DecisionAccepted {
-			md.paragraph("### %s: proposed by %s, accepted by %s", d.ID, d.By, d.SettledBy)
+			md.paragraph("### %s: proposed by %s, accepted by %s", d.ID, prose(d.By), prose(d.SettledBy))
 			md.quote(d.Body)
 		}
 	}
 	return strings.TrimSuffix(md.String(), "\n")
 }
-
-type markdown struct{ bytes.Buffer }
-
-func (md *markdown) paragraph(format string, args ...any) { fmt.Fprintf(md, format+"\n\n", args...) }
-
-func (md *markdown) task(task Task) {
-	md.paragraph("### %s: %s", oneLine(task.ID), oneLine(task.Title))
-	md.list("Files:", task.Files)
-	md.list("Depends on:", task.DependsOn)
-	md.list("Done when:", task.Acceptance)
-}
-
-func (md *markdown) list(label string, items []string) {
-	if len(items) == 0 {
-		return
-	}
-	md.paragraph("%s", label)
-	for _, item := range items {
-		fmt.Fprintf(md, "- %s\n", oneLine(item))
-	}
-	md.WriteByte('\n')
-}
-
-var quotedLines = strings.NewReplacer("\r\n", "\n> ", "\r", "\n> ", "\n", "\n> ")
-
-func (md *markdown) quote(text string) {
-	md.paragraph("> %s", quotedLines.Replace(strings.TrimSpace(text)))
-}
-
-func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
 // Receipt confirms that an artifact arrived whole.
 type Receipt struct {

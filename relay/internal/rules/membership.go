@@ -140,7 +140,16 @@ func (c Redeem) decide(s *State, _ string, now time.Time) ([]Event, error) {
 	if s.Status == Setup && s.isAgent(role) && s.members[s.peer(role)].Joined {
 		events = append(events, becomes(Active, BothJoined))
 	}
-	return events, nil
+	return append(events, s.unsign(role)...), nil
+}
+
+// unsign is what follows when a newcomer takes a role: it must not inherit a review, a receipt or readiness.
+// A relay that is ready stays so, as its work may have begun.
+func (s *State) unsign(role string) []Event {
+	if s.verdictOf(role) == "" || s.tally.Over {
+		return nil
+	}
+	return s.voided(Event{Role: role}, Newcomer)
 }
 
 // BadInvitation is the one answer to every code that does not work.
@@ -181,7 +190,7 @@ func (s *State) switchModerator(t Type) ([]Event, error) {
 // seatCommand is what the server's commands about a hosted seat share.
 type seatCommand struct{ Retry }
 
-var _ = []Command{StartSeat{}, WakeSeat{}, FailSeat{}, HoldSeats{}}
+var _ = []Command{StartSeat{}, WakeSeat{}, FailSeat{}, HoldSeats{}, StartWork{}}
 
 func (seatCommand) header() (Op, Audience) { return "", forServer }
 
@@ -190,7 +199,7 @@ func (s *State) SeatOwes(role string) bool {
 	return s.Member(role).Agent != "" && len(s.Actions(role)) > 0
 }
 
-// StartSeat records the session that fills a hosted seat.
+// StartSeat records the session that fills a hosted seat. One that follows a deleted session is a newcomer.
 type StartSeat struct {
 	seatCommand
 	Role    string
@@ -201,7 +210,7 @@ func (c StartSeat) decide(s *State, _ string, _ time.Time) ([]Event, error) {
 	if s.Member(c.Role).Agent == "" {
 		return nil, nil
 	}
-	return []Event{{Type: SeatStarted, Role: c.Role, SessionID: c.Session}}, nil
+	return append([]Event{{Type: SeatStarted, Role: c.Role, SessionID: c.Session}}, s.unsign(c.Role)...), nil
 }
 
 // WakeSeat counts a wake-up before it is sent. It pauses the relay instead if

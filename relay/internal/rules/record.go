@@ -89,10 +89,7 @@ func (s *State) raise(by string, e Event) ([]Event, error) {
 	e.RecordID = string(kind[:1]) + strconv.Itoa(len(s.records[kind])+1)
 	events := []Event{e}
 	if e.Blocking && len(s.current().Reviews) > 0 {
-		events = append(events, Event{Type: ApprovalsVoided, By: Server, RecordID: e.RecordID})
-	}
-	if e.Blocking && s.Status == Handoff {
-		events = append(events, becomes(Active, NewBlocker))
+		events = append(events, s.voided(Event{RecordID: e.RecordID}, NewBlocker)...)
 	}
 	return events, nil
 }
@@ -100,7 +97,7 @@ func (s *State) raise(by string, e Event) ([]Event, error) {
 // settle answers, withdraws, accepts, rejects or resolves a record.
 func (s *State) settle(by string, t Type, id, body string) ([]Event, error) {
 	kind := settles[t]
-	if err := first(required(string(kind)+"_id", id), optional("body", body), s.takesRecords(by)); err != nil {
+	if err := first(required(string(kind)+"_id", id), optional("body", body), s.settlesRecords(by)); err != nil {
 		return nil, err
 	}
 	r := s.record(kind, id)

@@ -35,9 +35,10 @@ type State struct {
 	contract  []byte
 	frozen    *Manifest
 	contents  map[string]string // of the artifacts, by name
+	started   []Builder
 
-	requests      map[request]uint64 // to the first event of each write
-	events, bytes int
+	requests map[request]uint64 // to the first event of each write
+	tally    Tally
 }
 
 // Member is a role's place in a relay.
@@ -98,7 +99,7 @@ func New(id uuid.UUID) *State {
 
 // Apply folds in a stored event, which has its Seq and took size bytes.
 func (s *State) Apply(e Event, size int) {
-	s.events, s.bytes = s.events+1, s.bytes+size
+	s.tally = s.tally.After(e, size)
 	if !e.Type.Private() {
 		s.Cursor, s.UpdatedAt = e.Seq, e.CreatedAt
 	}
@@ -198,6 +199,8 @@ func (s *State) applyPlan(e Event) {
 		}
 	case ReadinessDeclared:
 		s.members[e.By].ready = true
+	case WorkStarted:
+		s.started = append(s.started, Builder{e.Role, e.Agent, e.SessionID})
 	}
 }
 
@@ -265,4 +268,4 @@ func (s *State) verdictOf(role string) Verdict {
 	return ""
 }
 
-func (s *State) full() bool { return s.events >= MaxEvents || s.bytes >= MaxStoredBytes }
+func (s *State) full() bool { return s.tally.full() }

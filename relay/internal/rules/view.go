@@ -15,6 +15,9 @@ type View struct {
 	Role              string        `json:"role" jsonschema:"The caller."`
 	Status            Status        `json:"status"`
 	Reason            Reason        `json:"reason,omitzero" jsonschema:"Why the status last changed."`
+	ReasonRole        string        `json:"reason_role,omitzero" jsonschema:"The hosted seat that caused that."`
+	NeedsOwner        Need          `json:"needs_owner,omitzero" jsonschema:"Why the relay cannot go on without its owner."`
+	Full              bool          `json:"full" jsonschema:"The relay has reached its limit of size."`
 	IsMyTurn          bool          `json:"is_my_turn"`
 	Instruction       string        `json:"instruction"`
 	RetryAfterSeconds int           `json:"retry_after_seconds" jsonschema:"How long to wait before asking again."`
@@ -25,6 +28,7 @@ type View struct {
 	RevisionID        *string       `json:"revision_id"`
 	Version           int           `json:"version"`
 	OpenBlockers      int           `json:"open_blockers"`
+	OpenRecords       int           `json:"open_records" jsonschema:"The blockers, and the open questions and findings that do not block."`
 	Participants      []Participant `json:"participants"`
 	Actions           []Action      `json:"actions"`
 }
@@ -39,6 +43,9 @@ type Participant struct {
 	Stopped   bool      `json:"stopped,omitzero" jsonschema:"The owner has stopped this moderator."`
 	Agent     string    `json:"agent,omitzero" jsonschema:"The agent of a hosted seat."`
 	SessionID uuid.UUID `json:"session_id,omitzero" jsonschema:"The session of a hosted seat, from its first wake-up."`
+	Started   bool      `json:"started,omitzero" jsonschema:"Its session has been told to build its tasks."`
+
+	InvitedUntil time.Time `json:"invited_until,omitzero" jsonschema:"When its latest invitation expires, while that can still be used."`
 }
 
 // View returns the relay as role sees it. Its cost depends on the open records alone.
@@ -47,14 +54,14 @@ func (s *State) View(role string) View {
 		RelayID: s.ID, Role: role, Status: s.Status, Reason: s.Reason, Cursor: s.Cursor,
 		IsMyTurn: s.Status == Active && role == s.TurnHolder && !s.full(), TurnHolder: s.TurnHolder, Turns: s.Turns, TurnsLeft: s.TurnsLeft,
 		RevisionID: orNull(s.current().ID), Version: s.current().Version, OpenBlockers: s.countBlockers(),
-		Actions: s.Actions(role),
+		ReasonRole: s.reasonRole, NeedsOwner: s.tally.Need(), Full: s.full(), OpenRecords: len(s.open), Actions: s.Actions(role),
 	}
 	v.Instruction = s.instruction(role, v.Actions)
 	for _, name := range s.everyRole() {
 		m := s.members[name]
 		v.Participants = append(v.Participants, Participant{
 			Role: name, Joined: m.Joined, Received: m.received, Ready: m.ready,
-			Stopped: s.Admit(name) != nil, Agent: m.Agent, SessionID: m.Session,
+			Stopped: s.Admit(name) != nil, Agent: m.Agent, SessionID: m.Session, Started: s.hasStarted(name), InvitedUntil: m.code.expires,
 		})
 	}
 	return v
@@ -90,6 +97,26 @@ func (s *State) countBlockers() (n int) {
 		}
 	}
 	return n
+}
+
+// OpenRecord is a record that has yet to be settled, whether it blocks or not.
+type OpenRecord struct {
+	RecordID string   `json:"record_id"`
+	Kind     Kind     `json:"kind"`
+	RaisedBy string   `json:"raised_by"`
+	Body     string   `json:"body"`
+	MustAct  []string `json:"must_act"`
+	Blocking bool     `json:"blocking"`
+	Severity Severity `json:"severity,omitzero"`
+}
+
+// OpenRecords lists them, oldest first.
+func (s *State) OpenRecords() []OpenRecord {
+	records := make([]OpenRecord, len(s.open))
+	for i, r := range s.open {
+		records[i] = OpenRecord{r.ID, r.Kind, r.By, r.Body, r.Waiting, r.Blocking, r.Severity}
+	}
+	return records
 }
 
 // FindingView is a finding, open or resolved.

@@ -24,13 +24,18 @@ type Remote struct {
 	Token string `env:"TURNLOG_TOKEN" placeholder:"TOKEN" help:"The server's token, or one from 'turnlog token create'."`
 }
 
-// Client returns a client of the server, which repeats what is safe to repeat through a short outage.
-func (r Remote) Client() (*client.Client, error) {
+// Address is the server's URL, with a scheme and no slash at its end.
+func (r Remote) Address() string {
 	address := strings.TrimSpace(r.URL)
 	if !strings.Contains(address, "://") { // as --addr has it
 		address = "http://" + address
 	}
-	c, err := client.New(address, client.Options{Token: strings.TrimSpace(r.Token), RetryFor: retryFor})
+	return strings.TrimSuffix(address, "/")
+}
+
+// Client returns a client of the server, which repeats what is safe to repeat through a short outage.
+func (r Remote) Client() (*client.Client, error) {
+	c, err := client.New(r.Address(), client.Options{Token: strings.TrimSpace(r.Token), RetryFor: retryFor})
 	if err != nil {
 		return nil, fmt.Errorf("--url: %w", err)
 	}

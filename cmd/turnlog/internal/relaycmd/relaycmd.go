@@ -30,6 +30,7 @@ type Command struct {
 	Close     closeCommand     `cmd:"" help:"End a relay for good."`
 	Invite    inviteCommand    `cmd:"" help:"Invite a role again."`
 	Save      saveCommand      `cmd:"" help:"Save the contract and the handoffs to a folder."`
+	Start     startCommand     `cmd:"" help:"Tell the hosted seats of a ready relay to build their tasks."`
 	Rm        rmCommand        `cmd:"" help:"Delete a closed relay."`
 }
 
@@ -101,12 +102,13 @@ func (h handle) post(ctx context.Context, route string, in, out any) error {
 }
 
 type row struct {
-	RelayID   uuid.UUID `json:"relay_id"`
-	Title     string    `json:"title"`
-	Roles     []string  `json:"roles"`
-	Status    string    `json:"status"`
-	CreatedAt time.Time `json:"created_at"`
-	UpdatedAt time.Time `json:"updated_at"`
+	RelayID    uuid.UUID `json:"relay_id"`
+	Title      string    `json:"title"`
+	Roles      []string  `json:"roles"`
+	Status     string    `json:"status"`
+	NeedsOwner string    `json:"needs_owner,omitzero"`
+	CreatedAt  time.Time `json:"created_at"`
+	UpdatedAt  time.Time `json:"updated_at"`
 }
 
 func list(ctx context.Context, c *client.Client) (rows []row, err error) {

@@ -93,13 +93,18 @@ var headlines = map[string]string{
 	"PlanFrozen":            "froze version {version}",
 	"ReceiptConfirmed":      "received {name}",
 	"ReadinessDeclared":     "is ready to code",
+	"WorkStarted":           "told {role} to build, in session {session}",
+	"RelayFilled":           "is full, and can only be closed",
 	"ModeratorStopped":      "stopped the moderator",
 	"ModeratorStarted":      "started the moderator",
 }
 
 func (m message) headline() string {
-	if m.Agent != "" {
+	switch {
+	case m.Type == "RoleJoined" && m.Agent != "":
 		return fmt.Sprintf("seated %s as %s", cli.SafeLine(m.Agent), m.Role)
+	case m.Type == "ApprovalsVoided" && m.Role != "":
+		return fmt.Sprintf("voided the reviews because %s is a newcomer", m.Role)
 	}
 	return strings.NewReplacer(
 		"{title}", cli.SafeLine(m.Title), "{role}", m.Role, "{session}", m.SessionID, "{status}", m.Status,
