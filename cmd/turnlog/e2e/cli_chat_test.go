@@ -19,14 +19,18 @@ type cliTerminal struct {
 	tmux, socket string
 }
 
+func newCLITerminal(t *testing.T) cliTerminal {
+	term := cliTerminal{t, harness.Program(t, "tmux"), filepath.Join(t.TempDir(), "s")}
+	server := harness.Command(term.tmux, "-S", term.socket, "-f", os.DevNull, "-D")
+	harness.Must(t, server.Start())
+	t.Cleanup(func() { _, _ = server.Process.Signal(syscall.SIGTERM), server.Wait() })
+	harness.Eventually(t, "tmux", func() bool { return harness.Command(term.tmux, "-S", term.socket, "-N", "start-server").Run() == nil })
+	return term
+}
+
 // chat opens a terminal on the subcommand. When that ends, the terminal shows its exit code and whether it was put back in order.
 func (u cliUser) chat(args ...string) cliTerminal {
-	term := cliTerminal{u.t, harness.Program(u.t, "tmux"), filepath.Join(u.t.TempDir(), "s")}
-	server := harness.Command(term.tmux, "-S", term.socket, "-f", os.DevNull, "-D")
-	harness.Must(u.t, server.Start())
-	u.t.Cleanup(func() { _, _ = server.Process.Signal(syscall.SIGTERM), server.Wait() })
-	harness.Eventually(u.t, "tmux", func() bool { return harness.Command(term.tmux, "-S", term.socket, "-N", "start-server").Run() == nil })
-
+	term := newCLITerminal(u.t)
 	const script = `before=$(stty -g); "$@"; code=$?; [ "$before" = "$(stty -g)" ] && echo "exit $code, terminal restored"; read _`
 	chat := append(u.Command("chat", "--url", u.URL).Args, args...)
 	term.do(append([]string{"new-session", "-d", "-x", "100", "-y", "40", "sh", "-c", script, "sh"}, chat...)...)

@@ -23,6 +23,8 @@ type Commands struct {
 	Token      tokenCommand      `cmd:"" help:"Create, list and revoke named tokens."`
 	Webhook    webhookCommand    `cmd:"" help:"List the webhooks, and try one."`
 	EraseOwner eraseOwnerCommand `cmd:"" help:"Delete all of an end user's sessions and tokens for good."`
+	Completion completionCommand `cmd:"" help:"Print the script that lets bash, zsh or fish complete these commands."`
+	Complete   completeCommand   `cmd:"" name:"__complete" hidden:""`
 }
 
 // The exit codes beside 0, 1 for any other error, and the parser's 80 for wrong usage.

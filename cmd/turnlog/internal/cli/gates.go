@@ -69,8 +69,8 @@ func (c *gatesCommand) Run(ctx context.Context) error {
 
 type answerCommand struct {
 	scripted
-	ID     string   `arg:"" help:"The id of a gate, or of a session with one open gate, or the start of either."`
-	Answer []string `arg:"" help:"For a permission: approve, always or deny. For a question: the answer. For a client tool: result or error, and its output; or deny."`
+	ID     string   `arg:"" completes:"gate" help:"The id of a gate, or of a session with one open gate, or the start of either."`
+	Answer []string `arg:"" offers:"approve,always,deny" help:"For a permission: approve, always or deny. For a question: the answer. For a client tool: result or error, and its output; or deny."`
 }
 
 func (answerCommand) Help() string {

@@ -34,7 +34,9 @@ func (r Remote) Address() string {
 }
 
 // Client returns a client of the server, which repeats what is safe to repeat through a short outage.
-func (r Remote) Client() (*client.Client, error) {
+func (r Remote) Client() (*client.Client, error) { return r.client(retryFor) }
+
+func (r Remote) client(retryFor time.Duration) (*client.Client, error) {
 	c, err := client.New(r.Address(), client.Options{Token: strings.TrimSpace(r.Token), RetryFor: retryFor})
 	if err != nil {
 		return nil, fmt.Errorf("--url: %w", err)

@@ -11,7 +11,7 @@ const newSession = "new"
 
 type sendCommand struct {
 	waitFlags
-	Session string   `arg:"" help:"A session's id, the start of it, or 'new'."`
+	Session string   `arg:"" offers:"new" help:"A session's id, the start of it, or 'new'."`
 	Text    []string `arg:"" optional:"" help:"The input. With -, or with neither text nor files, standard input is read."`
 
 	Attach []string `env:"-" sep:"none" placeholder:"FILE" help:"Upload a file and attach it. It can be repeated."`
