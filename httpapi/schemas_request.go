@@ -26,6 +26,7 @@ func (s *schemaSet) nameRequests() {
 	answer := name[event.GateResponse](s, "GateAnswer")
 	answer.Properties["action"] = openapi.Enum(event.ActionApprove, event.ActionApproveAlways, event.ActionDeny, event.ActionAnswer, event.ActionResult)
 	answer.Properties["values"].Description = "For the action answer: the text or the option, as a string under the key answer. " +
+		"For an approval for good: as command, a pattern that it is to cover in place of the whole tool. " +
 		"For Deny: a reason, if the model is to be told one. For result: a client tool's output and, if it failed, is_error."
 
 	render := name[markdownRequest](s, "MarkdownRequest")

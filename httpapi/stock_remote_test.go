@@ -249,6 +249,19 @@ func TestARemoteIsNotAskedAgainForWhatIsAlwaysApproved(t *testing.T) {
 	contains(t, c.post(message("m2", "ask")), `<ask a "signed"><answer a Approve><ask b><ask c><paused 2>`)
 }
 
+func TestRulesAnswerARemotesGate(t *testing.T) {
+	for rule, action := range map[registry.Rule]string{{Tool: "*", Policy: "allow"}: "Approve", {Tool: "*", Policy: "deny"}: "Deny"} {
+		a := &asker{}
+		with := scripted{a.run, a.resume}.in(setup{}, registry.OwnerPolicy{})
+		var err error
+		with.sessions.Agents[0].Rules, err = registry.NewRules(rule)
+		must(t, err)
+		c := startPlain(t, with, "remote")
+		contains(t, c.post(message("m1", "ask")), `<ask a "signed"><answer a `+action+`><ask b><ask c><paused 2>`)
+		contains(t, c.do(c.session().get("/journal"), "").is(200).body, `"type":"PermissionDecided"`)
+	}
+}
+
 func TestExtraFieldsReachOnlyTheRemote(t *testing.T) {
 	const fields = `,"fields":{"state":1,"model":2,"key":"hush"}`
 	a, with, c := startAsker(t, withOwners, registry.OwnerPolicy{})

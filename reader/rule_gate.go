@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/google/uuid"
 
@@ -12,7 +13,7 @@ import (
 
 const (
 	maxOpenGates = 128
-	maxAllowed   = 1024 // tools that are approved for good; each snapshot of the session lists them
+	maxAllowed   = 1024 // tools and commands that are approved for good; each snapshot of the session lists them
 )
 
 func init() {
@@ -48,11 +49,32 @@ func checkResolved(m *Machine, e *event.Event) string {
 func resolveGate(s *State, _ uint64, e *event.Event) error {
 	s.Gates = without(s.Gates, e.GateID)
 	if s.allowsMore(e) {
-		s.Allowed = with(s.Allowed, e.ToolName)
+		s.Allowed = with(s.Allowed, approval(e))
 	}
 	return nil
 }
 
 func (s *State) allowsMore(resolved *event.Event) bool {
-	return resolved.Action == event.ActionApproveAlways && !slices.Contains(s.Allowed, resolved.ToolName)
+	return resolved.Action == event.ActionApproveAlways && !slices.Contains(s.Allowed, approval(resolved))
+}
+
+// commandMark is no UTF-8, so that it is in no tool's name.
+const commandMark = "\xff"
+
+// approval is what an "always" adds to [State.Allowed].
+func approval(resolved *event.Event) string {
+	if resolved.Command == "" {
+		return resolved.ToolName
+	}
+	return resolved.ToolName + commandMark + resolved.Command
+}
+
+// AllowedCommands lists the patterns of the commands that are approved for good for a tool.
+func (s *State) AllowedCommands(tool string) (patterns []string) {
+	for _, allowed := range s.Allowed {
+		if name, pattern, ok := strings.Cut(allowed, commandMark); ok && name == tool {
+			patterns = append(patterns, pattern)
+		}
+	}
+	return patterns
 }

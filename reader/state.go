@@ -28,7 +28,7 @@ type State struct {
 
 	Queue   []Pending // InputQueued events, by command id, oldest first
 	Gates   []Pending // GateOpened events, by gate id, oldest first
-	Allowed []string  // tools that are approved for good
+	Allowed []string  // tools that are approved for good, and entries that only AllowedCommands reads
 
 	Owner    string
 	Name     string // the caller's own id for the session

@@ -30,6 +30,11 @@ func newCall(made agent.ToolCall) savedCall {
 	}
 }
 
+// omittedInput starts the note that stands in for an input.
+const omittedInput = `{"omitted":"an input of `
+
+func isOmitted(input []byte) bool { return bytes.HasPrefix(input, []byte(omittedInput)) }
+
 func (tc *toolCalls) putCall(next savedCall) error {
 	others, room := 0, maxCarriedBytes
 	for _, c := range tc.out.step.unfinished() {
@@ -40,7 +45,7 @@ func (tc *toolCalls) putCall(next savedCall) error {
 	var omitted error
 	if len(next.Input) > agent.MaxInputBytes || next.size() > room || depth(next.Input) > maxInputDepth {
 		omitted = agent.ErrInputTooLarge
-		next.Input = fmt.Appendf(nil, `{"omitted":"an input of %d bytes is too large to keep"}`, len(next.Input))
+		next.Input = fmt.Appendf(nil, omittedInput+`%d bytes is too large to keep"}`, len(next.Input))
 	}
 	if others >= agent.MaxOpenCalls || next.size() > room {
 		return agent.ErrTooManyCalls

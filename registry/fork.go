@@ -227,7 +227,7 @@ func (f *forker) copyNext(from uint64) (next uint64, more bool) {
 		e.ForkedFrom = cmp.Or(e.ForkedFrom, f.source) // What the turn used counts there.
 	}
 	if e.Action == event.ActionApproveAlways {
-		e.Action = event.ActionApprove
+		e.Action, e.Command = event.ActionApprove, ""
 	}
 	e.SessionID, e.EventID, e.LoopID = b.session, uuid.New(), b.after.LoopID
 	b.put(&e, "", b.encode(&e))

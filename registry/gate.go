@@ -19,6 +19,7 @@ const (
 
 const (
 	answerField  = "answer"
+	commandField = "command"
 	payloadField = "payload"
 )
 
@@ -73,13 +74,15 @@ type asking struct {
 	prompt  event.GatePrompt
 	request *event.Event // follows its GateOpened, if there is one
 
+	ruling ruling // of a permission gate
+
 	name  string // a remote agent's own id for it
 	extra *event.Extra
 }
 
-func permissionAsking(c *call) asking {
+func permissionAsking(c *call, r ruling) asking {
 	request := &event.Event{Type: event.PermissionRequested, Request: &event.ToolRequest{ToolName: c.Name, Summary: c.Summary, Input: c.Input}}
-	return asking{call: c, kind: event.PermissionGate, prompt: permissionPrompt(c), request: request}
+	return asking{call: c, kind: event.PermissionGate, prompt: permissionPrompt(c), request: request, ruling: r}
 }
 
 func permissionPrompt(c *call) event.GatePrompt {

@@ -1,7 +1,6 @@
 package registry
 
 import (
-	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -33,9 +32,10 @@ func (k *gatekeeper) openGates(asks []asking, marks ...event.Type) (gates []*gat
 		g := k.addGate(b, ask)
 		if gates = append(gates, g); isOvertaken {
 			stored = append(stored, k.resolve(b, g, overtaken("")))
-		} else if ask.kind == event.PermissionGate && slices.Contains(s.state.Allowed, ask.call.Name) {
-			remembered := &event.Source{Kind: "user", Reason: string(event.ReasonRemembered)}
-			stored = append(stored, k.resolve(b, g, event.Event{Reason: event.ReasonAnswered, Action: event.ActionApprove, Source: remembered}))
+		} else if r := ask.ruling; r.effect != "" {
+			if stored = append(stored, k.resolve(b, g, r.resolution())); r.rule != "" {
+				b.add(k.turn.stepEvent(r.decided(ask.call)))
+			}
 		}
 	}
 	for _, mark := range marks {
@@ -68,7 +68,7 @@ func (k *gatekeeper) addGate(b *batch, ask asking) *gate {
 		Gate: &event.Gate{
 			ID: uuid.New(), Kind: ask.kind, Resolver: "loop", Blocks: "tool_call", Effect: "resume",
 			Subject: event.GateSubject{ToolExecutionID: c.Execution, TurnID: k.turn.id, StepID: k.turn.output.step.id},
-			Prompt:  ask.prompt, Restorable: restorable, Diffs: c.proposal.Diffs,
+			Prompt:  ask.prompt, Restorable: restorable, Command: ask.ruling.command, Pattern: ask.ruling.pattern, Diffs: c.proposal.Diffs,
 		},
 	}
 	if timeout := k.turn.session.registry.opts.GateTimeout; timeout > 0 {

@@ -44,36 +44,6 @@ func (k *gatekeeper) shows(c *call) bool {
 	return c.told > toldNothing || c.Shown || c.Gated || c.Started || c.Result != nil || k.holds(c)
 }
 
-func (k *gatekeeper) Permit(ctx context.Context, callID string) (bool, error) {
-	allowed, _, err := k.Decide(ctx, callID)
-	return allowed, err
-}
-
-func (k *gatekeeper) Decide(ctx context.Context, callID string) (allowed bool, reason string, err error) {
-	var g *gate
-	err = k.turn.calls.withCall(callID, func(c *call) (err error) {
-		if g = k.inherit(question{c.Execution, event.PermissionGate, ""}); g != nil {
-			return nil
-		}
-		if earlier := k.repeated(c); earlier != nil {
-			return k.passAgain(c, earlier)
-		}
-		if slices.Contains(k.turn.session.state.Allowed, c.Name) {
-			return k.turn.output.store(event.Event{
-				Type: event.PermissionDecided, ToolExecutionID: c.Execution, ToolName: c.Name,
-				Effect: "approve", Reason: event.ReasonRemembered,
-			})
-		}
-		g, err = k.openGate(permissionAsking(c))
-		return err
-	})
-	if err != nil || g == nil {
-		return err == nil, "", err
-	}
-	resolution, err := k.await(ctx, g)
-	return err == nil && resolution.Action != event.ActionDeny, resolution.Detail, err
-}
-
 func (k *gatekeeper) CallClient(ctx context.Context, callID string) (agent.Result, error) {
 	var g *gate
 	err := k.turn.calls.withCall(callID, func(c *call) (err error) {

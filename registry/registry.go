@@ -46,6 +46,8 @@ type Agent struct {
 	Owners *OwnerPolicy `json:"-"`
 	// Budget, if set, prices the agent's turns and limits its sessions.
 	Budget *Budget `json:"-"`
+	// Rules, if set, decide about the calls that it asks leave for, before a person is asked.
+	Rules *Rules `json:"-"`
 }
 
 // Options configure a registry.
@@ -133,6 +135,16 @@ func (r *Registry) agent(name string) agent.Agent {
 	for _, a := range r.opts.Agents {
 		if a.Name == name {
 			return a.Agent
+		}
+	}
+	return nil
+}
+
+// rules is nil for an agent that has none.
+func (r *Registry) rules(agent string) *Rules {
+	for _, a := range r.opts.Agents {
+		if a.Name == agent {
+			return a.Rules
 		}
 	}
 	return nil

@@ -29,7 +29,7 @@ func (k *gatekeeper) Open(questions []turns.Question) error {
 			if err = cmp.Or(k.turn.ctx.Err(), err); err != nil {
 				return err
 			}
-			if asks[i], err = askingOf(c, q); err != nil {
+			if asks[i], err = k.askingOf(c, q); err != nil {
 				return err
 			}
 		}
@@ -48,9 +48,9 @@ func (k *gatekeeper) Open(questions []turns.Question) error {
 	})
 }
 
-func askingOf(c *call, q turns.Question) (ask asking, err error) {
-	if ask = permissionAsking(c); q.Kind == event.ClientToolGate {
-		ask = asking{call: c, kind: q.Kind, prompt: clientToolPrompt(c)}
+func (k *gatekeeper) askingOf(c *call, q turns.Question) (ask asking, err error) {
+	if ask = (asking{call: c, kind: q.Kind, prompt: clientToolPrompt(c)}); q.Kind != event.ClientToolGate {
+		ask = permissionAsking(c, k.judge(c, turns.Asking{}))
 	}
 	if ask.name = q.ID; cut(q.ID, maxNameBytes) != q.ID {
 		return ask, fmt.Errorf("%w: a gate's id may have %d bytes", agent.ErrInputTooLarge, maxNameBytes)

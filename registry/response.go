@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/internal/rules"
 	"github.com/turnlog/turnlog/journal/event"
 )
 
@@ -34,6 +35,11 @@ func (g *gate) accept(response event.GateResponse) (event.Event, error) {
 	case event.ActionDeny:
 		reason, _ := values["reason"].(string) // A denial is never refused for its values.
 		resolution.Detail = cut(strings.TrimSpace(reason), maxPromptBytes)
+	case event.ActionApproveAlways:
+		if pattern, given := values[commandField]; given { // One that cannot be kept must not approve the whole tool.
+			resolution.Command, _ = pattern.(string)
+			sound = g.Command != "" && rules.Rule{Command: resolution.Command, Policy: rules.Allow}.Check() == nil
+		}
 	case event.ActionAnswer:
 		resolution.Answer, _ = values[answerField].(string)
 		resolution.Audit = &event.Audit{Kind: "ask_user", Data: map[string]any{"answer_preview": fmt.Sprintf("%.80s", resolution.Answer)}}
@@ -46,7 +52,7 @@ func (g *gate) accept(response event.GateResponse) (event.Event, error) {
 	}
 	if payload, given := response.Values[payloadField]; given && g.Kind == event.PermissionGate {
 		resolution.Payload = payloadOf(payload)
-		sound = resolution.Payload != nil || response.Action == event.ActionDeny
+		sound = sound && (resolution.Payload != nil || response.Action == event.ActionDeny)
 	}
 	if !sound {
 		return resolution, GateError{Kind: GateActionInvalid}

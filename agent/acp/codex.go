@@ -13,9 +13,12 @@ type codexEnvelope struct {
 	URL                     string          // that a running command wants to reach, or an MCP server to have opened
 	Permissions             json.RawMessage // that it wants for its sandbox
 	Server, Tool            string
-	ServerName, Description string // in an MCP server's request that is tied to no call
+	Arguments               json.RawMessage // of that tool
+	ServerName, Description string          // in an MCP server's request that is tied to no call
 
-	ZedServerName string `json:"server_name"`
+	Changes       map[string]struct{} // by the path that a file has before them
+	GrantRoot     string              `json:"grant_root"`
+	ZedServerName string              `json:"server_name"`
 	Request       struct {
 		Meta struct {
 			Kind string `json:"codex_approval_kind"`

@@ -47,8 +47,7 @@ func (n namer) name(first toolReport) string {
 	case n.program == opencode && first.announced && identifier.MatchString(first.Title):
 		return first.Title
 	}
-	switch first.Kind {
-	case sdk.ToolKindRead, sdk.ToolKindEdit, sdk.ToolKindDelete, sdk.ToolKindMove, sdk.ToolKindSearch, sdk.ToolKindExecute, sdk.ToolKindFetch:
+	if slices.Contains(knownKinds, first.Kind) {
 		return string(first.Kind)
 	}
 	return titled(unnamed, first.Title)

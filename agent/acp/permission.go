@@ -17,6 +17,9 @@ import (
 // Clients are told a call's input once, when it is gated or started.
 const inputWait = 500 * time.Millisecond
 
+// folderWait is how long a command of opencode's waits for the arguments that name its folder. No rule allows it without them.
+const folderWait = 2 * time.Second
+
 var (
 	denied   = agent.Result{Text: "permission denied", IsError: true}
 	tooLarge = agent.Result{Text: "permission denied: the call's input is too large to show for approval", IsError: true}
@@ -113,37 +116,43 @@ func (r *recorder) endAsking(call *toolCall) {
 	r.asking.Done()
 }
 
-// decide shows the call as the request describes it, and waits at a gate unless its server is trusted.
+// decide shows the call as the request describes it, and has the rules or a person decide about it.
 func (r *recorder) decide(ctx context.Context, call *toolCall, req permissionRequest) (allowed bool, reason string, err error) {
 	request := &req.ToolCall
 	r.do(func() { request.Title = cmp.Or(request.Title, call.Title) })
 	name, trusted := r.namer.permission(call.first, req)
 	if request.RawInput != nil && isBlank(request.RawInput) {
-		select {
-		case <-call.hasInput:
-		case <-time.After(inputWait):
-		case <-ctx.Done():
-		}
+		await(ctx, call.hasInput, inputWait)
+	} else if r.namer.program == opencode && call.first.announced && call.first.Kind == sdk.ToolKindExecute {
+		await(ctx, call.inProgress, folderWait)
 	}
-	if trusted {
-		r.do(func() {
-			if call.name = name; isBlank(call.RawInput) {
-				call.take(toolReport{RawInput: request.RawInput})
-			}
-		})
-		return true, "", nil
-	}
+	asked := turns.Asking{Trusted: trusted}
 	err = agent.ErrTurnOver
 	r.do(func() {
-		request.Status, request.Content, call.name = "", request.diffs(), name // Its text is no result.
-		call.take(*request)
-		call.askedPaths = call.paths()
+		shown := *request
+		if shown.Status, shown.Content, call.name = "", request.diffs(), name; !trusted { // Its text is no result.
+			call.take(shown)
+			call.askedPaths = call.paths()
+		} else if isBlank(call.RawInput) {
+			call.take(toolReport{RawInput: request.RawInput})
+		}
+		asked.Call = r.namer.describe(call, req)
 		proposal := r.propose(call)
-		err = r.put(call)
+		if err = r.put(call); trusted && errors.Is(err, agent.ErrInputTooLarge) {
+			err = nil
+		}
 		r.coder.Propose(call.key, proposal)
 	})
 	if err != nil {
 		return false, "", err
 	}
-	return turns.Of(r.turn).Decide(ctx, call.key)
+	return turns.Of(r.turn).Decide(ctx, call.key, asked)
+}
+
+func await(ctx context.Context, done <-chan struct{}, limit time.Duration) {
+	select {
+	case <-done:
+	case <-time.After(limit):
+	case <-ctx.Done():
+	}
 }

@@ -2,6 +2,7 @@ package acp
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 	"sync"
 	"time"
@@ -48,13 +49,15 @@ type toolCall struct {
 	first      toolReport // which says what tool it is
 	key        string     // its id in the turn, which is nearly always the program's
 	name       string
-	askedPaths []string // of its last permission request
+	arguments  json.RawMessage // its last raw input that was not a request's
+	askedPaths []string        // of its last permission request
 
-	ctx      context.Context // ends when the call is finished
-	cancel   context.CancelFunc
-	hasInput chan struct{} // closed once it has
-	delay    *time.Timer   // set once it is said to be in progress
-	deciding sync.Mutex    // held by the request that is at a gate
+	ctx        context.Context // ends when the call is finished
+	cancel     context.CancelFunc
+	hasInput   chan struct{} // closed once it has
+	inProgress chan struct{} // closed once it is said to be
+	delay      *time.Timer   // set then
+	deciding   sync.Mutex    // held by the request that is at a gate
 
 	asks     int // open permission requests
 	inTurn   bool
@@ -131,11 +134,14 @@ func (r *recorder) apply(report toolReport) {
 	if call == nil {
 		return
 	}
-	call.take(report)
+	if call.take(report); !isBlank(report.RawInput) {
+		call.arguments = report.RawInput
+	}
 	switch {
 	case call.ended():
 		r.remove(call, call.result())
 	case call.Status == sdk.ToolCallStatusInProgress && call.delay == nil:
+		close(call.inProgress)
 		call.delay = time.AfterFunc(startDelay, func() {
 			r.do(func() {
 				if !call.gated {
@@ -172,7 +178,8 @@ func (r *recorder) add(first toolReport) *toolCall {
 	if len(r.calls) == 0 {
 		r.endStep()
 	}
-	call := &toolCall{toolReport: toolReport{ID: first.ID}, first: first, key: r.freeKey(first.ID), name: r.namer.name(first), hasInput: make(chan struct{})}
+	call := &toolCall{toolReport: toolReport{ID: first.ID}, first: first, key: r.freeKey(first.ID), name: r.namer.name(first)}
+	call.hasInput, call.inProgress = make(chan struct{}), make(chan struct{})
 	call.ctx, call.cancel = context.WithCancel(r.ctx)
 	r.calls = append(r.calls, call)
 	return call

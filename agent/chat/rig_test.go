@@ -48,6 +48,7 @@ type rig struct {
 	seen     int // events that await has passed
 
 	gateTimeout time.Duration
+	rules       *registry.Rules
 }
 
 var storeOptions = journal.Options{Folds: map[journal.Kind]journal.Fold{event.SessionStream: reader.Fold}}
@@ -85,7 +86,7 @@ func (r *rig) open(standIn agent.Agent) {
 	r.journal, err = journal.Open(r.dir, storeOptions)
 	r.must(err)
 	r.registry, err = registry.Open(r.journal, sse.NewHub(r.journal, sse.Options{}), registry.Options{
-		Agents: []registry.Agent{{Name: "chat", Agent: standIn}}, GateTimeout: r.gateTimeout, Log: r.opts.Log,
+		Agents: []registry.Agent{{Name: "chat", Agent: standIn, Rules: r.rules}}, GateTimeout: r.gateTimeout, Log: r.opts.Log,
 	})
 	r.must(err)
 }

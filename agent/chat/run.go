@@ -141,7 +141,7 @@ func (r *run) perform(ctx context.Context, call agent.ToolCall, gated bool) (age
 		return r.askUser(ctx, call)
 	}
 	if gated {
-		if denial, allowed, err := r.permit(ctx, call); !allowed {
+		if denial, allowed, err := r.permit(ctx, call, false); !allowed {
 			return denial, err
 		}
 	}
@@ -152,8 +152,8 @@ func (r *run) perform(ctx context.Context, call agent.ToolCall, gated bool) (age
 	if !ok {
 		return failed("There is no such tool."), nil
 	}
-	if !gated && tool.policy != Allow {
-		if denial, allowed, err := r.permit(ctx, call); !allowed {
+	if !gated {
+		if denial, allowed, err := r.permit(ctx, call, tool.policy == Allow); !allowed {
 			return denial, err
 		}
 	}
@@ -173,8 +173,8 @@ func (r *run) perform(ctx context.Context, call agent.ToolCall, gated bool) (age
 	return result, nil
 }
 
-func (r *run) permit(ctx context.Context, call agent.ToolCall) (denial agent.Result, allowed bool, err error) {
-	allowed, reason, err := r.turn.Decide(ctx, call.ID)
+func (r *run) permit(ctx context.Context, call agent.ToolCall, trusted bool) (denial agent.Result, allowed bool, err error) {
+	allowed, reason, err := r.turn.Decide(ctx, call.ID, turns.Asking{Trusted: trusted})
 	return turns.Denied(reason), allowed, err
 }
 

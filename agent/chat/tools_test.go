@@ -322,3 +322,22 @@ func TestLentServers(t *testing.T) {
 	equal(t, "borrower", borrower.Load(), any(r.session))
 	equal(t, "loans left", out.Load(), 0)
 }
+
+func TestRulesComeBeforePolicies(t *testing.T) {
+	tools := newTools(t, false)
+	opts := tools.options()
+	opts.Policies = map[string]map[string]Policy{"t": {"repeat": Allow, "block": Allow}}
+	r := newRig(t, fakemodel.Obey, opts)
+	var err error
+	r.rules, err = registry.NewRules(
+		registry.Rule{Tool: "t__echo", Policy: "allow"}, registry.Rule{Tool: "t__rep*", Policy: "deny"}, registry.Rule{Tool: "t__block", Policy: "ask"})
+	r.must(err)
+	r.restart()
+
+	r.submit(echo("yes") + `/call repeat {"text":"ab","n":2}` + "\n/call t__block {}")
+	gate := r.await(event.GateOpened)
+	equal(t, "the gate's tool", gate.ToolName, "t__block")
+	r.answer(gate, event.ActionDeny)
+	contains(t, "answer", r.done(), `yes | Error: The tool was not run: permission was denied. The reason given was: A rule of this server forbids it (tool "t__rep*")`)
+	equal(t, "runs", tools.ran(), "echo(yes)")
+}

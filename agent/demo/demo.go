@@ -99,7 +99,7 @@ func stream(ctx context.Context, turn agent.Turn, count string, pause time.Durat
 func deploy(ctx context.Context, turn agent.Turn) error {
 	call := agent.ToolCall{Name: "deploy", Summary: "run deploy", Input: json.RawMessage(`{"target":"staging"}`)}
 	return useTool(turn, call, func(id string) (agent.Result, error) {
-		allowed, reason, err := turns.Of(turn).Decide(ctx, id)
+		allowed, reason, err := turns.Of(turn).Decide(ctx, id, turns.Asking{})
 		if err != nil || !allowed {
 			return agent.Result{Text: strings.TrimSuffix("permission denied: "+reason, ": "), IsError: true}, err
 		}

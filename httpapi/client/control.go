@@ -51,6 +51,11 @@ func (c *Client) Interrupt(ctx context.Context, session uuid.UUID, clearQueue bo
 	return reply.Interrupted, err
 }
 
+// AlwaysCommand approves a gate's command, and for the rest of the session those that match pattern, such as [event.Gate.Pattern].
+func AlwaysCommand(pattern string) event.GateResponse {
+	return event.GateResponse{Action: event.ActionApproveAlways, Values: map[string]any{"command": pattern}}
+}
+
 // Denial refuses a tool call, and tells the model why.
 func Denial(reason string) event.GateResponse {
 	return event.GateResponse{Action: event.ActionDeny, Values: map[string]any{"reason": reason}}

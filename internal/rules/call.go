@@ -15,6 +15,7 @@ const (
 	kindEdit    = "edit"
 	kindDelete  = "delete"
 	kindMove    = "move"
+	kindSearch  = "search"
 )
 
 // Call is what a tool call is about to do, as far as that is known.
@@ -32,6 +33,9 @@ type Call struct {
 	Further bool
 }
 
+// IsShell reports whether the call is surely, or to all appearances, its Command.
+func (c Call) IsShell() bool { return c.Command != "" && (c.Kind == kindExecute || !c.Incomplete) }
+
 // The names of arguments, as [plainKey] spells them.
 var (
 	commandKeys = []string{"command", "cmd", "commandline", "argv"}
@@ -40,7 +44,9 @@ var (
 	harmlessKeys = []string{
 		"description", "justification", "reason", "timeout", "timeoutms", "timeoutseconds", "background", "isbackground", "runinbackground",
 	}
-	pathKey = regexp.MustCompile(`(path|file|filename|dir|directory|folder)s?$|^(source|destination|src|dst|dest)s?$`)
+	globKeys  = []string{"pattern", "glob", "include"}
+	leavesDir = regexp.MustCompile(`(^|[{,])[/~]|\.\.[/,}]`)
+	pathKey   = regexp.MustCompile(`(path|file|filename|dir|directory|folder)s?$|^(source|destination|src|dst|dest)s?$`)
 )
 
 var keyMarks = strings.NewReplacer("_", "", "-", "")
@@ -69,11 +75,15 @@ func Describe(arguments json.RawMessage) (call Call) {
 		call.Incomplete, seen[key] = call.Incomplete || seen[key], true
 		call.Paths = appendPaths(call.Paths, key, value)
 		switch text, isText := value.(string); {
-		case value == nil || value == false || slices.Contains(harmlessKeys, key):
+		case value == nil || value == false || value == "" || slices.Contains(harmlessKeys, key):
 		case slices.Contains(commandKeys, key) && lineOf(value) != "":
 			lines = append(lines, lineOf(value))
 		case slices.Contains(dirKeys, key) && isText && call.Dir == "":
 			call.Dir = text
+		case slices.Contains(globKeys, key) && leavesDir.MatchString(text):
+			call.Incomplete = true
+		case slices.Contains(commandKeys, key):
+			call.Incomplete = true
 		case key == "args" || key == "arguments":
 			args, _ = wordsOf(value)
 			fallthrough

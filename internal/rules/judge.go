@@ -151,7 +151,10 @@ func (t *trial) meets(r *rule) (m match) {
 	if !r.namesTool(t.Tool, tool, t.Kind) {
 		return no
 	}
-	hasUnseenCommands := t.Kind == kindExecute && t.script == nil || t.script != nil && (t.Incomplete || !t.script.plain || t.script.hides)
+	hasUnseenCommands := t.Kind == kindExecute || t.Kind == "" && t.Incomplete
+	if t.script != nil {
+		hasUnseenCommands = t.Incomplete || !t.script.plain || t.script.hides
+	}
 	switch {
 	case r.command != nil && t.script != nil:
 		for _, c := range t.script.seen {
@@ -161,8 +164,8 @@ func (t *trial) meets(r *rule) (m match) {
 	case r.path != nil && t.script != nil:
 		m = max(r.path.guards(t.folder, t.places(), false), r.path.guards(t.folder, t.touched(), false), matchIf(t.strays, maybe))
 	case r.path != nil:
-		writes := t.Kind == kindEdit || t.Kind == kindDelete || t.Kind == kindMove
-		m = max(r.path.guards(t.folder, t.places(), true), matchIf(t.Incomplete || writes && len(t.Paths) == 0, maybe))
+		hasFiles := slices.Contains([]string{kindEdit, kindDelete, kindMove, kindSearch}, t.Kind)
+		m = max(r.path.guards(t.folder, t.places(), true), matchIf(t.Incomplete || hasFiles && len(t.Paths) == 0, maybe))
 	default:
 		return yes
 	}

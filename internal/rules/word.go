@@ -132,6 +132,18 @@ func (r *wordReader) doubleQuoted(quoted *syntax.DblQuoted) {
 	flush()
 }
 
+// Unquote returns the text of a line that is one word, with nothing in it for a shell to expand.
+func Unquote(line string) (text string, ok bool) {
+	var only word
+	for w, err := range syntax.NewParser().WordsSeq(strings.NewReader(line)) {
+		if err != nil || int(w.Pos().Offset()) != 0 || int(w.End().Offset()) != len(line) {
+			return "", false
+		}
+		only, ok = readWord(w)
+	}
+	return only.text, ok && !only.open && !only.home
+}
+
 var needsNoQuotes = regexp.MustCompile(`^[\pL\pN_./:@%+,-]+$`)
 
 // quoteAll writes words so that any shell reads them back.

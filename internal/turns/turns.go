@@ -10,6 +10,7 @@ import (
 	"iter"
 
 	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/internal/rules"
 	"github.com/turnlog/turnlog/journal/event"
 )
 
@@ -34,8 +35,8 @@ type Turn interface {
 
 	// Session describes the session. Its settings are those with which the turn started.
 	Session() (Session, error)
-	// Decide is Permit, with the reason that a person gave for a denial.
-	Decide(ctx context.Context, callID string) (allowed bool, reason string, err error)
+	// Decide is Permit, with the reason that a person or a rule gave for a denial.
+	Decide(ctx context.Context, callID string, asked Asking) (allowed bool, reason string, err error)
 	// CallClient waits for the client to run a call of one of the session's own tools, which needs
 	// neither Permit nor Start. A denial or a timeout gives a result that is an error.
 	CallClient(ctx context.Context, callID string) (agent.Result, error)
@@ -49,7 +50,13 @@ type Turn interface {
 	FollowUp(run agent.Func) error
 }
 
-// Denied is the result of a call that a person has denied, for a reason or with none.
+// Asking is what an agent knows about a call that it asks leave for.
+type Asking struct {
+	Call    *rules.Call // what it does; if nil, that is guessed from its input
+	Trusted bool        // its server's policy allows it, so only a rule can stop it
+}
+
+// Denied is the result of a call that a person or a rule has denied, for a reason or with none.
 func Denied(reason string) agent.Result {
 	text := "The tool was not run: permission was denied."
 	if reason != "" {
@@ -96,7 +103,10 @@ type plain struct{ agent.Turn }
 
 func (plain) Session() (Session, error) { return Session{}, nil }
 
-func (p plain) Decide(ctx context.Context, callID string) (bool, string, error) {
+func (p plain) Decide(ctx context.Context, callID string, asked Asking) (bool, string, error) {
+	if asked.Trusted {
+		return true, "", nil
+	}
 	allowed, err := p.Permit(ctx, callID)
 	return allowed, "", err
 }

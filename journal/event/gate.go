@@ -23,6 +23,12 @@ const (
 	ActionResult        = "result" // for a client tool's gate, with the values "output" and "is_error"
 )
 
+// The effects of a PermissionDecided.
+const (
+	EffectApprove = "approve"
+	EffectDeny    = "deny"
+)
+
 // Gate is a question that holds a tool call until a person answers it.
 type Gate struct {
 	ID             uuid.UUID       `json:"id"`
@@ -104,7 +110,7 @@ type ToolRequest struct {
 	Input    json.RawMessage `json:"input,omitzero"`
 }
 
-// Source says who resolved a gate: a "user", or the timeout "policy".
+// Source says who resolved a gate: a "user", a "rule", or the timeout "policy".
 type Source struct {
 	Kind   string `json:"kind"`
 	Name   string `json:"name,omitzero"` // the authenticated caller, if there was one

@@ -91,6 +91,9 @@ func (c *chat) prompt() string {
 	case len(c.gates) == 0:
 		return "> "
 	case c.gates[0].Asked.Kind == event.PermissionGate:
+		if c.gates[0].Asked.Pattern != "" {
+			return "Approve? [y/n/similar/always] "
+		}
 		return "Approve? [y/n/always] "
 	case c.gates[0].Asked.Kind == event.ClientToolGate:
 		return "Answer [result TEXT/error TEXT/deny] "

@@ -32,6 +32,7 @@ const (
 	exitTurnFailed      = 3
 	exitTurnInterrupted = 4
 	exitTimeout         = 5
+	exitDenied          = 6
 	exitSignal          = 130
 )
 

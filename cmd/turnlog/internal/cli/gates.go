@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/turnlog/turnlog/httpapi/client"
+	"github.com/turnlog/turnlog/internal/rules"
 	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/reader"
 )
@@ -70,16 +72,18 @@ func (c *gatesCommand) Run(ctx context.Context) error {
 type answerCommand struct {
 	scripted
 	ID     string   `arg:"" completes:"gate" help:"The id of a gate, or of a session with one open gate, or the start of either."`
-	Answer []string `arg:"" offers:"approve,always,deny" help:"For a permission: approve, always or deny. For a question: the answer. For a client tool: result or error, and its output; or deny."`
+	Answer []string `arg:"" offers:"approve,always,deny" help:"For a permission: approve, similar, always or deny. For a question: the answer. For a client tool: result or error, and its output; or deny."`
 }
 
 func (answerCommand) Help() string {
-	return `'always' also approves that tool for the rest of the session. What follows 'deny' is told to the model
+	return `'similar' also approves commands like this one for the rest of the session: those of the pattern on offer,
+or of the one that follows it. 'always' does so for the whole tool. What follows 'deny' is told to the model
 as the reason. For a client tool's output, - reads standard input.
 
 Examples:
 
   turnlog answer 7be1 approve
+  turnlog answer 7be1 similar 'go test *'
   turnlog answer 7be1 deny 'Not on a Friday'
   turnlog answer 7be1 blue
   date | turnlog answer 7be1 result -`
@@ -138,7 +142,11 @@ func question(gate *event.Gate, input json.RawMessage) string {
 	if gate.Diffs != nil {
 		body += "\n\nIt changes " + changedPaths(gate.Diffs)
 	}
-	return SafeLine(gate.Prompt.Title) + "\n" + Indented("  | ", body)
+	text := SafeLine(gate.Prompt.Title) + "\n" + Indented("  | ", body)
+	if gate.Pattern != "" {
+		text += "\n  For the rest of the session, 'always' approves every command, and 'similar' only: " + SafeLine(gate.Pattern)
+	}
+	return text
 }
 
 // howToAnswer keeps the agent's choices out of the command, which may be pasted into a shell.
@@ -155,6 +163,9 @@ func howToAnswer(gate *event.Gate) string {
 
 // choicesOf is empty for a question that takes any text.
 func choicesOf(gate *event.Gate) (choices []string) {
+	if gate.Pattern != "" {
+		return []string{"approve", "similar", "always", "deny"}
+	}
 	if gate.Kind == event.PermissionGate {
 		return []string{"approve", "always", "deny"}
 	}
@@ -173,6 +184,20 @@ var actionByWord = map[string]string{
 	"always": event.ActionApproveAlways, strings.ToLower(event.ActionApproveAlways): event.ActionApproveAlways,
 }
 
+// similar approves the commands of a pattern for good: the typed one, or else the gate's.
+func similar(gate *event.Gate, typed string) (event.GateResponse, error) {
+	pattern := cmp.Or(typed, gate.Pattern)
+	if gate.Command == "" {
+		return event.GateResponse{}, errors.New("this gate is not about a command; answer approve (y), always or deny (n)")
+	} else if pattern == "" {
+		return event.GateResponse{}, errors.New("this gate offers no pattern; write one after similar, or answer approve")
+	}
+	if err := (rules.Rule{Command: pattern, Policy: rules.Allow}).Check(); err != nil {
+		return event.GateResponse{}, err
+	}
+	return client.AlwaysCommand(pattern), nil
+}
+
 // respond turns what a person typed into a gate's response.
 func respond(gate *event.Gate, typed string) (event.GateResponse, error) {
 	word, rest, _ := strings.Cut(strings.TrimLeftFunc(typed, unicode.IsSpace), " ")
@@ -180,6 +205,8 @@ func respond(gate *event.Gate, typed string) (event.GateResponse, error) {
 	case gate.Kind == event.AskUserGate:
 	case word == "deny":
 		return client.Denial(rest), nil
+	case gate.Kind == event.PermissionGate && word == "similar":
+		return similar(gate, strings.TrimSpace(rest))
 	case gate.Kind == event.ClientToolGate && (word == "result" || word == "error"):
 		return client.ToolResult{Output: rest, IsError: word == "error"}.Response(), nil
 	case gate.Kind == event.ClientToolGate:

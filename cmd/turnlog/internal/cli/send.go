@@ -22,7 +22,8 @@ type sendCommand struct {
 func (sendCommand) Help() string {
 	return `Success means that the input is stored. If a turn is running, the input runs after it.
 With --wait, standard output gets the answer alone, and the exit code tells how the turn ended:
-0 done, 3 failed, 4 interrupted or cancelled, 5 not ended within --timeout.
+0 done, 3 failed, 4 interrupted or cancelled, 5 not ended within --timeout,
+6 done with a denied call, given --fail-on-deny.
 
 Examples:
 

@@ -25,15 +25,16 @@ type outcome struct {
 // waitFlags are those of a command that starts a turn.
 type waitFlags struct {
 	scripted
-	Wait    bool          `short:"w" help:"Print the answer as it is written, and end with the turn."`
-	Timeout time.Duration `placeholder:"DURATION" help:"Wait no longer than this, such as 10m; implies --wait. The turn goes on."`
+	Wait       bool          `short:"w" help:"Print the answer as it is written, and end with the turn."`
+	Timeout    time.Duration `placeholder:"DURATION" help:"Wait no longer than this, such as 10m; implies --wait. The turn goes on."`
+	FailOnDeny bool          `help:"Exit with 6 if a tool call of the turn was denied; implies --wait."`
 
 	announce bool // the session is new, so whoever waits is told its id
 }
 
 // finish reports an input that has been stored, or waits for its turn.
 func (c *waitFlags) finish(ctx context.Context, s server, receipt client.Receipt) error {
-	if c.Wait || c.Timeout > 0 {
+	if c.Wait || c.Timeout > 0 || c.FailOnDeny {
 		return c.wait(ctx, s, receipt)
 	}
 	return c.report(receipt, receipt.SessionID.String())
@@ -63,7 +64,9 @@ func (c *waitFlags) wait(ctx context.Context, s server, receipt client.Receipt) 
 		return err
 	default:
 		w.notes.endLine()
-		err = w.failure
+		if err = w.failure; err == nil && c.FailOnDeny && w.denied != "" {
+			err = exitError{exitDenied, "a tool call was denied: " + w.denied}
+		}
 	}
 	if c.JSON {
 		return errors.Join(PrintJSON(outcome{receipt, strings.TrimSuffix(w.text.String(), "\n"), w.settledBy}), err)
@@ -80,6 +83,7 @@ type waiter struct {
 	text      strings.Builder // the answer, a step to a line
 	settledBy json.RawMessage // the event that ended the turn or cancelled the input
 	failure   error           // why that gave no whole answer
+	denied    string          // the first of the turn's calls that was, and by what
 }
 
 func (w *waiter) isOurs(e *event.Event) bool {
@@ -125,6 +129,9 @@ func (w *waiter) update(u client.Update) {
 	if w.isOurs(u.Event) && u.Event.Type == event.InputCancelled {
 		w.settledBy, w.failure = u.Data, exitError{exitTurnInterrupted, "the input was cancelled before it ran"}
 	}
+	if w.started && w.denied == "" && u.Event != nil {
+		w.denied = denial(u.Event)
+	}
 	for _, change := range w.changes(u) {
 		if start, ok := change.(transcript.Start); ok {
 			w.started = start.Command == w.input.CommandID
@@ -134,6 +141,17 @@ func (w *waiter) update(u client.Update) {
 			w.showAnswer(change)
 		}
 	}
+}
+
+// denial describes an event that denies a call, be it for a rule, a person or a timeout. For any other it is empty.
+func denial(e *event.Event) string {
+	switch {
+	case e.Effect != event.EffectDeny && e.Action != event.ActionDeny:
+		return ""
+	case e.Rule != "":
+		return SafeLine(e.ToolName + ", by the rule " + e.Rule)
+	}
+	return SafeLine(e.ToolName) + ", at its gate"
 }
 
 func (w *waiter) showAnswer(change transcript.Change) {

@@ -28,6 +28,7 @@ type spec struct {
 	secrets    []string
 	owners     *registry.OwnerPolicy // nil if end users cannot use it
 	budget     *registry.Budget
+	rules      *registry.Rules
 	table      *table // if the agent comes from the file
 	flag       string // if it does not
 }
@@ -73,6 +74,7 @@ func readAgents(top *table) (specs []spec) {
 		}
 		s.readOwners(t)
 		s.budget = readBudget(t)
+		s.readRules(t)
 		t.refuseOthers()
 		specs = append(specs, s)
 	}

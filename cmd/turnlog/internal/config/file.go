@@ -83,18 +83,37 @@ func locate(data []byte) (places map[string]unstable.Position, parent string) {
 	places = map[string]unstable.Position{}
 	var parser unstable.Parser
 	at := unstable.Position{Line: 1}
+	advance := func(to *unstable.Node) {
+		offset := int(to.Raw.Offset)
+		at.Line, at.Offset = at.Line+bytes.Count(data[at.Offset:offset], []byte("\n")), offset
+	}
+	lengths := map[string]int{} // of the arrays of tables
 	var visit func(node *unstable.Node, name string) string
+	var visitValue func(value *unstable.Node, name string)
+	visitValue = func(value *unstable.Node, name string) {
+		for n, children := 1, value.Children(); children.Next(); n++ {
+			switch child := children.Node(); {
+			case value.Kind == unstable.InlineTable:
+				visit(child, name)
+			case value.Kind == unstable.Array && child.Kind == unstable.InlineTable:
+				advance(child)
+				places[numbered(name, n)] = at
+				visitValue(child, numbered(name, n))
+			}
+		}
+	}
 	visit = func(node *unstable.Node, name string) string {
 		for keys := node.Key(); keys.Next(); {
-			offset := int(keys.Node().Raw.Offset)
-			at.Line, at.Offset = at.Line+bytes.Count(data[at.Offset:offset], []byte("\n")), offset
+			advance(keys.Node())
 			name = dotted(name, string(keys.Node().Data))
 			places[name] = cmp.Or(places[name], at)
 		}
-		if node.Kind == unstable.KeyValue && node.Value().Kind == unstable.InlineTable {
-			for children := node.Value().Children(); children.Next(); {
-				visit(children.Node(), name)
-			}
+		if node.Kind == unstable.ArrayTable {
+			lengths[name]++
+			name = numbered(name, lengths[name])
+			places[name] = at
+		} else if node.Kind == unstable.KeyValue {
+			visitValue(node.Value(), name)
 		}
 		return name
 	}
@@ -120,6 +139,9 @@ func dotted(table, key string) string {
 	}
 	return table + "." + key
 }
+
+// numbered names a table of an array.
+func numbered(array string, n int) string { return fmt.Sprintf("%s[%d]", array, n) }
 
 // resolve makes a path absolute. A relative one starts at the file's folder.
 func (f *file) resolve(path string) string {

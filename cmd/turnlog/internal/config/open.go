@@ -50,7 +50,7 @@ func (f *Flags) Open(host Host) (Agents, error) {
 		if err != nil {
 			return nil, errors.Join(s.locate(err), agents.Close())
 		}
-		agents = append(agents, registry.Agent{Name: s.name, Kind: s.kind, Agent: opened, Owners: s.owners, Budget: s.budget})
+		agents = append(agents, registry.Agent{Name: s.name, Kind: s.kind, Agent: opened, Owners: s.owners, Budget: s.budget, Rules: s.rules})
 	}
 	return agents, nil
 }

@@ -77,6 +77,22 @@ func (t *table) table(key string) *table {
 	return &table{file: t.file, name: dotted(t.name, key), values: values}
 }
 
+// tables reads an array of tables. They are named by their number, from 1.
+func (t *table) tables(key string) (all []*table) {
+	name := dotted(t.name, key)
+	want := "a list of tables, each under its own [[" + name + "]]"
+	items, _ := get[[]any](t, key, want)
+	for i, item := range items {
+		values, ok := item.(map[string]any)
+		if !ok {
+			t.fail(key, "must be %s", want)
+			return nil
+		}
+		all = append(all, &table{file: t.file, name: numbered(name, i+1), values: values})
+	}
+	return all
+}
+
 func (t *table) text(key string) string {
 	text, _ := get[string](t, key, "a string in quotes")
 	return text
