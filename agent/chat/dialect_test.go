@@ -18,6 +18,7 @@ type dialect struct {
 	call     response // calls t__echo with the text "ann"
 	thinking string   // that comes with the call
 	usage    event.Usage
+	cost     float64
 	back     []string // what the request with the call's result must hold; keys are in alphabetical order
 
 	passing  []response          // failures that a retry overcomes
@@ -67,6 +68,7 @@ func TestDialects(t *testing.T) {
 			step := r.events(event.StepDone)[0].Messages[0]
 			equal(t, "thinking", step.Blocks[0].Thinking, d.thinking)
 			equal(t, "usage", step.Usage, d.usage)
+			equal(t, "cost", *cmp.Or(r.events(event.TurnDone)[0].Cost, new(0.0)), d.cost)
 			sent := p.last()
 			equal(t, "address", sent.uri, cmp.Or(d.uri, "/chat/completions"))
 			name, value, _ := strings.Cut(cmp.Or(d.header, "Authorization: Bearer "+testKey), ": ")

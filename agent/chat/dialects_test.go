@@ -181,8 +181,8 @@ var dialects = map[string]dialect{
 			delta(`"reasoning":"m","reasoning_details":[{"type":"reasoning.text","text":"m","format":"f","index":0}]`),
 			delta(`"reasoning":null,"reasoning_details":[{"type":"reasoning.text","signature":"c2ln","format":"f","index":0}]`),
 			delta(`"reasoning_details":[{"type":"reasoning.encrypted","data":"aGlk","index":0}],`+annCall), delta(`"reasoning_details":[]`),
-			finish("tool_calls"), finish("tool_calls"), "[DONE]"),
-		thinking: "hm",
+			finish("tool_calls"), finish("tool_calls"), usageChunk(`"prompt_tokens":10,"completion_tokens":9,"cost":0.00014`), "[DONE]"),
+		thinking: "hm", usage: event.Usage{InputTokens: 10, OutputTokens: 9}, cost: 0.00014,
 		back: []string{`"reasoning":"hm","reasoning_details":[{"format":"f","index":0,"signature":"c2ln","text":"hm","type":"reasoning.text"},` +
 			`{"data":"aGlk","index":0,"type":"reasoning.encrypted"}]`},
 		passing: []response{
