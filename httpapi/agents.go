@@ -4,7 +4,9 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/internal/turns"
+	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/registry"
 )
 
@@ -15,6 +17,37 @@ type agentList struct {
 type agentRow struct {
 	registry.Agent
 	Settings []turns.Offer `json:"settings,omitempty" jsonschema:"Those that the caller may give the agent's sessions. One without choices takes any value."`
+	Files    *fileOffer    `json:"files,omitzero" jsonschema:"Absent if the agent takes no files."`
+}
+
+type fileOffer struct {
+	Kinds    []string `json:"kinds" jsonschema:"Of image, audio, text (a document in UTF-8) and binary (any other document)."`
+	MaxBytes int64    `json:"max_bytes"`
+}
+
+// fileSamples has a file of each kind, to ask an agent about.
+var fileSamples = []struct {
+	kind  string
+	block event.Block
+}{
+	{"image", event.Block{Type: event.ImageBlock, MediaType: "image/png", Source: event.ImageSource{Data: []byte("\x89PNG\r\n\x1a\n")}}},
+	{"audio", event.Block{Type: event.AudioBlock, MediaType: "audio/mpeg", Data: []byte("ID3")}},
+	{"text", event.Block{Type: event.DocumentBlock, MediaType: "text/plain", Name: "a.txt", Text: "a"}},
+	{"binary", event.Block{Type: event.DocumentBlock, MediaType: "application/pdf", Name: "a.pdf", Data: []byte("%PDF-\xff")}},
+}
+
+func (h *Handler) filesFor(a agent.Agent) *fileOffer {
+	accepter, choosy := a.(agent.Accepter)
+	var kinds []string
+	for _, sample := range fileSamples {
+		if choosy && accepter.Accepts(sample.block) {
+			kinds = append(kinds, sample.kind)
+		}
+	}
+	if _, uploads := h.registryExtras.(fileSink); !uploads || kinds == nil {
+		return nil
+	}
+	return &fileOffer{kinds, h.maxFileBytes()}
 }
 
 func (h *Handler) agents(c *call) error {
@@ -26,7 +59,7 @@ func (h *Handler) agents(c *call) error {
 		if !c.caller.mayUse(a) {
 			continue
 		}
-		row := agentRow{Agent: a}
+		row := agentRow{Agent: a, Files: h.filesFor(a.Agent)}
 		if editor := h.editor(); editor != nil {
 			row.Settings = slices.DeleteFunc(slices.Clone(editor.Offers(a.Name)), func(o turns.Offer) bool { return !c.caller.maySet(a, o.Name) })
 		}

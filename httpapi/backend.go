@@ -67,6 +67,11 @@ type editor interface {
 	Fork(ctx context.Context, source uuid.UUID, wanted registry.Fork, origin registry.Origin) (registry.Receipt, error)
 }
 
+// turnStopper is apart from [Rig], which embedders implement.
+type turnStopper interface {
+	InterruptTurn(ctx context.Context, session, turn uuid.UUID, clearQueue bool) (bool, error)
+}
+
 // conversations is apart from readerExtras in the same way.
 type conversations interface {
 	Messages(session, before uuid.UUID) iter.Seq2[view.Turn, error]
@@ -99,6 +104,15 @@ func (b *backend) editor() editor {
 	found, ok := b.rig.(editor)
 	if !ok {
 		found, _ = b.registryExtras.(editor)
+	}
+	return found
+}
+
+// turnStopper is found as the editor is.
+func (b *backend) turnStopper() turnStopper {
+	found, ok := b.rig.(turnStopper)
+	if !ok {
+		found, _ = b.registryExtras.(turnStopper)
 	}
 	return found
 }

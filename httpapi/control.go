@@ -58,11 +58,26 @@ func (h *Handler) interrupt(c *call) error {
 	if err != nil {
 		return err
 	}
-	interrupted, err := h.rig.Interrupt(c.request.Context(), c.session, clearQueue)
+	interrupted, err := h.stopTurn(c, clearQueue)
 	if err != nil {
 		return err
 	}
 	return c.reply(http.StatusOK, interruptReply{interrupted})
+}
+
+func (h *Handler) stopTurn(c *call, clearQueue bool) (bool, error) {
+	if !c.query.Has(turnParam.name) {
+		return h.rig.Interrupt(c.request.Context(), c.session, clearQueue)
+	}
+	turn, err := parseID(turnParam.name, c.query.Get(turnParam.name))
+	if err != nil {
+		return false, err
+	}
+	stopper := h.turnStopper()
+	if stopper == nil {
+		return false, InvalidParamError{turnParam.name, "must be absent, as this server's rig cannot stop a turn by its id"}
+	}
+	return stopper.InterruptTurn(c.request.Context(), c.session, turn, clearQueue)
 }
 
 func (h *Handler) answer(c *call) error {

@@ -19,7 +19,8 @@ import (
 func TestAgentsAndCreate(t *testing.T) {
 	s := start(t, setup{})
 	equal(t, "agents", s.do("GET /v1/agents", "").is(200).body, `{"agents":[{"name":"demo","kind":"demo","settings":[`+
-		`{"name":"instructions"},{"name":"model"},{"name":"temperature"},{"name":"max_tokens"},{"name":"reasoning_effort"},{"name":"tools"}]},{"name":"patient","kind":"test"}]}`)
+		`{"name":"instructions"},{"name":"model"},{"name":"temperature"},{"name":"max_tokens"},{"name":"reasoning_effort"},{"name":"tools"}],`+
+		`"files":{"kinds":["image","audio","text","binary"],"max_bytes":33554432}},{"name":"patient","kind":"test"}]}`)
 	for _, body := range []string{"", " \r\n", "{}", "null", `{"blocks":null}`, `{"blocks":[]}`} {
 		equal(t, "command of "+body, s.do("POST /v1/sessions", body).is(201).field("command_id"), "")
 		s.do(s.create("").post("/input"), body).fails(400, "invalid_body")
@@ -53,6 +54,23 @@ func TestATurnParkedByAGoneAgentCanBeClosed(t *testing.T) {
 	equal(t, "reply", s.do(interrupted.post("/interrupt"), "").is(200).body, `{"interrupted":true}`)
 	s.await(interrupted, reader.Interrupted)
 	equal(t, "gates", s.do("GET /v1/gates", "").body, `{"gates":[]}`)
+}
+
+func TestAnInterruptStopsOnlyTheTurnThatItNames(t *testing.T) {
+	s := start(t, setup{})
+	of := s.busy()
+	for range 2 {
+		s.do(of.post("/input"), `{"blocks":[{"type":"text","text":"next"}]}`).is(200)
+	}
+	stop := of.post("/interrupt?turn_id=" + s.do(of.get("/status"), "").field("active_turn_id"))
+	equal(t, "first", s.do(stop, "").is(200).body, `{"interrupted":true}`)
+	equal(t, "repeat", s.do(stop+"&clear_queue=true", "").is(200).body, `{"interrupted":false}`)
+	s.await(of, reader.Running)
+	contains(t, s.do(of.get("/overview"), "").body, `"waiting_inputs":1`)
+	for _, id := range []string{"", "1"} {
+		s.do(of.post("/interrupt?turn_id="+id), "").fails(400, "invalid_parameter")
+	}
+	equal(t, "no turn's id", s.do(of.post("/interrupt?turn_id=00000000-0000-0000-0000-000000000000"), "").is(200).body, `{"interrupted":false}`)
 }
 
 func TestIdempotencyKeys(t *testing.T) {

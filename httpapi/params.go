@@ -32,6 +32,7 @@ var (
 	fromParam       = parameter{"from_journal_seq", "query", "The first number to send.", journalSeq}
 	beforeParam     = parameter{"before_journal_seq", "query", "Only lower numbers are sent. Without it, the page starts at the end.", journalSeq}
 	clearQueueParam = parameter{"clear_queue", "query", "Cancel waiting input too.", object{"type": "boolean", "default": false}}
+	turnParam       = parameter{"turn_id", "query", "Do nothing unless this is the open turn, which makes the request safe to repeat.", object{"type": "string", "format": "uuid"}}
 	formatParam     = parameter{"format", "query", "Only jsonl can be imported.", object{"type": "string", "enum": []string{"jsonl", "markdown"}, "default": "jsonl"}}
 
 	lastEventIDParam = parameter{"Last-Event-ID", "header", "The last number that was received. It wins over from_journal_seq.", journalSeq}

@@ -46,7 +46,7 @@ func (h *Handler) protocolRoutes() []route {
 	}, {
 		pattern: "POST /v1/sessions/{sid}/interrupt", scope: Write, owners: ownSession, serve: h.interrupt,
 		id: "interrupt", summary: "Stop the open turn",
-		params: []parameter{clearQueueParam}, gives: jsonOf[interruptReply]("Whether there was one."), fails: []failure{errStoreFull},
+		params: []parameter{clearQueueParam, turnParam}, gives: jsonOf[interruptReply]("Whether there was one."), fails: []failure{errStoreFull},
 	}, {
 		pattern: "POST /v1/sessions/{sid}/gates/{gid}", scope: Write, owners: ownSession, serve: h.answer,
 		id: "answerGate", summary: "Answer an open gate",

@@ -86,6 +86,15 @@ func outline(stored []byte) (blocks []event.Block) {
 // returns once the turn's end is stored, or after two seconds while a slow agent
 // is still stopping. Waiting input runs next, unless clearQueue cancels it.
 func (r *Registry) Interrupt(ctx context.Context, id uuid.UUID, clearQueue bool) (bool, error) {
+	return r.interrupt(ctx, id, nil, clearQueue)
+}
+
+// InterruptTurn is [Registry.Interrupt], but does nothing unless that turn is the open one. So it is safe to repeat.
+func (r *Registry) InterruptTurn(ctx context.Context, id, turn uuid.UUID, clearQueue bool) (bool, error) {
+	return r.interrupt(ctx, id, &turn, clearQueue)
+}
+
+func (r *Registry) interrupt(ctx context.Context, id uuid.UUID, only *uuid.UUID, clearQueue bool) (bool, error) {
 	var stopping *turn
 	err := r.with(ctx, id, func(s *session) (err error) {
 		if !s.isStranded() {
@@ -93,7 +102,9 @@ func (r *Registry) Interrupt(ctx context.Context, id uuid.UUID, clearQueue bool)
 				return err
 			}
 		}
-		stopping, err = s.stop(ctx, clearQueue)
+		if only == nil || s.turn != nil && s.turn.id == *only {
+			stopping, err = s.stop(ctx, clearQueue)
+		}
 		return err
 	})
 	if err != nil || stopping == nil {

@@ -56,6 +56,13 @@ func AlwaysCommand(pattern string) event.GateResponse {
 	return event.GateResponse{Action: event.ActionApproveAlways, Values: map[string]any{"command": pattern}}
 }
 
+// InterruptTurn is [Client.Interrupt], but does nothing unless that turn is the open one.
+func (c *Client) InterruptTurn(ctx context.Context, session, turn uuid.UUID, clearQueue bool) (bool, error) {
+	var reply struct{ Interrupted bool }
+	err := c.Do(ctx, http.MethodPost, sessionPath(session, "/interrupt?clear_queue=%t&turn_id=%s", clearQueue, turn), nil, &reply)
+	return reply.Interrupted, err
+}
+
 // Denial refuses a tool call, and tells the model why.
 func Denial(reason string) event.GateResponse {
 	return event.GateResponse{Action: event.ActionDeny, Values: map[string]any{"reason": reason}}

@@ -13,9 +13,10 @@ import (
 )
 
 // policy lets the page run its own scripts and reach its own server, and nothing
-// else. Images and audio in messages are shown from their bytes, as data: addresses.
+// else. Images and audio in messages are shown from their bytes, as data: addresses,
+// and an image that is about to be sent as a blob: address.
 const policy = "default-src 'none'; script-src 'self'; worker-src 'self'; style-src 'self'; connect-src 'self'; " +
-	"img-src 'self' data:; media-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+	"img-src 'self' data: blob:; media-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 
 //go:embed web
 var files embed.FS

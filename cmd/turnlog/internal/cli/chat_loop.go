@@ -177,7 +177,7 @@ func (c *chat) take(ctx context.Context, t typed) error {
 	case t.err != nil:
 		return t.err
 	case t.interrupt && c.busy():
-		_, err := c.interrupt(ctx, c.session, false)
+		_, err := c.interrupt(ctx, c.session, uuid.Nil, false)
 		return c.survive(err)
 	case t.interrupt:
 		c.leaving = true

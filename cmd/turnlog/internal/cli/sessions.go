@@ -91,7 +91,8 @@ func printStatus(status reader.Status, row client.Session, report view.AgentRepo
 type interruptCommand struct {
 	scripted
 	sessionArg
-	ClearQueue bool `env:"-" help:"Also cancel the waiting input, which otherwise runs next."`
+	ClearQueue bool      `env:"-" help:"Also cancel the waiting input, which otherwise runs next."`
+	Turn       uuid.UUID `env:"-" placeholder:"ID" help:"Do nothing unless this turn is the running one."`
 }
 
 func (interruptCommand) Help() string {
@@ -105,32 +106,40 @@ Examples:
 
 func (c *interruptCommand) Run(ctx context.Context) error {
 	return c.runOn(ctx, c.Session, func(s server, session uuid.UUID) error {
-		interrupted, err := s.interrupt(ctx, session, c.ClearQueue)
+		interrupted, err := s.interrupt(ctx, session, c.Turn, c.ClearQueue)
 		if err != nil {
 			return err
 		}
 		sentence := "No turn was running."
 		if interrupted {
 			sentence = "Interrupted."
+		} else if c.Turn != uuid.Nil {
+			sentence = "That turn is not running."
 		}
 		return c.report(map[string]bool{"interrupted": interrupted}, sentence)
 	})
 }
 
 // interrupt restores a stored session only for a turn that is parked at a gate: a restore would start its waiting input.
-func (s server) interrupt(ctx context.Context, session uuid.UUID, clearQueue bool) (bool, error) {
-	if interrupted, err := s.Interrupt(ctx, session, clearQueue); client.Code(err) != notFound {
+func (s server) interrupt(ctx context.Context, session, turn uuid.UUID, clearQueue bool) (bool, error) {
+	stop := func() (bool, error) {
+		if turn == uuid.Nil {
+			return s.Interrupt(ctx, session, clearQueue)
+		}
+		return s.InterruptTurn(ctx, session, turn, clearQueue)
+	}
+	if interrupted, err := stop(); client.Code(err) != notFound {
 		return interrupted, err
 	}
 	status, err := s.Status(ctx, session)
-	if err != nil {
+	if err != nil || turn != uuid.Nil && turn != status.ActiveTurnID {
 		return false, err
 	}
 	if status.State == reader.WaitingOnGate {
 		if err := s.Restore(ctx, session); err != nil {
 			return false, err
 		}
-		return s.Interrupt(ctx, session, clearQueue)
+		return stop()
 	}
 	if !clearQueue {
 		return false, nil

@@ -34,7 +34,7 @@ export function actButton(label, action, look) {
  * @param {...Child} controls
  */
 export function choices(id, ...controls) {
-  const view = h("div", "choices", h("div", "actions", ...controls), h("p", { className: "fate", role: "status", tabIndex: -1 }));
+  const view = h("div", { className: "choices", tabIndex: -1 }, h("div", "actions", ...controls), h("p", { className: "fate", role: "status", tabIndex: -1 }));
   views.set(id, new WeakRef(view));
   setFate(id, fates.get(id));
   return view;

@@ -25,15 +25,14 @@ export function backoff(failures) {
 }
 
 /**
- * Returns a trigger for a task. Runs never overlap, and one always starts after the last trigger.
+ * Returns a trigger for a task. Runs never overlap, and one always starts after the last trigger, whose promise waits for it.
  * @param {() => Promise<void>} task
  */
 export function coalesce(task) {
   let running = false;
   let wanted = false;
-  return async () => {
-    wanted = true;
-    if (running) return;
+  let done = Promise.resolve();
+  async function run() {
     running = true;
     try {
       while (wanted) {
@@ -43,6 +42,10 @@ export function coalesce(task) {
     } finally {
       running = false;
     }
+  }
+  return () => {
+    wanted = true;
+    return running ? done : (done = run());
   };
 }
 

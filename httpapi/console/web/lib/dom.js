@@ -29,10 +29,10 @@ export function fill(element, ...children) {
  * @template T
  * @param {Element} container
  * @param {(item: T) => Element} draw
- * @param {(item: T) => string} [keyOf] equal for items that look the same
+ * @param {(item: T) => unknown} [keyOf] equal for items that look the same
  */
 export function list(container, draw, keyOf = JSON.stringify) {
-  /** @type {Map<string, Element>} */
+  /** @type {Map<unknown, Element>} */
   let shown = new Map();
   return (/** @type {readonly T[]} */ items) => {
     const next = new Map(items.map((item) => [keyOf(item), shown.get(keyOf(item)) ?? draw(item)]));

@@ -7,7 +7,8 @@ export const hasKeyboard = matchMedia("(pointer: coarse)").matches === false;
  */
 export function submitOnEnter(box) {
   box.onkeydown = (event) => {
-    if (event.key !== "Enter" || event.shiftKey || event.isComposing || !hasKeyboard) return;
+    // Safari ends a composition before the Enter that confirms it, and then only the key's code tells.
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.keyCode === 229 || !hasKeyboard) return;
     event.preventDefault();
     box.form?.requestSubmit();
   };

@@ -3,6 +3,7 @@
 import { insist } from "../net/api.js";
 import { coalesce, sleep } from "./async.js";
 import { h } from "./dom.js";
+import { patch, setText } from "./redraw.js";
 import { copyButton } from "./widgets.js";
 
 /** The server parses no longer text. */
@@ -44,16 +45,17 @@ export function proseReady() {
   return Promise.race([latest, sleep(500)]);
 }
 
-/** A text that may still grow. */
+/** A text that may still grow. Its finished parts are never drawn again. */
 export class Prose {
   element = h("div", "prose");
   #text = "";
   /** The start of the text that is shown as HTML. The rest follows it as it is, in the tail. */
   #rendered = "";
-  #tail = h("span", "plain");
+  #rest = new Text();
+  #tail = h("span", "plain", this.#rest);
 
   constructor() {
-    this.element.append(h("p", {}, this.#tail));
+    this.element.append(h("p", { dir: "auto" }, this.#tail));
   }
 
   /** @param {string} text the whole of it, which starts with the text so far */
@@ -73,7 +75,7 @@ export class Prose {
 
   /** Rendering drops the space at a text's end, which is needed again once more follows. */
   #drawTail() {
-    this.#tail.textContent = this.#text.length > this.#rendered.length ? this.#text.slice(this.#rendered.trimEnd().length) : "";
+    setText(this.#rest, this.#text.length > this.#rendered.length ? this.#text.slice(this.#rendered.trimEnd().length) : "");
   }
 
   /**
@@ -81,17 +83,20 @@ export class Prose {
    * @param {string} html
    */
   #show(text, html) {
+    const next = h("div");
     // eslint-disable-next-line no-restricted-properties -- The server's HTML holds nothing that runs or loads.
-    this.element.innerHTML = html;
-    this.#rendered = text;
-    this.#drawTail();
-    const blocks = this.element.querySelectorAll("p, li, td, pre > code, h1, h2, h3, h4");
-    (blocks[blocks.length - 1] ?? this.element).append(this.#tail);
-    for (const pre of this.element.querySelectorAll("pre")) {
+    next.innerHTML = html;
+    for (const pre of next.querySelectorAll("pre")) {
       const frame = h("div", "code");
       pre.replaceWith(frame);
       frame.append(pre, copyButton(pre, "Copy the code"));
     }
+    this.#tail.remove();
+    patch(this.element, next);
+    this.#rendered = text;
+    this.#drawTail();
+    const blocks = this.element.querySelectorAll("p, li, td, pre > code, h1, h2, h3, h4");
+    (blocks[blocks.length - 1] ?? this.element).append(this.#tail);
   }
 }
 

@@ -111,6 +111,11 @@ export function textInput(tag, properties) {
   return box;
 }
 
+/** Cancels what is being asked, when the page that asked has gone. */
+export function closeDialogs() {
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+}
+
 /**
  * Asks before something that cannot be undone.
  * @param {string} title

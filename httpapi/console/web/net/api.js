@@ -1,10 +1,13 @@
 import { backoff, Cell, sleep } from "../lib/async.js";
+import { plainRefusal } from "../lib/words.js";
 
 /** The server's root, which a proxy may have put under a path. */
 const root = new URL("../../", import.meta.url);
 
 /** A reply that takes longer to begin is taken for a dead network. */
 const patience = 30_000;
+/** An upload has as long again as it takes at this many bytes in a millisecond. */
+const slowestUpload = 10;
 
 /** The server's refusal of a request, in the session API's envelope or the relay's. */
 export class Refusal extends Error {
@@ -13,10 +16,11 @@ export class Refusal extends Error {
    * @param {{ error?: string | { code: string, message: string, retryable?: boolean }, message?: string }} body
    */
   constructor(status, { error, message }) {
-    super((typeof error === "object" ? error.message : message) ?? `The server answered with status ${status}.`);
+    const body = typeof error === "object" ? error : { code: error, message, retryable: false };
+    super(plainRefusal(body.code, body.message ?? `The server answered with status ${status}.`));
     this.status = status;
-    this.code = typeof error === "object" ? error.code : error;
-    this.retryable = typeof error === "object" && error.retryable === true;
+    this.code = body.code;
+    this.retryable = body.retryable === true;
   }
 }
 
@@ -33,7 +37,7 @@ export function urlOf(path) {
 
 /**
  * @typedef {object} Options
- * @property {unknown} [body]
+ * @property {unknown} [body] a Blob is sent as it is, and anything else as JSON
  * @property {Record<string, string>} [headers]
  * @property {AbortSignal} [signal]
  */
@@ -46,11 +50,12 @@ export function urlOf(path) {
  */
 export async function open(method, path, { body, headers, signal } = {}) {
   const late = new AbortController();
-  const timer = setTimeout(() => late.abort(), patience);
+  const content = body instanceof Blob ? body : undefined;
+  const timer = setTimeout(() => late.abort(), patience + (content?.size ?? 0) / slowestUpload);
   const response = await fetch(urlOf(path), {
     method,
-    headers: { "Content-Type": "application/json", ...headers },
-    body: JSON.stringify(body),
+    headers: { "Content-Type": content?.type ?? "application/json", ...headers },
+    body: content ?? JSON.stringify(body),
     cache: "no-store",
     signal: AbortSignal.any(signal ? [signal, late.signal] : [late.signal]),
   }).catch((cause) => {

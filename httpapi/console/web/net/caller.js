@@ -1,5 +1,6 @@
 // Who uses this page. The token is sent once; from then on a cookie that scripts cannot read stands for it.
 
+import { recall, remember } from "../lib/memory.js";
 import { clearStore, openStore } from "../lib/store.js";
 import { call, get } from "./api.js";
 
@@ -9,14 +10,26 @@ const scopes = ["read", "write", "admin"];
 export const caller = { scope: "read" };
 
 /** @param {typeof caller} who */
-function identityOf({ name, owner, session_id }) {
+export function identityOf({ name, owner, session_id }) {
   return JSON.stringify([name, owner, session_id]);
 }
 
 /** Learns who the caller is, and opens what they have written. */
 export async function identify() {
   Object.assign(caller, await get("v1/login"));
+  remember("signedIn", caller.auth, "localStorage");
   await openStore(identityOf(caller));
+}
+
+/** Starts afresh if the cookie has become someone else's without this tab hearing of it. */
+export async function confirmCaller() {
+  const now = await get("v1/login").catch(() => caller);
+  if (identityOf(now) !== identityOf(caller)) startAfresh();
+}
+
+/** Whether this browser was signed in, and did not sign out. */
+export function wasSignedIn() {
+  return recall("signedIn", "localStorage") === true;
 }
 
 /**
@@ -25,6 +38,11 @@ export async function identify() {
  */
 export function can(scope) {
   return !caller.read_only && scopes.indexOf(caller.scope) >= scopes.indexOf(scope);
+}
+
+/** Whether to offer a new session. */
+export function canStart() {
+  return can("write") && !caller.session_id;
 }
 
 /** Tabs share the cookie, so when one of them changes it, all start afresh. */
@@ -44,6 +62,7 @@ export async function signIn(token) {
 
 export async function signOut() {
   await call("DELETE", "v1/login");
+  remember("signedIn", false, "localStorage");
   await clearStore();
   startAfresh();
 }

@@ -2,6 +2,7 @@
 
 import { Cell } from "../lib/async.js";
 import { signedOut } from "./api.js";
+import { caller, identityOf } from "./caller.js";
 import { admit } from "./hub.js";
 
 /** @import { LinkState, News, Presence } from "./hub.js" */
@@ -82,7 +83,8 @@ export function join(listener) {
 
 /** @param {() => void} failed called if the worker cannot be loaded, as when the server has just gone */
 function sharedHub(failed) {
-  const worker = new SharedWorker(new URL("worker.js", import.meta.url), { type: "module" });
+  // Each caller has their own, since a stream that is open keeps the rights that it was opened with.
+  const worker = new SharedWorker(new URL("worker.js", import.meta.url), { type: "module", name: identityOf(caller) });
   worker.onerror = failed;
   return worker.port;
 }

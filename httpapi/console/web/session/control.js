@@ -7,17 +7,18 @@ import { call, insist, isRefusal } from "../net/api.js";
  * @param {string} route
  * @param {unknown} [body]
  * @param {string} [key]
+ * @param {AbortSignal} [signal]
  */
-export async function control(id, route, body, key) {
+export async function control(id, route, body, key, signal) {
   const path = `v1/sessions/${id}`;
   const post = key ? insist : call;
   // The server may restart again between the restore and the request.
   for (let restores = 0; ; restores++) {
     try {
-      return await post("POST", `${path}/${route}`, { body, headers: key ? { "Idempotency-Key": key } : {} });
+      return await post("POST", `${path}/${route}`, { body, headers: key ? { "Idempotency-Key": key } : {}, signal });
     } catch (error) {
       if (!isRefusal(error, "session_not_found") || restores === 3) throw error;
     }
-    await post("POST", `${path}/restore`);
+    await post("POST", `${path}/restore`, { signal });
   }
 }

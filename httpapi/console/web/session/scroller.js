@@ -5,10 +5,12 @@ import { iconButton } from "../lib/widgets.js";
 /** How far from the end, in pixels, still counts as being there. */
 const slack = 40;
 
-/** A scrolling column that keeps to its end as it grows, unless its reader has scrolled up. */
+/** A scrolling column that keeps to its end as it grows, unless its reader has scrolled up or is working in it. */
 export class Scroller {
   #following = true;
-  #lastTop = 0;
+  #pressed = false;
+  /** The edges of the view, when it was last looked at. */
+  #last = { top: 0, bottom: 0 };
   #jump = iconButton("down", "Go to the end", () => this.toEnd());
 
   /**
@@ -16,22 +18,33 @@ export class Scroller {
    * @param {AbortSignal} signal
    */
   constructor(content, signal) {
-    this.element = h("div", { className: "scroll", onscroll: () => this.#scrolled() }, content, h("div", "jump", this.#jump));
+    this.element = h("div", { className: "scroll follows", tabIndex: 0, onscroll: () => this.#look() }, content, h("div", "jump", this.#jump));
     this.#jump.hidden = true;
-    const sizes = new ResizeObserver(() => (this.#following ? this.toEnd() : this.#scrolled()));
+    const follow = () => (this.#following && !this.#pressed ? this.toEnd() : this.#look());
+    const sizes = new ResizeObserver(follow);
     sizes.observe(content);
     sizes.observe(this.element);
-    signal.addEventListener("abort", () => sizes.disconnect());
-    // What the reader unfolds should stay where it is.
+    // What is removed pulls the view up. That must be seen before more is added, or it would pass for a scroll.
+    const removals = new MutationObserver((changes) => changes.some(({ removedNodes }) => removedNodes.length > 0) && this.#look());
+    removals.observe(content, { subtree: true, childList: true });
+    signal.addEventListener("abort", () => [sizes, removals].forEach((observer) => observer.disconnect()));
+
+    // What the reader presses, selects or unfolds stays where it is.
+    content.addEventListener("pointerdown", () => (this.#pressed = true));
+    for (const type of ["pointerup", "pointercancel"]) addEventListener(type, () => (this.#pressed = false), { signal });
     content.addEventListener("click", ({ target }) => {
-      if (target instanceof Element && target.closest("summary")) this.#following = false;
+      if ((target instanceof Element && target.closest("summary")) || getSelection()?.type === "Range") this.#following = false;
+    });
+    // A key scrolls smoothly, and its first step would be undone.
+    this.element.addEventListener("keydown", ({ key, target }) => {
+      if (target === this.element && this.element.scrollTop > 0 && ["PageUp", "Home", "ArrowUp"].includes(key)) this.#following = false;
     });
   }
 
   toEnd() {
-    this.#following = this.#jump.hidden = true;
+    this.#following = true;
     this.element.scrollTop = this.element.scrollHeight;
-    this.#lastTop = this.element.scrollTop;
+    this.#look();
     noteMoves();
   }
 
@@ -45,11 +58,14 @@ export class Scroller {
     this.element.scrollTop = this.element.scrollHeight - fromEnd;
   }
 
-  #scrolled() {
-    const { scrollTop, scrollHeight, clientHeight } = this.element;
-    if (scrollHeight - scrollTop - clientHeight < slack) this.#following = true;
-    else if (scrollTop < this.#lastTop) this.#following = false;
-    this.#lastTop = scrollTop;
-    this.#jump.hidden = this.#following;
+  /** A scroll moves both edges of the view. A change of its height, as when the tray shrinks, moves one. */
+  #look() {
+    const { scrollTop: top, scrollHeight, clientHeight } = this.element;
+    const bottom = top + clientHeight;
+    const near = scrollHeight - bottom < slack;
+    if (near && top > this.#last.top) this.#following = true;
+    else if (!near && top < this.#last.top && bottom < this.#last.bottom - 1) this.#following = false;
+    this.#last = { top, bottom };
+    this.#jump.hidden = this.#following || near;
   }
 }

@@ -2,10 +2,11 @@
 
 import { Cell, coalesce } from "../lib/async.js";
 import { complain } from "../lib/widgets.js";
+import { firstWords } from "../lib/words.js";
 import { get, isRefusal } from "../net/api.js";
 
 /** @import { Frame } from "../net/stream.js" */
-/** @import { OpenGate, Row } from "./types.js" */
+/** @import { Entry, OpenGate, Row } from "./types.js" */
 
 /** @typedef {Row | { session_id: string, deleted: true }} Change */
 
@@ -22,7 +23,7 @@ let wanted = pageSize;
 /** @type {Change[] | undefined} what has changed while the list is being read */
 let meanwhile;
 
-/** @type {Set<{ id: string, row: Cell<Row | null> }>} sessions on show, which may be too old for the list */
+/** @type {Set<{ id: string, row: Cell<Row | null> }>} sessions on show, which are listed however old they are */
 const tracked = new Set();
 
 /** Sessions that had a gate when they last changed, though it may not be in {@link gates} yet. */
@@ -87,6 +88,8 @@ export function change(frames) {
 function merge(changes) {
   meanwhile?.push(...changes);
   const rows = new Map(sessions.value?.rows.map((row) => [row.session_id, row]));
+  const open = new Set([...tracked].map(({ id }) => id));
+  for (const { id, row } of tracked) if (row.value && !rows.has(id)) rows.set(id, row.value);
   for (const next of changes) {
     const id = next.session_id;
     const row = later(rows.get(id), next);
@@ -99,7 +102,7 @@ function merge(changes) {
   }
   if (!sessions.value) return;
   const sorted = [...rows.values()].sort((a, b) => Date.parse(b.last_active_at) - Date.parse(a.last_active_at));
-  sessions.value = { rows: sorted.slice(0, wanted), more: sessions.value.more || sorted.length > wanted };
+  sessions.value = { rows: sorted.filter((row, i) => i < wanted || open.has(row.session_id)), more: sessions.value.more || sorted.length > wanted };
 }
 
 /**
@@ -125,12 +128,29 @@ export async function track(id, signal) {
   signal.addEventListener("abort", () => tracked.delete(shown));
   const row = await readRow(id);
   shown.row.value = row && later(shown.row.value, row);
+  if (row && !sessions.value?.rows.some(({ session_id }) => session_id === id)) merge([]);
   return shown.row;
 }
 
-/** @param {{ title?: string }} session */
-export function titleOf(session) {
-  return session.title || "Untitled session";
+/** @type {Map<string, string>} the first words of sessions whose title has none, such as the line that opens a code block */
+const openings = new Map();
+
+/** @param {{ session_id: string, title?: string }} session */
+export function titleOf({ session_id, title = "" }) {
+  const words = firstWords(title);
+  if (title && !words && !openings.has(session_id)) readOpening(session_id);
+  return words || openings.get(session_id) || "Untitled session";
+}
+
+/** @param {string} id */
+async function readOpening(id) {
+  openings.set(id, "");
+  /** @type {Entry[]} */
+  const entries = await get(`v1/sessions/${id}/journal?limit=8`).then(({ events }) => events, () => []);
+  const blocks = entries.flatMap(({ event }) => (event.type === "TurnStarted" && event.message?.blocks) || []);
+  openings.set(id, firstWords(blocks.find((block) => block.type === "text")?.Text ?? ""));
+  for (const { row } of tracked) row.value &&= { ...row.value };
+  merge([]);
 }
 
 /** @type {Record<Row["state"], string>} */

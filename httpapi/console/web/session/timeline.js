@@ -2,7 +2,9 @@ import { Cell } from "../lib/async.js";
 import { fill, h } from "../lib/dom.js";
 import { clock } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
-import { proseReady } from "../lib/prose.js";
+import { prose, proseReady } from "../lib/prose.js";
+import { succeed } from "../lib/redraw.js";
+import { hasBlocks } from "../lib/words.js";
 import { attachment, uploaded } from "./blocks.js";
 import { StepView, updateCard } from "./step.js";
 import { Transcript } from "./transcript.js";
@@ -24,6 +26,8 @@ export class Timeline {
   #live = h("div", { className: "live", ariaLive: "off" });
   element = h("div", { className: "timeline", role: "log", ariaLabel: "Conversation" }, this.#stored, this.#live);
   turnOpen = new Cell(false);
+  /** The id of the newest turn. */
+  turn = new Cell("");
   #transcript = new Transcript(updateCard);
   /** @type {StepView | undefined} */
   #running;
@@ -43,7 +47,7 @@ export class Timeline {
   async prepare(entries) {
     const items = this.#transcript.prepend(entries);
     const elements = entries.flatMap((entry, i) => this.#draw(items[i], entry.journal_seq));
-    this.turnOpen.value = this.#transcript.turnOpen;
+    this.#noteTurn();
     await proseReady();
     return elements;
   }
@@ -76,8 +80,8 @@ export class Timeline {
       if (item?.kind === "rewind") for (const element of [...this.#stored.children]) if (this.#numberOf(element) >= item.from) element.remove();
       return "event" in piece ? this.#draw(item, piece.journal_seq) : [];
     }));
-    const { running, turnOpen } = this.#transcript;
-    this.turnOpen.value = turnOpen;
+    const { running } = this.#transcript;
+    this.#noteTurn();
     const goesOn = running === this.#running?.step;
     if (goesOn) this.#running?.update();
     else this.#running = running && new StepView(running);
@@ -85,9 +89,17 @@ export class Timeline {
     // What takes the running step's place, stored or told again, does so without a flash of plain text.
     const successor = goesOn ? undefined : elements.find((element) => element.matches(".step")) ?? this.#running?.element;
     if ((successor && this.#live.hasChildNodes()) || elements.some((element) => element.querySelector(".prose"))) await proseReady();
-    if (successor) this.#keepUnfolded(successor);
-    this.#stored.append(...elements);
-    if (!goesOn) fill(this.#live, this.#running?.element);
+    const swap = () => {
+      this.#stored.append(...elements);
+      if (!goesOn) fill(this.#live, this.#running?.element);
+    };
+    if (successor && this.#live.firstElementChild) succeed(this.#live.firstElementChild, successor, swap);
+    else swap();
+  }
+
+  #noteTurn() {
+    this.turnOpen.value = this.#transcript.turnOpen;
+    this.turn.value = this.#transcript.turn.id;
   }
 
   /**
@@ -109,12 +121,6 @@ export class Timeline {
   #kept(elements) {
     return elements.filter((element) => this.keptBefore(this.#numberOf(element) + 1) > this.#numberOf(element));
   }
-
-  /** @param {HTMLElement} successor of the running step, in which the reader may have unfolded something */
-  #keepUnfolded(successor) {
-    const before = this.#live.querySelectorAll("details");
-    successor.querySelectorAll("details").forEach((details, i) => (details.open = before[i]?.open ?? false));
-  }
 }
 
 /**
@@ -126,7 +132,7 @@ function draw(item, session) {
     case "start": {
       if (item.followUp) return h("p", "follow-up", "The agent went on by itself", clock(item.at));
       const text = item.blocks.flatMap((block) => (block.type === "text" ? block.Text : [])).join("\n");
-      return h("div", "said", ...item.blocks.map((block) => uploaded(block, session) ?? attachment(block)), text && h("p", "bubble", text), clock(item.at));
+      return h("div", "said", ...item.blocks.map((block) => uploaded(block, session) ?? attachment(block)), text && h("div", { className: "bubble", dir: "auto" }, hasBlocks(text) ? prose(text) : text), clock(item.at));
     }
     case "step":
       return item.parts.length > 0 ? new StepView(item).element : null;

@@ -36,6 +36,8 @@ export class Transcript {
   #stale = false;
   /** The newest turn's start or end. */
   #newest = { seq: 0, isStart: false };
+  /** The newest turn, whose start may be further back than was read. */
+  turn = { seq: 0, id: "" };
 
   /** @type {{ from: number, to: number }[]} the numbers of the events that rewinds have set aside */
   #setAside = [];
@@ -106,6 +108,8 @@ export class Transcript {
   /** @param {Entry} entry */
   #read(entry) {
     const item = this.#itemOf(entry);
+    const { journal_seq: seq, event: { type, turn_id: id } } = entry;
+    if (id && type !== "Rewound" && seq > this.turn.seq) this.turn = { seq, id };
     if ((item?.kind === "start" || item?.kind === "ending") && entry.journal_seq > this.#newest.seq) {
       this.#newest = { seq: entry.journal_seq, isStart: item.kind === "start" };
     }

@@ -53,7 +53,9 @@
 
 /** @typedef {{ session_id: string, title?: string, agent: string, opened_at: string, gate: Gate, input?: unknown }} OpenGate */
 
-/** @typedef {{ name: string, kind: string, warning?: string, settings?: Offer[] }} Agent */
+/** @typedef {"image" | "audio" | "text" | "binary"} FileKind */
+
+/** @typedef {{ name: string, kind: string, files?: { kinds: FileKind[], max_bytes: number }, warning?: string, settings?: Offer[] }} Agent */
 
 /** @typedef {{ name: string, choices?: string[] }} Offer a setting that an agent takes from this caller */
 
@@ -72,7 +74,7 @@
 
 /**
  * The enduring events that the console shows. It skips the others.
- * @typedef {{ created_at: string } & (
+ * @typedef {{ created_at: string, turn_id?: string } & (
  *   | { type: "TurnStarted", message?: Message, cause?: { command_id: string } }
  *   | { type: "StepDone", messages?: Message[] }
  *   | { type: "TurnDone" }

@@ -24,5 +24,8 @@ heading.onChange((text) => {
 export function page(name, tools, ...content) {
   const menu = iconButton("menu", "Show the sessions", () => (drawerOpen.value = true));
   menu.classList.add("menu");
-  return h("div", "page", h("header", "bar", menu, h("h1", {}, name), ...tools), ...content);
+  const element = h("div", "page", h("header", "bar", menu, h("h1", { dir: "auto" }, name), ...tools), ...content);
+  // Keys scroll what has the focus, so a click in a column must give it that.
+  for (const column of element.querySelectorAll(".scroll:not([tabindex])")) column.setAttribute("tabindex", "-1");
+  return element;
 }

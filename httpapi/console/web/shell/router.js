@@ -1,5 +1,8 @@
 import { fill } from "../lib/dom.js";
-import { button, emptyState, messageOf } from "../lib/widgets.js";
+import { focusPage } from "../lib/focus.js";
+import { randomID } from "../lib/format.js";
+import { button, closeDialogs, emptyState, messageOf } from "../lib/widgets.js";
+import { Refusal } from "../net/api.js";
 import { conversationPage } from "../session/conversation.js";
 import { inboxPage } from "../session/inbox.js";
 import { startPage } from "../session/start.js";
@@ -28,23 +31,40 @@ async function build(signal) {
 }
 
 /**
- * Shows the page that the address names, now and whenever that changes.
+ * The page in place of one that could not be opened. It offers to try again only where that can help.
+ * @param {unknown} error
+ */
+function failurePage(error) {
+  const status = error instanceof Refusal ? error.status : 0;
+  if (status === 403) return page("Not allowed", [], emptyState("alert", "You cannot open this page", "The token that you signed in with does not allow it."));
+  if (status === 400 || status === 404) return page("Not found", [], emptyState("file", "No such page", "It was deleted, or the address is wrong."));
+  return page("Error", [], emptyState("alert", "This page could not be opened", messageOf(error), button("Try again", () => location.reload())));
+}
+
+/**
+ * Shows the page that the address names, now and whenever that changes. Back and Forward return to where a page was scrolled.
  * @param {HTMLElement} main
  */
 export function route(main) {
   let current = new AbortController();
+  /** @type {Map<string, number>} by entry in the browser's history */
+  const scrolled = new Map();
   async function show() {
     current.abort();
     const { signal } = (current = new AbortController());
     drawerOpen.value = false;
-    main.inert = true; // The old page stays until the new one is ready, but takes no more input.
-    const next = await build(signal).catch((error) =>
-      page("Error", [], emptyState("alert", "This page could not be opened", messageOf(error), button("Try again", () => location.reload()))));
+    closeDialogs();
+    if (!history.state) history.replaceState(randomID(), "");
+    const entry = history.state;
+    main.firstElementChild?.setAttribute("inert", ""); // The old page stays until the new one is ready, but takes no more input.
+    const next = await build(signal).catch(failurePage);
     if (signal.aborted) return;
-    main.inert = false;
     fill(main, next);
     heading.value = next.querySelector("h1")?.textContent ?? "";
-    /** @type {HTMLElement} */ (next.querySelector("[autofocus]") ?? main).focus();
+    const column = next.querySelector(".scroll:not(.follows)");
+    if (column) column.scrollTop = scrolled.get(entry) ?? 0;
+    signal.addEventListener("abort", () => scrolled.set(entry, column?.scrollTop ?? 0));
+    focusPage();
   }
   addEventListener("hashchange", show);
   show();

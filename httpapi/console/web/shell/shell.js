@@ -1,4 +1,5 @@
 import { h } from "../lib/dom.js";
+import { focusPage } from "../lib/focus.js";
 import { retrying } from "../net/api.js";
 import { link } from "../net/link.js";
 import { gates } from "../session/sessions.js";
@@ -12,13 +13,15 @@ export function shell() {
   const main = h("main", { tabIndex: -1 });
   const side = sidebar();
   const element = h("div", "shell",
-    h("button", { className: "button skip", onclick: () => main.focus() }, "Skip to the page"),
+    h("button", { className: "button skip", onclick: focusPage }, "Skip to the page"),
     side, h("div", { className: "backdrop", onclick: () => (drawerOpen.value = false) }), main);
 
   drawerOpen.onChange((open) => {
     element.classList.toggle("drawer-open", open);
-    (open ? side.querySelector("a") : main)?.focus();
+    main.inert = open;
+    /** @type {HTMLElement | null} */ (open ? side.querySelector("a") : main.querySelector(".menu"))?.focus();
   });
+  matchMedia("(width < 760px)").onchange = () => (drawerOpen.value = false);
   for (const cell of [gates, heading]) {
     cell.watch(() => {
       const count = gates.value?.length ?? 0;

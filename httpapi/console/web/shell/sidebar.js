@@ -2,7 +2,7 @@ import { fill, h, list } from "../lib/dom.js";
 import { age } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 import { button, iconButton } from "../lib/widgets.js";
-import { caller, can, signOut } from "../net/caller.js";
+import { caller, canStart, signOut } from "../net/caller.js";
 import { gates, sessions, showMore, stateNames, titleOf } from "../session/sessions.js";
 import { brand } from "./brand.js";
 import { drawerOpen } from "./page.js";
@@ -16,7 +16,7 @@ export function sidebar() {
   const element = h("aside", "sidebar",
     brand(),
     h("nav", { className: "places", ariaLabel: "Places" },
-      can("write") && !caller.session_id && h("a", { href: "#/" }, icon("plus"), "New session"),
+      canStart() && h("a", { href: "#/" }, icon("plus"), "New session"),
       h("a", { href: "#/inbox" }, icon("inbox"), "Inbox", count),
       !caller.session_id && h("a", { href: "#/relays" }, icon("relay"), "Relays")),
     sessionList(),
@@ -24,9 +24,15 @@ export function sidebar() {
       iconButton("theme", "Switch between light and dark", switchTheme),
       caller.auth && iconButton("leave", "Sign out", signOut)));
 
+  let revealed = "";
   function markCurrent() {
     const here = location.hash.replace(/^(#\/relays).*/, "$1") || "#/";
     for (const link of element.querySelectorAll("a")) link.ariaCurrent = link.hash === here ? "page" : null;
+    // Once for each address, so that the list does not move while its reader looks through it.
+    const current = element.querySelector("[aria-current]");
+    if (!current || here === revealed) return;
+    current.scrollIntoView({ block: "nearest" });
+    revealed = here;
   }
   addEventListener("hashchange", markCurrent);
   sessions.watch(markCurrent);
@@ -59,10 +65,10 @@ function sessionList() {
  * @param {Row} row
  */
 function describe(link, row) {
-  const look = JSON.stringify([row.title, row.agent, row.state, age(row.last_active_at)]);
+  const look = JSON.stringify([titleOf(row), row.agent, row.state, age(row.last_active_at)]);
   if (link.dataset.look === look) return;
   link.dataset.look = look;
   fill(link,
-    h("span", "title", titleOf(row)), h("time", { dateTime: row.last_active_at }, age(row.last_active_at)),
+    h("span", { className: "title", dir: "auto" }, titleOf(row)), h("time", { dateTime: row.last_active_at }, age(row.last_active_at)),
     h("span", "detail", h("span", `state ${row.state}`, stateNames[row.state]), h("span", "agent", row.agent)));
 }

@@ -1,7 +1,7 @@
 import { h } from "../lib/dom.js";
 import { field, messageOf, once } from "../lib/widgets.js";
 import { Refusal } from "../net/api.js";
-import { signIn } from "../net/caller.js";
+import { signIn, wasSignedIn } from "../net/caller.js";
 import { brand } from "./brand.js";
 
 export function signInPage() {
@@ -13,7 +13,7 @@ export function signInPage() {
     try {
       await signIn(token.value.trim());
     } catch (error) {
-      problem.textContent = error instanceof Refusal && error.status === 401 ? "The server does not know this token." : messageOf(error);
+      problem.textContent = error instanceof Refusal && [400, 401].includes(error.status) && !error.message.includes("JWT") ? "The server does not know this token." : messageOf(error);
       token.select();
     }
   }
@@ -21,6 +21,7 @@ export function signInPage() {
   document.title = "Sign in · Turnlog";
   return h("main", "sign-in", h("form", { onsubmit: once(submit) },
     brand(), h("h1", {}, "Sign in"),
+    wasSignedIn() && h("p", "notice warning", "You were signed out, because your token was revoked or your sign-in expired."),
     field("Token", token, h("span", {}, "The server's ", h("code", {}, "--token"), ", or one from ", h("code", {}, "turnlog token create"), ".")),
     problem, h("button", "button primary", "Sign in")));
 }

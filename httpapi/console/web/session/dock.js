@@ -1,0 +1,61 @@
+import { act, actButton, choices } from "../lib/act.js";
+import { h, list } from "../lib/dom.js";
+import { icon } from "../lib/icons.js";
+import { button } from "../lib/widgets.js";
+import { call } from "../net/api.js";
+import { can } from "../net/caller.js";
+import { readAgents } from "./agents.js";
+import { Composer } from "./composer.js";
+import { control } from "./control.js";
+import { demoTrials } from "./demo.js";
+import { post } from "./outbox.js";
+import { unsent, waitingInput } from "./tray.js";
+
+/** @import { Cell } from "../lib/async.js" */
+/** @import { Writing } from "./composer.js" */
+/** @import { Timeline } from "./timeline.js" */
+/** @import { Row } from "./types.js" */
+
+/**
+ * What stays below the conversation.
+ * @param {Cell<Row>} row
+ * @param {Timeline} timeline
+ * @param {() => void} sent
+ * @param {AbortSignal} signal
+ */
+export function dock(row, { turn, turnOpen }, sent, signal) {
+  const { session_id: session, agent } = row.value;
+  if (!can("write")) return h("div", "dock column", waitingInput(row, signal), h("p", "footnote", "You can read this session, but not write to it."));
+
+  const send = (/** @type {Writing} */ writing) => {
+    post({ session, ...writing });
+    sent();
+  };
+  const stop = h("span");
+  const showStop = list(stop, (/** @type {string} */ id) => stopButton(session, id));
+  const resume = button("Run the waiting input", () => call("POST", `v1/sessions/${session}/restore`));
+  const composer = new Composer({ name: session, placeholder: `Message ${agent}`, control: h("span", "actions", resume, stop), send, signal });
+  composer.writeTo(readAgents(signal).then((agents) => agents.find(({ name }) => name === agent), () => undefined));
+  for (const cell of [row, turn, turnOpen]) {
+    cell.watch(() => {
+      const { state, live, waiting_inputs } = row.value;
+      const working = state === "running" || state === "waiting_on_gate";
+      showStop(working && turn.value ? [turn.value] : []);
+      // A turn that is open and does not run was cut off by a restart before its agent had the input.
+      resume.hidden = live || working || (waiting_inputs === 0 && !turnOpen.value);
+    }, signal);
+  }
+  return h("div", "dock column", waitingInput(row, signal), unsent(session, composer, signal),
+    agent === "demo" && demoTrials((text) => send({ text })), composer.element);
+}
+
+/**
+ * It names its turn, so however late or often the request arrives, it stops no other.
+ * @param {string} session
+ * @param {string} turn
+ */
+function stopButton(session, turn) {
+  const stop = actButton("Stop", () => act(turn, "Stopping…", (key) => control(session, `interrupt?turn_id=${turn}`, undefined, key)), "stop");
+  stop.prepend(icon("stop"));
+  return choices(turn, stop);
+}
