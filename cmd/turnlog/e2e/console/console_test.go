@@ -229,7 +229,7 @@ func TestConsoleOnAPhone(t *testing.T) {
 	tab.Do(chromedp.Emulate(device.Pixel2), chromedp.Navigate(s.URL))
 	tab.Click("Show the sessions")
 	tab.Click("wide")
-	tab.Until(`$(".code").length === 1 && $(".sidebar").length === 0`)
+	tab.Until(`$(".code").length === 2 && $(".sidebar").length === 0`)
 	tab.Write("#message", "/tool")
 	tab.Click("Send")
 	tab.Click("Deny")

@@ -30,6 +30,14 @@ export const signedOut = new Cell(false);
 /** How many requests wait to be tried again. */
 export const retrying = new Cell(0);
 
+/** How far the server's clock is ahead of the browser's, to within a second. */
+let lead = 0;
+
+/** The time by the server's clock. */
+export function serverNow() {
+  return Date.now() + lead;
+}
+
 /** @param {string} path */
 export function urlOf(path) {
   return new URL(path, root).href;
@@ -61,6 +69,7 @@ export async function open(method, path, { body, headers, signal } = {}) {
   }).catch((cause) => {
     throw new Error("The server cannot be reached.", { cause });
   }).finally(() => clearTimeout(timer));
+  lead = Date.parse(response.headers.get("Date") ?? "") - Date.now() || lead;
   if (response.ok) return response;
   if (response.status === 401) signedOut.value = true;
   throw new Refusal(response.status, await response.json().catch(() => ({})));

@@ -9,6 +9,7 @@ import { Composer } from "./composer.js";
 import { control } from "./control.js";
 import { demoTrials } from "./demo.js";
 import { post } from "./outbox.js";
+import { gates } from "./sessions.js";
 import { unsent, waitingInput } from "./tray.js";
 
 /** @import { Cell } from "../lib/async.js" */
@@ -33,19 +34,22 @@ export function dock(row, { turn, turnOpen }, sent, signal) {
   };
   const stop = h("span");
   const showStop = list(stop, (/** @type {string} */ id) => stopButton(session, id));
-  const resume = button("Run the waiting input", () => call("POST", `v1/sessions/${session}/restore`));
+  const restore = () => call("POST", `v1/sessions/${session}/restore`);
+  const resume = button("Run the waiting input", restore);
+  const timedOut = h("div", "actions", h("small", {}, "Nobody answered the agent in time, so its request is denied."), button("Let the agent go on", restore));
   const composer = new Composer({ name: session, placeholder: `Message ${agent}`, control: h("span", "actions", resume, stop), send, signal });
   composer.writeTo(readAgents(signal).then((agents) => agents.find(({ name }) => name === agent), () => undefined));
-  for (const cell of [row, turn, turnOpen]) {
+  for (const cell of [row, turn, turnOpen, gates]) {
     cell.watch(() => {
       const { state, live, waiting_inputs } = row.value;
       const working = state === "running" || state === "waiting_on_gate";
       showStop(working && turn.value ? [turn.value] : []);
       // A turn that is open and does not run was cut off by a restart before its agent had the input.
       resume.hidden = live || working || (waiting_inputs === 0 && !turnOpen.value);
+      timedOut.hidden = live || state !== "waiting_on_gate" || (gates.value?.some(({ session_id }) => session_id === session) ?? true);
     }, signal);
   }
-  return h("div", "dock column", waitingInput(row, signal), unsent(session, composer, signal),
+  return h("div", "dock column", timedOut, waitingInput(row, signal), unsent(session, composer, signal),
     agent === "demo" && demoTrials((text) => send({ text })), composer.element);
 }
 

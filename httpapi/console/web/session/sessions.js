@@ -3,7 +3,7 @@
 import { Cell, coalesce } from "../lib/async.js";
 import { complain } from "../lib/widgets.js";
 import { firstWords } from "../lib/words.js";
-import { get, isRefusal } from "../net/api.js";
+import { get, isRefusal, serverNow } from "../net/api.js";
 
 /** @import { Frame } from "../net/stream.js" */
 /** @import { Entry, OpenGate, Row } from "./types.js" */
@@ -30,8 +30,30 @@ const tracked = new Set();
 const gated = new Set();
 
 export const refreshGates = coalesce(async () => {
-  await get("v1/gates").then((reply) => (gates.value = reply.gates), complain);
+  await get("v1/gates").then((reply) => setGates(reply.gates), complain);
 });
+
+let nextTimeout = 0;
+
+/**
+ * A gate of a session that is only stored stays listed after its timeout, until a restore denies it. No answer can win any more.
+ * @param {OpenGate[]} listed
+ */
+function setGates(listed) {
+  const open = listed.filter((gate) => timeLeft(gate) > 0);
+  gates.value = open;
+  clearTimeout(nextTimeout);
+  const soonest = open.reduce((least, gate) => Math.min(least, timeLeft(gate)), 3600_000);
+  nextTimeout = setTimeout(() => setGates(open), soonest);
+}
+
+/**
+ * Milliseconds until a gate times out.
+ * @param {OpenGate} open
+ */
+export function timeLeft({ opened_at, gate }) {
+  return Date.parse(opened_at) + (gate.response_policy?.timeout ?? Infinity) / 1e6 - serverNow();
+}
 
 /** Reads everything again. */
 export const resync = coalesce(async () => {

@@ -3,6 +3,7 @@
 import { itemList } from "../lib/act.js";
 import { literal } from "../lib/format.js";
 import { call } from "../net/api.js";
+import { timeLeft } from "./sessions.js";
 import { answerOf } from "./transcript.js";
 
 /** @import { Answer } from "./transcript.js" */
@@ -22,14 +23,16 @@ export function describeAnswer({ kind, action, by, reason }) {
  * A sentence about a gate that has closed without this page's answer.
  * @param {OpenGate} open
  */
-export async function howSettled({ session_id, gate }) {
+export async function howSettled(open) {
+  const { session_id, gate } = open;
+  const timedOut = "Nobody answered in time, so this request was denied.";
   /** @type {Entry[]} */
   const entries = await call("GET", `v1/sessions/${session_id}/history?limit=50`).then(({ events }) => events, () => []);
   const event = entries.map((entry) => entry.event).find((event) => event.type === "GateResolved" && event.gate_id === gate.id);
-  if (event?.type !== "GateResolved") return "This request is no longer open.";
+  if (event?.type !== "GateResolved") return timeLeft(open) > 0 ? "This request is no longer open." : timedOut;
   const answer = answerOf(event);
   if (answer.kind === "given") return `Settled elsewhere. ${describeAnswer(answer)}.`;
-  return answer.kind === "timed_out" ? "Nobody answered in time, so this request was denied." : "The turn ended before this was answered.";
+  return answer.kind === "timed_out" ? timedOut : "The turn ended before this was answered.";
 }
 
 /**

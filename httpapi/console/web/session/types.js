@@ -46,6 +46,7 @@
  * @property {string} id
  * @property {string} kind
  * @property {{ tool_execution_id: string }} subject
+ * @property {{ timeout: number }} [response_policy] in nanoseconds
  * @property {{ title: string, body: string, controls: { action: string, label: string }[], schema?: { fields: GateField[] } }} prompt
  */
 
