@@ -1,6 +1,8 @@
 package config
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 )
@@ -13,4 +15,12 @@ func TestACPChoices(t *testing.T) {
 	if got := c.specs[0].acp; !slices.Equal(got.Modes, []string{"acceptEdits"}) || !slices.Equal(got.Models, []string{"a/b", "c"}) {
 		t.Errorf("got the modes %v and the models %v", got.Modes, got.Models)
 	}
+}
+
+func TestACPFolders(t *testing.T) {
+	t.Setenv("HOME", t.TempDir())
+	path := write(t, "[agents.a]\r\nkind = 'acp'\r\ncommand = 'true'\r\ndirs = ['~', '.']\r\nworkspace = 'Worktree'\r\nsetup = '''\r\nnpm ci\r\nmake\r\n'''")
+	c, _ := mustOpen(t, "--config", path)
+	got := c.specs[0].acp
+	same(t, "the keys", []any{got.Dirs, got.Worktree, got.Setup}, []any{[]string{os.Getenv("HOME"), filepath.Dir(path)}, true, "npm ci\nmake"})
 }
