@@ -75,6 +75,7 @@ func TestEveryRouteWithEveryScope(t *testing.T) {
 		"GET /v1/files/{link}":                         {everyone, "", 200},
 		"PATCH /v1/sessions/{sid}":                     {itsWriters, `{"title":"New"}`, 200},
 		"GET /v1/sessions/{sid}/diff":                  {itsReaders, "", 409},
+		"GET /v1/sessions/{sid}/agent":                 {itsReaders, "", 200},
 		"GET /v1/sessions/{sid}/messages":              {itsReaders, "", 200},
 		"POST /v1/sessions/{sid}/rewind":               {itsWriters, `{"turn_id":"` + unknownSession().id() + `"}`, 409},
 		"POST /v1/sessions/{sid}/fork":                 {writers, "", 201},

@@ -125,9 +125,13 @@ func TestNoReadRouteWrites(t *testing.T) {
 		if rt.scope != Read {
 			continue
 		}
+		want := 200
+		if rt.id == "readDiff" { // The demo agent makes no worktrees.
+			want = 409
+		}
 		for _, id := range []string{of.id(), idle.id()} {
 			for _, query := range []string{"", "?from_journal_seq=0"} {
-				s.as(secret).do(strings.NewReplacer("{sid}", id, "{file_id}", files[id]).Replace(stockPaths.Replace(rt.pattern))+query, "").is(200)
+				s.as(secret).do(strings.NewReplacer("{sid}", id, "{file_id}", files[id]).Replace(stockPaths.Replace(rt.pattern))+query, "").is(want)
 			}
 		}
 	}

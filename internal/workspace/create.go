@@ -67,7 +67,7 @@ func (w *Worktrees) plan(ctx context.Context, r *repository, session uuid.UUID, 
 		}
 		for _, name := range slices.Backward(names) {
 			if own, found := taken[name]; found && resume {
-				if err := n.resumeFrom(ctx, r, own.tip); err != nil || !own.inUse {
+				if err := n.resumeFrom(ctx, r, own.tip); err != nil || own.worktree == "" {
 					n.Branch = name
 					return err
 				}

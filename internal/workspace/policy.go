@@ -70,10 +70,6 @@ func (p *Policy) folder(chosen string) (string, error) {
 		dir, err := realFolder(p.Dir)
 		return dir, explain(err, "", "the agent's folder is missing")
 	}
-	if rest, inHome := strings.CutPrefix(chosen+"/", "~/"); inHome {
-		home, _ := os.UserHomeDir()
-		chosen = cmp.Or(home, "~") + "/" + rest
-	}
 	var roots []string
 	for _, dir := range p.Dirs {
 		if root, err := realFolder(dir); err == nil {
@@ -81,7 +77,7 @@ func (p *Policy) folder(chosen string) (string, error) {
 		}
 	}
 	for _, root := range roots {
-		path := chosen
+		path := ExpandHome(chosen)
 		if !filepath.IsAbs(path) {
 			path = root + "/" + path // Join would take "link/.." for ".".
 		}
@@ -90,6 +86,14 @@ func (p *Policy) folder(chosen string) (string, error) {
 		}
 	}
 	return "", &Problem{Setting: "dir", Reason: "the folder must exist, under one of the agent's dirs"}
+}
+
+// ExpandHome reads a leading ~ as a shell would.
+func ExpandHome(path string) string {
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path+"/", "~/") {
+		return home + path[1:]
+	}
+	return path
 }
 
 func realFolder(path string) (string, error) {

@@ -100,21 +100,21 @@ func ref(branch string) string { return "refs/heads/" + branch }
 
 // branch is a branch as it stands.
 type branch struct {
-	tip   string
-	inUse bool // a worktree has it checked out
+	tip      string
+	worktree string // that has it checked out, if one has
 }
 
 // branches returns those of names that exist.
 func (r *repository) branches(ctx context.Context, names ...string) (map[string]branch, error) {
-	args := []string{"for-each-ref", "--format=%(refname:lstrip=2) %(objectname) %(if)%(worktreepath)%(then)used%(end)"}
+	args := []string{"for-each-ref", "--format=%(refname:lstrip=2) %(objectname) %(worktreepath)"}
 	for _, name := range names {
 		args = append(args, ref(name))
 	}
 	out, err := r.run(ctx, args...)
 	found := map[string]branch{}
 	for line := range strings.Lines(out) {
-		if words := strings.Fields(line); len(words) >= 2 {
-			found[words[0]] = branch{tip: words[1], inUse: len(words) > 2}
+		if words := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 3); len(words) == 3 {
+			found[words[0]] = branch{tip: words[1], worktree: words[2]}
 		}
 	}
 	return found, err

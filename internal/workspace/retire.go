@@ -3,6 +3,7 @@ package workspace
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -95,13 +96,12 @@ func (w *Worktrees) retire(ctx context.Context, session uuid.UUID) (why string, 
 
 // save commits a worktree's files to its branch. why is what keeps that from being all of its work.
 func (w *Worktrees) save(ctx context.Context, r *repository, session uuid.UUID, n *note) (why string, err error) {
-	worktree := r.inWorktree(n.GitDir)
-	if head, err := worktree.run(ctx, "symbolic-ref", "--quiet", "HEAD"); err != nil && !saidNo(err) {
+	if head, err := r.inWorktree(n.GitDir).run(ctx, "symbolic-ref", "--quiet", "HEAD"); err != nil && !saidNo(err) {
 		return "", err
 	} else if head != ref(n.Branch) {
 		return "HEAD has left the branch " + n.Branch, nil
 	}
-	tip, err := worktree.run(ctx, "rev-parse", "--verify", ref(n.Branch)+"^{commit}")
+	tip, err := w.ownTip(ctx, r, session, n.Branch)
 	if err != nil {
 		return "", err
 	}
@@ -120,6 +120,23 @@ func (w *Worktrees) save(ctx context.Context, r *repository, session uuid.UUID, 
 	defer s.close()
 	_, err = s.with("GIT_INDEX_FILE="+filepath.Join(n.GitDir, "index")).run(ctx, "read-tree", commit)
 	return omitted, err
+}
+
+// ownTip returns a branch's commit if the branch is this worktree's. In a copy of the data folder, it is the original's.
+func (w *Worktrees) ownTip(ctx context.Context, r *repository, session uuid.UUID, name string) (tip string, err error) {
+	dir, err := w.folderIn(session, "")
+	if err != nil {
+		return "", err
+	}
+	err = w.withList(ctx, r, func() error {
+		found, err := r.branches(ctx, name)
+		if known, _ := realFolder(found[name].worktree); err == nil && known != dir {
+			return fmt.Errorf("git knows the worktree of %s as %q, and not as this one", name, found[name].worktree)
+		}
+		tip = found[name].tip
+		return err
+	})
+	return tip, err
 }
 
 // removeFolder removes a worktree's files, and then git's record of it. Git itself would look into the files first.

@@ -263,3 +263,30 @@ func TestARepositoryWithSHA256AndTheDataFolderInside(t *testing.T) {
 	r.delete(session)
 	r.equal("the branch's file", r.sh(r.home, `git show `+place.Branch+`:file`), "new")
 }
+
+func TestACopyOfTheDataFolderLeavesTheBranchAloneUntilItIsRepaired(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	session, place := r.start()
+	r.sh(r.home, `cp -R data copy`)
+	r.root = filepath.Join(r.home, "copy", "worktrees")
+	r.sh(r.path(session), `echo copied > a.txt`)
+	r.delete(session)
+	r.equal("the branch's file", r.sh(r.repo, `git show `+place.Branch+`:a.txt`), "one")
+
+	r.sh(r.path(session), `rm -r "$TOP/data"; git worktree repair`)
+	r.delete(session)
+	r.equal("the branch's file", r.sh(r.repo, `git show `+place.Branch+`:a.txt`), "copied")
+}
+
+func TestASessionThatComesBackLeavesABranchThatIsCheckedOut(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	session, place := r.start()
+	r.sh(place.Dir, `echo work > a.txt`)
+	r.delete(session)
+	r.sh(r.repo, `git checkout -q `+place.Branch)
+	again, err := r.Open(t.Context(), Request{Session: session, Policy: r.policy, Choice: Choice{Base: "main"}, HasPast: true})
+	r.must(err)
+	r.equal("its branch and work", again.Branch+" "+r.sh(again.Dir, `cat a.txt`), "turnlog/"+session.String()[:13]+" work")
+}

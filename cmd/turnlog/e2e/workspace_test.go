@@ -52,8 +52,8 @@ type workspaceRig struct {
 	top, shop string
 }
 
-// shell runs a script with none of the machine's git config.
-func shell(t *testing.T, dir, script string) string {
+// runScript runs a script with none of the machine's git config.
+func runScript(t *testing.T, dir, script string) string {
 	t.Helper()
 	cmd := harness.Command("sh", "-ec", `git() { command git -c user.name=A -c user.email=a@example.com "$@"; }; `+script)
 	cmd.Dir, cmd.Env = dir, []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1"}
@@ -68,7 +68,7 @@ func newWorkspaceRig(t *testing.T) workspaceRig {
 	// The server's git waits before a commit for as long as there is a file "slow".
 	git := fmt.Sprintf("#!/bin/sh\nif test $1 = commit-tree && test -e %[1]s/slow; then touch %[1]s/in-commit\n"+
 		"while test -e %[1]s/slow; do sleep 0.05; done; exit 1; fi\nexec %[2]s \"$@\"", top, harness.Program(t, "git"))
-	shell(t, top, `mkdir -p bin src/shop src/notes secret; (cd secret; `+makeRepository+`); cd src/shop; `+makeRepository)
+	runScript(t, top, `mkdir -p bin src/shop src/notes secret; (cd secret; `+makeRepository+`); cd src/shop; `+makeRepository)
 	harness.Must(t, os.WriteFile(top+"/bin/git", []byte(git), 0o700))
 	harness.Must(t, os.WriteFile(top+"/scribe", []byte(scribe), 0o600))
 	return workspaceRig{top: top, shop: top + "/src/shop", cliUser: newCLIUser(t, harness.Options{
@@ -98,13 +98,13 @@ func (r workspaceRig) awaitFile(path string, want bool) {
 
 func TestWorkspaceFromTheFirstTurnToTheDeletion(t *testing.T) {
 	r := newWorkspaceRig(t)
-	id := r.work("--title", "--amend $(touch ran)")
+	id := r.work("--title=--amend $(touch ran)")
 	dir, branch := r.top+"/data/worktrees/"+id, "turnlog/"+id[:8]
 	cliHas(t, r.ok("status", id), "Folder", dir, "Branch", branch, "done: new in "+dir)
 	cliHas(t, r.ok("ls"), "FOLDER", "BRANCH", "shop", branch)
 
 	t.Log("the diff")
-	shell(t, dir, `printf 'one\r\n\033[2J\n' > a.txt; echo 你好 > 说明.md`)
+	runScript(t, dir, `printf 'one\r\n\033[2J\n' > a.txt; echo 你好 > 说明.md`)
 	cliHas(t, r.ok("diff", id, "--stat"), "modified", "+2 -1", "a.txt", "added", "work.txt", "added", "+1 -0", "说明.md")
 	cliHas(t, r.ok("diff", id), "-one\n+one\n+␛[2J\n", "+++ b/说明.md", "+你好")
 	cliHas(t, r.ok("diff", id, "--raw"), "+one\r\n+\x1b[2J\n")
@@ -121,10 +121,10 @@ func TestWorkspaceFromTheFirstTurnToTheDeletion(t *testing.T) {
 	export := r.ok("export", id)
 	r.ok("rm", id)
 	r.awaitFile(dir, false)
-	cliIs(t, shell(t, r.shop, `git status -s; git show `+branch+`:work.txt`), id+"\n"+id)
+	cliIs(t, runScript(t, r.shop, `git status -s; git show `+branch+`:work.txt`), id+"\n"+id)
 	for session, want := range map[string]string{fork: id + "\n" + id + "\n" + fork, fresh: fresh} {
 		r.ok("send", session, "on", "--wait")
-		cliIs(t, shell(t, r.row(session).Dir, `cat work.txt`), want)
+		cliIs(t, runScript(t, r.row(session).Dir, `cat work.txt`), want)
 	}
 
 	t.Log("an import is held to the dirs, and otherwise finds its branch")
@@ -134,7 +134,7 @@ func TestWorkspaceFromTheFirstTurnToTheDeletion(t *testing.T) {
 		r.exits(3, "under one of the agent's dirs", "send", other, "go", "--wait")
 		r.exits(1, "no_worktree", "diff", other)
 	}
-	cliIs(t, shell(t, r.top+"/secret", `git branch; ls`), "* main\na.txt")
+	cliIs(t, runScript(t, r.top+"/secret", `git branch; ls`), "* main\na.txt")
 	cliExits(t, r.pipe(export, "import", "-"), 0, "")
 	r.ok("send", id, "back", "--wait")
 	cliHas(t, r.ok("diff", id, "--stat"), "+3 -0", "work.txt")
@@ -142,7 +142,7 @@ func TestWorkspaceFromTheFirstTurnToTheDeletion(t *testing.T) {
 
 func TestWorkspaceRefusalsHarmNothingElse(t *testing.T) {
 	r := newWorkspaceRig(t)
-	shell(t, r.shop, `git checkout -q -b bad; touch broken; git add .; git commit -qm broken; git checkout -q main; git init -q ../empty; ln -s ../secret ../out`)
+	runScript(t, r.shop, `git checkout -q -b bad; touch broken; git add .; git commit -qm broken; git checkout -q main; git init -q ../empty; ln -s ../secret ../out`)
 	for words, flags := range map[string][]string{
 		"settings.dir: the folder must exist":                {"--dir", "out"},
 		"settings.dir: the folder is not in a git":           {"--dir", "notes"},
@@ -155,7 +155,7 @@ func TestWorkspaceRefusalsHarmNothingElse(t *testing.T) {
 	}
 	r.exits(3, "not in a git repository", "send", "new", "go", "--wait")
 	r.exits(3, "setup failed with the exit code 1", "send", "new", "go", "--wait", "--dir", "shop", "--base", "bad")
-	cliIs(t, shell(t, r.shop, `git branch`), "bad\n* main")
+	cliIs(t, runScript(t, r.shop, `git branch`), "bad\n* main")
 
 	t.Log("without a worktree, a session works in its folder, and can move")
 	id := r.work("--agent", "plain")
@@ -179,7 +179,7 @@ func TestWorkspaceRefusalsHarmNothingElse(t *testing.T) {
 	t.Log("without git")
 	harness.Must(t, r.Stop())
 	r.Env = append(r.Env, "PATH="+r.top+"/bin")
-	shell(t, r.top, `rm bin/git; ln -s $(command -v sh) $(command -v sed) bin`)
+	runScript(t, r.top, `rm bin/git; ln -s $(command -v sh) $(command -v sed) bin`)
 	harness.Must(t, r.Restart())
 	r.exits(1, "git, which is not on the server's PATH", "send", "new", "go", "--dir", "shop")
 	r.exits(1, "git, which is not on the server's PATH", "diff", id)
@@ -193,23 +193,23 @@ func TestWorkspaceThroughKillsAndRetention(t *testing.T) {
 	killAt := func(mark string) {
 		r.awaitFile(r.top+"/"+mark, true)
 		r.Kill()
-		shell(t, r.top, `rm slow`)
+		runScript(t, r.top, `rm slow`)
 		harness.Must(t, r.Restart())
 	}
 
 	t.Log("a kill in the setup")
-	shell(t, r.top, `touch slow`)
+	runScript(t, r.top, `touch slow`)
 	id := strings.TrimSpace(r.ok("send", "new", "go", "--dir", "shop"))
 	killAt("in-setup")
 	harness.Eventually(t, "the turn to run", func() bool { return strings.Contains(r.ok("status", id), "done: new in") })
 
 	t.Log("a kill between the deletion and its commit")
 	dir := r.row(id).Dir
-	shell(t, r.top, `touch slow`)
+	runScript(t, r.top, `touch slow`)
 	r.background("rm", id)
 	killAt("in-commit")
 	r.awaitFile(dir+".json", false)
-	cliIs(t, shell(t, r.shop, `git show turnlog/`+id[:8]+`:work.txt`), id)
+	cliIs(t, runScript(t, r.shop, `git show turnlog/`+id[:8]+`:work.txt`), id)
 
 	t.Log("retention")
 	id = r.work()
@@ -218,7 +218,7 @@ func TestWorkspaceThroughKillsAndRetention(t *testing.T) {
 	r.Args = append(r.Args, "--retention", "1s")
 	harness.Must(t, r.Restart())
 	r.awaitFile(dir+".json", false)
-	cliIs(t, shell(t, r.shop, `git show turnlog/`+id[:8]+`:work.txt; git worktree list | grep -c .`), id+"\n1")
+	cliIs(t, runScript(t, r.shop, `git show turnlog/`+id[:8]+`:work.txt; git worktree list | grep -c .`), id+"\n1")
 }
 
 func TestDoctorLooksAtTheRepository(t *testing.T) {
@@ -229,7 +229,7 @@ func TestDoctorLooksAtTheRepository(t *testing.T) {
 		return harness.Finish(t, doctorCommand(t, dir, nil, "--acp", "sh scribe", "--workspace", "worktree"))
 	}
 	wantReport(t, doctor(), 1, "BROKEN", "worktrees", "not in a git repository", "Next:")
-	shell(t, dir, makeRepository)
+	runScript(t, dir, makeRepository)
 	wantReport(t, doctor(), 0, "ok", "worktrees", "starts from HEAD")
 }
 
@@ -237,7 +237,7 @@ func TestACPProgramsWorkAndAskInAWorktree(t *testing.T) {
 	harness.Program(t, "git")
 	eachACPProgram(t, func(t *testing.T, program acpProgram) {
 		r := serveACP(t, program, scripted.Start(t, nil), program.flags("--workspace", "worktree")...)
-		shell(t, r.Dir, makeRepository)
+		runScript(t, r.Dir, makeRepository)
 		receipt, err := r.client.Create(t.Context(), "", nil)
 		harness.Must(t, err)
 		r.follow(receipt.SessionID)

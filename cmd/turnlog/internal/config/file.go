@@ -145,9 +145,6 @@ func numbered(array string, n int) string { return fmt.Sprintf("%s[%d]", array, 
 
 // resolve makes a path absolute. A relative one starts at the file's folder.
 func (f *file) resolve(path string) string {
-	if path == "~" {
-		path = "~/"
-	}
 	if !filepath.IsAbs(path) && !strings.HasPrefix(path, "~/") {
 		path = filepath.Join(filepath.Dir(f.path), path)
 	}
