@@ -275,6 +275,14 @@ func TestOnlyGatesThatWaitAreAnnounced(t *testing.T) {
 	})
 }
 
+func TestAGatesDiffsStayHome(t *testing.T) {
+	var d data
+	must(t, d.addGate(fmt.Appendf(nil, `{"gate":{"command":"ls","diffs":[{"path":"a","new_text":"%s"}]}}`, strings.Repeat("x", maxGateBytes))))
+	if d.Gate.Command != "ls" || d.Gate.Diffs != nil || d.GateCut {
+		t.Errorf("got the command %q, %d diffs, and cut is %t", d.Gate.Command, len(d.Gate.Diffs), d.GateCut)
+	}
+}
+
 func TestAReceiverThatHangsDelaysAShutdownByTwoSeconds(t *testing.T) {
 	withRig(t, func(r *rig) {
 		sessions := make([]uuid.UUID, 2*maxSending)

@@ -122,9 +122,10 @@ func (c composer) addResolvedGate(d *data, n notice, gate string) error {
 	return cmp.Or(err, decodeErr)
 }
 
-// addGate takes a GateOpened event. Of a large gate it keeps what names it, and the start of its text.
+// addGate takes a GateOpened event. The text of files is left out, and of a gate
+// that is still large it keeps what names it, and the start of its text.
 func (d *data) addGate(opened []byte) error {
-	gate := jsonscan.Get(opened, "gate")
+	gate := jsonscan.Without(jsonscan.Get(opened, "gate"), "diffs")
 	d.ToolName, d.Gate = textOf(opened, "tool_name"), new(event.Gate)
 	if err := json.Unmarshal(gate, d.Gate); err != nil || len(gate) <= maxGateBytes {
 		return err

@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -243,5 +244,28 @@ func TestDoctorTriesWebhooksAndNotifiesNobody(t *testing.T) {
 	cliHas(t, report, "webhooks.wrong.url", "Webhook ci", "It answers", "Webhook unsigned", "not signed", "Webhook gone", "connection refused")
 	if strings.Contains(report, "hidden-path") || len(r.about("")) > 0 {
 		t.Errorf("the receiver got %v, and the report is %s", r.about(""), report)
+	}
+}
+
+func TestAWebhookTellsOfARelay(t *testing.T) {
+	t.Parallel()
+	r := newHookReceiver(t)
+	u := newCLIUser(t, r.options(`events = ["relay.needs_owner", "relay.ready"]`))
+	printed := u.ok("relay", "create", "Todo app", "--roles", "a,b", "--brief", "Plan it.")
+	codes := regexp.MustCompile(`tl_invite_\w+`).FindAllString(printed, -1)
+	owner := relayParty{t: t, server: u.Server, id: regexp.MustCompile(`Created relay (\S+)\.`).FindStringSubmatch(printed)[1]}
+	a, b := owner.join(codes[0]), owner.join(codes[1])
+	unwanted := u.start("a turn", "idle")
+
+	a.call("POST", "questions", `{"to":"owner","body":"Which port?","blocking":true}`)
+	u.ok("relay", "settle", owner.id, "q1", "8080")
+	a.do("submit_plan")
+	for _, tool := range []string{"submit_review", "confirm_receipt", "declare_ready"} {
+		a.do(tool)
+		b.do(tool)
+	}
+	got := r.awaits(owner.id, "relay.needs_owner", "relay.ready")[0].Data
+	if got.Title != "Todo app" || got.Need != "question" || got.Question != "Which port?" || got.URL != u.URL+"/#/relays/"+owner.id || r.about(unwanted) != nil {
+		t.Errorf("got %+v, and %+v", got, r.about(unwanted))
 	}
 }
