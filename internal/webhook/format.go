@@ -98,7 +98,7 @@ func (m message) news() (what, detail string) {
 		if d.Question != "" {
 			return "Relay needs you", d.Question
 		}
-		return "Relay needs you", strings.TrimSpace("The relay is " + d.Need + ". " + d.Reason)
+		return "Relay needs you", strings.TrimSuffix("The relay is "+d.Need+": "+d.Reason, ": ") + "."
 	case relayReady:
 		return "Plan ready", "The relay's plan is agreed."
 	}

@@ -176,7 +176,9 @@ func TestAWebhookLosesNothingInKillsAndAnOutage(t *testing.T) {
 
 	r.down.Store(false)
 	r.awaits(ids[0], append(slices.Clone(want), "turn.interrupted")...)
-	r.awaits(ids[1], want...)
+	if got := r.awaits(ids[1], want...)[0].Data.URL; got != u.URL+"/#/sessions/"+ids[1] {
+		t.Errorf("the link is %s", got)
+	}
 	r.awaits(ids[2], want...)
 	u.ok("webhook", "test", "ci")
 	r.awaits("", "webhook.test")
@@ -250,8 +252,9 @@ func TestDoctorTriesWebhooksAndNotifiesNobody(t *testing.T) {
 func TestAWebhookTellsOfARelay(t *testing.T) {
 	t.Parallel()
 	r := newHookReceiver(t)
-	u := newCLIUser(t, r.options(`events = ["relay.needs_owner", "relay.ready"]`))
+	u := newCLIUser(t, r.options("events = ['relay.needs_owner', 'relay.ready']\n[serve]\npublic_url = 'https://turnlog.example'"))
 	printed := u.ok("relay", "create", "Todo app", "--roles", "a,b", "--brief", "Plan it.")
+	cliHas(t, printed, "https://turnlog.example/relay/")
 	codes := regexp.MustCompile(`tl_invite_\w+`).FindAllString(printed, -1)
 	owner := relayParty{t: t, server: u.Server, id: regexp.MustCompile(`Created relay (\S+)\.`).FindStringSubmatch(printed)[1]}
 	a, b := owner.join(codes[0]), owner.join(codes[1])
@@ -265,7 +268,7 @@ func TestAWebhookTellsOfARelay(t *testing.T) {
 		b.do(tool)
 	}
 	got := r.awaits(owner.id, "relay.needs_owner", "relay.ready")[0].Data
-	if got.Title != "Todo app" || got.Need != "question" || got.Question != "Which port?" || got.URL != u.URL+"/#/relays/"+owner.id || r.about(unwanted) != nil {
+	if got.Title != "Todo app" || got.Need != "question" || got.Question != "Which port?" || got.URL != "https://turnlog.example/#/relays/"+owner.id || r.about(unwanted) != nil {
 		t.Errorf("got %+v, and %+v", got, r.about(unwanted))
 	}
 }

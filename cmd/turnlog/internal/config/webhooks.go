@@ -27,7 +27,7 @@ func (f *Flags) readWebhooks(top *table) {
 func readWebhook(name string, t *table) (hook webhook.Config, variables []string) {
 	t.require("url")
 	url, variables := t.expanded("url")
-	hook = webhook.Config{Name: name, URL: strings.TrimSpace(url), Format: strings.ToLower(strings.TrimSpace(t.text("format"))), Events: t.list("events")}
+	hook = webhook.Config{Name: name, URL: strings.TrimSpace(url), Format: t.oneOf("format", "json", "ntfy", "slack"), Events: t.list("events")}
 	for i, event := range hook.Events {
 		hook.Events[i] = strings.ToLower(strings.TrimSpace(event))
 	}

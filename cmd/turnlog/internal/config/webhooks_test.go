@@ -44,6 +44,7 @@ func TestMistakesInWebhooks(t *testing.T) {
 		"[webhooks.a]\nurl = '${UNSET_URL}'":     "2: webhooks.a.url: the variable UNSET_URL is not set",
 		hook + "format = 'ntfy'":                 "2: webhooks.a.url: must end with a topic",
 		hook + "format = 'teams'":                "3: webhooks.a.format: must be one of json, ntfy, slack",
+		hook + "format = ''":                     "3: webhooks.a.format: must be one of",
 		hook + "events = []":                     "3: webhooks.a.events: must name an event",
 		hook + "events = 'turn.done'":            "3: webhooks.a.events: must be a list",
 		hook + "events = ['gate.open']":          `3: webhooks.a.events: there is no event "gate.open"; there are gate.opened,`,

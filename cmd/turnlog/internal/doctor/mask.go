@@ -64,7 +64,7 @@ type mask struct {
 func newMask(secrets []string, values []config.Value, environ []string) *mask {
 	m := &mask{pieces: map[string]bool{}}
 	for _, secret := range secrets {
-		if strings.Contains(secret, "://") { // as a webhook's address, whose scheme and host are everywhere else too
+		if strings.HasPrefix(secret, "http://") || strings.HasPrefix(secret, "https://") { // as a webhook's address, whose scheme and host are everywhere else too
 			m.learn(config.Value{Text: secret})
 		} else {
 			m.add(secret)

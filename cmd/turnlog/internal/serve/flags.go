@@ -17,7 +17,7 @@ type Command struct {
 	Addr               string   `group:"Network" default:"127.0.0.1:8080" placeholder:"HOST:PORT" help:"Listen here (${default}). Port 0 takes a free one."`
 	TLSCert            string   `group:"Network" name:"tls-cert" and:"tls" placeholder:"FILE" help:"Serve HTTPS and HTTP/2 with this PEM certificate chain."`
 	TLSKey             string   `group:"Network" name:"tls-key" and:"tls" placeholder:"FILE" help:"The certificate's PEM key."`
-	PublicURL          string   `group:"Network" name:"public-url" placeholder:"URL" help:"Where people reach this server, for the links in webhooks."`
+	PublicURL          string   `group:"Network" name:"public-url" placeholder:"URL" help:"Where people reach this server, for the links in webhooks and invitations."`
 	MaxBodyBytes       int64    `group:"Network" default:"1048576" placeholder:"N" help:"Refuse a larger request body (${default})."`
 	MaxFileBytes       int64    `group:"Network" default:"33554432" placeholder:"N" help:"Refuse a larger uploaded file (${default})."`
 	Token              string   `group:"Access" help:"Require this bearer token. The variable keeps it out of the process list."`

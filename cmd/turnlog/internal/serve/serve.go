@@ -62,6 +62,7 @@ func (s *server) open() (*turnlog.Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	relay.PublicURL = cmp.Or(relay.PublicURL, s.PublicURL)
 	pool, storeIsOpen := acp.NewPool(s.AgentFlags.MaxAgentProcesses), false
 	opts := turnlog.Options{
 		Dir: s.Data, ReadOnly: s.ReadOnly, Retention: s.Retention, MaxStoreBytes: s.MaxStoreBytes, NoSearch: s.NoSearch,
