@@ -71,6 +71,9 @@ func (k *gatekeeper) addGate(b *batch, ask asking) *gate {
 			Prompt:  ask.prompt, Restorable: restorable, Command: ask.ruling.command, Pattern: ask.ruling.pattern, Diffs: c.proposal.Diffs,
 		},
 	}
+	if ask.ruling.effect == "" {
+		opened.Gate.Rule = ask.ruling.rule
+	}
 	if timeout := k.turn.session.registry.opts.GateTimeout; timeout > 0 {
 		opened.Gate.ResponsePolicy = &event.ResponsePolicy{Timeout: timeout, OnTimeout: "respond", Response: event.GateResponse{Action: event.ActionDeny}}
 	}

@@ -12,7 +12,7 @@ import (
 // read them, so to find too many is safe, and no program's options need be known.
 
 // maxWrapperWords is how far into a wrapper's arguments its command may start.
-const maxWrapperWords = 256
+const maxWrapperWords = 128
 
 var (
 	// wrappers run a command that is among their arguments.
@@ -33,7 +33,7 @@ func (c command) isWrapper() bool {
 // see notes c and whatever it may run.
 func (s *script) see(c command, redirects []*syntax.Redirect) {
 	s.seeOne(c, redirects)
-	if !c.isWrapper() {
+	if !c.isWrapper() || s.isFull() {
 		return
 	}
 	s.hides = s.hides || len(c) > maxWrapperWords
@@ -45,12 +45,10 @@ func (s *script) see(c command, redirects []*syntax.Redirect) {
 		}
 	}
 	for i := 1; i < len(c) && c[i] != anyWords; i++ {
-		if before := c[i-1].text; c[0].program() != "find" || strings.HasPrefix(before, "-exec") || strings.HasPrefix(before, "-ok") {
-			if c[0].program() == "find" {
-				s.see(withPlaceholder(c[i:], "{}"), nil)
-			} else {
-				s.seeOne(c[i:], redirects)
-			}
+		if c[0].program() != "find" {
+			s.seeOne(c[i:], redirects)
+		} else if before := c[i-1].text; strings.HasPrefix(before, "-exec") || strings.HasPrefix(before, "-ok") {
+			s.see(withPlaceholder(c[i:], "{}"), nil)
 		}
 	}
 }
@@ -83,11 +81,9 @@ func withPlaceholder(c command, mark string) command {
 
 // seeOne notes c and the shell lines that it is given.
 func (s *script) seeOne(c command, redirects []*syntax.Redirect) {
-	if s.words += len(c); s.words > maxScriptWords {
-		s.hides = true
+	if !s.note(c) {
 		return
 	}
-	s.seen = append(s.seen, c)
 	isShell := slices.Contains(shells, c[0].program())
 	if !isShell && !slices.Contains(evaluators, c[0].program()) {
 		return
@@ -151,15 +147,17 @@ func (s *script) expandBraces(args []*syntax.Word) (c command) {
 	var found bool
 	for _, arg := range args {
 		split := syntax.Word{Parts: slices.Clone(arg.Parts)}
-		found = syntax.SplitBraces(&split) || found
+		if !syntax.SplitBraces(&split) {
+			w, _ := readWord(arg)
+			c = append(c, w)
+			continue
+		}
+		found = true
 		for each, err := range expand.BracesSeq(nil, &split) {
-			if err != nil || len(c) == len(args)+maxWrapperWords {
+			if s.bytes += int(arg.End().Offset() - arg.Pos().Offset()); err != nil || s.bytes > maxScriptBytes || len(c) >= len(args)+maxWrapperWords {
 				return append(c, anyWords)
 			}
 			w, _ := readWord(each)
-			if s.bytes += len(w.text); s.bytes > maxScriptBytes {
-				return append(c, anyWords)
-			}
 			if w.text != "" {
 				c = append(c, w)
 			}

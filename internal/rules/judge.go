@@ -8,7 +8,7 @@ import (
 	"sync"
 )
 
-// maxDirs bounds the folders that one line may be in after its cd commands.
+// maxDirs bounds the cd commands of a line, and the folders that it may be in after them.
 const maxDirs = 32
 
 // Verdict is what the rules make of a call.
@@ -82,12 +82,13 @@ func newTrial(call Call, folder string) *trial {
 func (t *trial) findDirs() {
 	start := locate(t.folder, cmp.Or(t.Dir, "."))
 	t.dirs, t.strays = start, !start.isInside(t.folder)
+	moves := 0
 	for _, c := range t.script.commands {
 		to, changes := c.changesDir()
 		if !changes {
 			continue
 		}
-		if to == "" || len(t.dirs) > maxDirs {
+		if moves++; to == "" || max(moves, len(t.dirs)) > maxDirs {
 			t.strays = true
 			continue
 		}

@@ -94,6 +94,25 @@ func TestCommands(t *testing.T) {
 	}
 }
 
+func TestWhatLiesPastALimitIsNotAllowed(t *testing.T) {
+	folder := newFolder(t)
+	s := set(t, commands(Allow, "env *", "find *", "ls *", "cd *")...)
+	for _, start := range []string{
+		strings.Repeat("env"+strings.Repeat(" a", 100)+"; ", 5),
+		"find" + strings.Repeat(" -exec find", 60) + "; ",
+		strings.Repeat("ls; ", 11_000),
+		strings.Repeat("ls "+strings.Repeat("{,}", 30)+"; ", 1000),
+		strings.Repeat("cd .; ", 5000),
+		"ls " + strings.Repeat("a", maxScriptBytes) + "; ",
+	} {
+		for _, line := range []string{start + "make", start + "sh -c make"} {
+			if got := s.Judge(shell(line), folder, nil); got.Policy != "" {
+				t.Errorf("%.40q: %+v", line, got)
+			}
+		}
+	}
+}
+
 func TestPaths(t *testing.T) {
 	folder := newFolder(t)
 	s := set(t,

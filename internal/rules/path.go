@@ -13,6 +13,7 @@ import (
 const (
 	maxPaths     = 1024 // that are looked at for one call
 	maxPathBytes = 4096
+	maxPathDepth = 256
 	maxLinks     = 40 // in one path, as on Linux
 )
 
@@ -49,7 +50,7 @@ type place []string
 
 // locate reads path from the folder dir.
 func locate(dir, path string) place {
-	if len(path) > maxPathBytes || strings.ContainsRune(path, 0) {
+	if len(path) > maxPathBytes || strings.Count(path, "/") > maxPathDepth || strings.ContainsRune(path, 0) {
 		return nil
 	}
 	written := []string{path}

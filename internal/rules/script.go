@@ -60,6 +60,7 @@ func (s *script) read(line string) {
 		return
 	}
 	syntax.Walk(file, s.visit)
+	s.plain = s.plain && !s.isFull()
 }
 
 // visit lists the syntax that is plain. Whatever else there is, or a later parser adds, is not.
@@ -83,8 +84,10 @@ func (s *script) visit(node syntax.Node) bool {
 	default:
 		s.plain = false
 	}
-	return s.words <= maxScriptWords
+	return !s.isFull()
 }
+
+func (s *script) isFull() bool { return s.words > maxScriptWords }
 
 // isHarmless reports whether a redirection only joins or discards the standard streams.
 // &> is not among those: sh takes it for & and a new command.
@@ -103,10 +106,6 @@ func isHarmless(r *syntax.Redirect) bool {
 }
 
 func (s *script) add(args []*syntax.Word, redirects []*syntax.Redirect) {
-	if s.words += len(args); s.words > maxScriptWords {
-		s.plain = false
-		return
-	}
 	c := make(command, len(args))
 	for i, arg := range args {
 		var plain bool
@@ -114,7 +113,7 @@ func (s *script) add(args []*syntax.Word, redirects []*syntax.Redirect) {
 		s.plain = s.plain && plain
 	}
 	if line, ok := wrappedLine(c); ok {
-		s.seen = append(s.seen, c)
+		s.note(c)
 		s.read(line)
 		return
 	}
@@ -124,6 +123,15 @@ func (s *script) add(args []*syntax.Word, redirects []*syntax.Redirect) {
 	if expanded := s.expandBraces(args); len(expanded) > 0 {
 		s.see(expanded, nil)
 	}
+}
+
+// note adds c to what guards see, within the limit.
+func (s *script) note(c command) (noted bool) {
+	if s.isFull() {
+		return false
+	}
+	s.seen, s.words = append(s.seen, c), s.words+len(c)
+	return true
 }
 
 var (

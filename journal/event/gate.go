@@ -45,6 +45,8 @@ type Gate struct {
 	Command string `json:"command,omitzero"`
 	// Pattern, as the value "command" of [ActionApproveAlways], allows such lines in place of the whole tool.
 	Pattern string `json:"pattern,omitzero"`
+	// Rule names the rule that has the call asked about, whatever is approved for good.
+	Rule string `json:"rule,omitzero"`
 	// Diffs are the changes to files that a permission gate is about, as far as the agent shows them.
 	Diffs []Diff `json:"diffs,omitzero"`
 }

@@ -72,7 +72,7 @@ func (c *gatesCommand) Run(ctx context.Context) error {
 type answerCommand struct {
 	scripted
 	ID     string   `arg:"" completes:"gate" help:"The id of a gate, or of a session with one open gate, or the start of either."`
-	Answer []string `arg:"" offers:"approve,always,deny" help:"For a permission: approve, similar, always or deny. For a question: the answer. For a client tool: result or error, and its output; or deny."`
+	Answer []string `arg:"" offers:"approve,similar,always,deny" help:"For a permission: approve, similar, always or deny. For a question: the answer. For a client tool: result or error, and its output; or deny."`
 }
 
 func (answerCommand) Help() string {
@@ -143,6 +143,9 @@ func question(gate *event.Gate, input json.RawMessage) string {
 		body += "\n\nIt changes " + changedPaths(gate.Diffs)
 	}
 	text := SafeLine(gate.Prompt.Title) + "\n" + Indented("  | ", body)
+	if gate.Rule != "" {
+		text += "\n  It is asked about each time, since it may meet the rule " + SafeLine(gate.Rule)
+	}
 	if gate.Pattern != "" {
 		text += "\n  For the rest of the session, 'always' approves every command, and 'similar' only: " + SafeLine(gate.Pattern)
 	}
