@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"math"
+	"path/filepath"
+	"strings"
 
 	"github.com/google/uuid"
 
@@ -90,9 +92,28 @@ func (s seatSessions) SendOnce(ctx context.Context, session uuid.UUID, mark, tex
 }
 
 // Progress reads a session's state, and the changes in its worktree.
-func (s seatSessions) Progress(_ context.Context, session uuid.UUID) (progress.Report, error) {
-	row, err := s.reader.Overview(session)
-	return progress.Report{State: string(row.Summary.State)}, seatError(err)
+func (s seatSessions) Progress(ctx context.Context, session uuid.UUID) (progress.Report, error) {
+	row, err := s.reader.Session(session)
+	if err != nil {
+		return progress.Report{}, seatError(err)
+	}
+	report := progress.Report{State: string(row.State), Branch: row.Branch}
+	if row.Branch == "" {
+		return report, nil
+	}
+	_, report.Folder, _ = strings.Cut(filepath.ToSlash(row.Dir)+"/", session.String()+"/") // A worktree is named for its session.
+	diff, err := s.registry.Diff(ctx, session)
+	switch {
+	case errors.Is(err, registry.ErrNoWorktree):
+		report.Problem = "its worktree is gone"
+	case err != nil && ctx.Err() == nil:
+		s.log.Error().Err(err).Stringer("session", session).Msg("a seat's changes could not be read")
+		report.Problem = "the server's log has the cause"
+	}
+	for _, f := range diff.Files {
+		report.Files = append(report.Files, progress.File{Path: f.Path, OldPath: f.OldPath, Status: f.Status, Added: f.Added, Removed: f.Removed})
+	}
+	return report, nil
 }
 
 // seatError gives a missing session the relay's name for it.

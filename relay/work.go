@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/google/uuid"
 
@@ -126,7 +127,7 @@ func getWork(r *request, _ none) (workList, error) {
 		}
 		w := work{b, report.State, report.Branch, make([]changedFile, len(report.Files)), report.Problem}
 		for i, file := range report.Files {
-			w.Files[i] = changedFile{file, otherOwner(b.Role, file, owners)}
+			w.Files[i] = changedFile{file, otherOwner(b.Role, report.Folder, file, owners)}
 		}
 		list.Sessions = append(list.Sessions, w)
 	}
@@ -146,12 +147,13 @@ func (r *request) progressOf(session uuid.UUID) (progress.Report, error) {
 }
 
 // otherOwner returns the role, if it is another, whose file role has changed or moved away.
-func otherOwner(role string, file progress.File, owners func(string) []string) string {
+// A contract may name a file from the top of the repository, or from the folder in which the agents work.
+func otherOwner(role, folder string, file progress.File, owners func(string) []string) string {
 	for _, path := range []string{file.Path, file.OldPath} {
 		if path == "" {
 			continue
 		}
-		if roles := owners(path); len(roles) > 0 && !slices.Contains(roles, role) {
+		if roles := append(owners(path), owners(strings.TrimPrefix(path, folder))...); len(roles) > 0 && !slices.Contains(roles, role) {
 			return roles[0]
 		}
 	}

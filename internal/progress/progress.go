@@ -5,11 +5,12 @@ package progress
 type Report struct {
 	State   string // as in its overview row
 	Branch  string // empty unless it has a worktree of its own
+	Folder  string // in which it works there: empty for the top, or else a path that ends in a slash
 	Files   []File // what it has changed there
 	Problem string // why Files could not be read
 }
 
-// File is a changed file. Its paths start at the folder in which the session works.
+// File is a changed file. Its paths start at the top of the repository.
 type File struct {
 	Path    string `json:"path"`
 	OldPath string `json:"old_path,omitzero"`

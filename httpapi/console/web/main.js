@@ -6,6 +6,7 @@ import { confirmCaller, identify } from "./net/caller.js";
 import { join } from "./net/link.js";
 import { openOutbox } from "./session/outbox.js";
 import { change, resync } from "./session/sessions.js";
+import { followNeeds } from "./shell/needs.js";
 import { connectionNotice, shell } from "./shell/shell.js";
 import { signInPage } from "./shell/signin.js";
 
@@ -23,6 +24,7 @@ try {
   openOutbox();
   fill(app, shell());
   resync();
+  followNeeds();
   join({ resync: () => Promise.all([confirmCaller(), resync()]), change });
 } catch (error) {
   if (!signedOut.value) fill(app, emptyState("alert", "The console could not start", messageOf(error), button("Try again", () => location.reload())));

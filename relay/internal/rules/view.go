@@ -27,6 +27,8 @@ type View struct {
 	Cursor            uint64        `json:"cursor" jsonschema:"The seq of the last message."`
 	RevisionID        *string       `json:"revision_id"`
 	Version           int           `json:"version"`
+	Reviews           int           `json:"reviews" jsonschema:"How many agents have reviewed that version."`
+	ManifestSHA256    string        `json:"manifest_sha256,omitzero" jsonschema:"Set while that version is frozen."`
 	OpenBlockers      int           `json:"open_blockers"`
 	OpenRecords       int           `json:"open_records" jsonschema:"The blockers, and the open questions and findings that do not block."`
 	Participants      []Participant `json:"participants"`
@@ -53,8 +55,11 @@ func (s *State) View(role string) View {
 	v := View{
 		RelayID: s.ID, Role: role, Status: s.Status, Reason: s.Reason, Cursor: s.Cursor,
 		IsMyTurn: s.Status == Active && role == s.TurnHolder && !s.full(), TurnHolder: s.TurnHolder, Turns: s.Turns, TurnsLeft: s.TurnsLeft,
-		RevisionID: orNull(s.current().ID), Version: s.current().Version, OpenBlockers: s.countBlockers(),
+		RevisionID: orNull(s.current().ID), Version: s.current().Version, Reviews: len(s.current().Reviews), OpenBlockers: s.countBlockers(),
 		ReasonRole: s.reasonRole, NeedsOwner: s.tally.Need(), Full: s.full(), OpenRecords: len(s.open), Actions: s.Actions(role),
+	}
+	if s.frozen != nil {
+		v.ManifestSHA256 = s.frozen.ManifestSHA256
 	}
 	v.Instruction = s.instruction(role, v.Actions)
 	for _, name := range s.everyRole() {

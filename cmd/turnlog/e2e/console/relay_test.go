@@ -46,7 +46,11 @@ func joinFromConsole(tab *browser.Tab, s *harness.Server, role string) *consoleA
 
 func (a *consoleAgent) call(method, route string, body any) (reply map[string]any) {
 	a.t.Helper()
-	harness.Must(a.t, a.server.Call(method, a.path+route, body, &reply, "Authorization", "Bearer "+a.token))
+	var headers []string
+	if a.token != "" { // The owner has the server's own.
+		headers = []string{"Authorization", "Bearer " + a.token}
+	}
+	harness.Must(a.t, a.server.Call(method, a.path+route, body, &reply, headers...))
 	return reply
 }
 
@@ -87,6 +91,8 @@ func TestConsoleFollowsARelayToReady(t *testing.T) {
 	tab.Click("Create the relay")
 	tab.Shows(".people .state", "Not joined", "Not joined")
 	tab.Click("Invite") // Its first invitation is as good as lost.
+	tab.Mentions("dialog", "will stop working")
+	tab.Click("Invite")
 	tab.Shows(".invitation b", "Invitation for frontend", "Invitation for backend")
 
 	backend, frontend := joinFromConsole(tab, s, "backend"), joinFromConsole(tab, s, "frontend")
@@ -97,7 +103,7 @@ func TestConsoleFollowsARelayToReady(t *testing.T) {
 	tab.Shows(".transcript .prose", "Plan the search.", "A first draft. <script>")
 	frontend.call("POST", "plan/patch", map[string]any{"expected_parent_id": first["revision_id"],
 		"patch": []map[string]string{{"op": "replace", "path": "/interfaces/0/spec", "value": "GET /search?q=&page="}}})
-	tab.Shows(".contract del, .contract ins", "GET /search?q=", "GET /search?q=&page=")
+	tab.Shows(".contract del, .contract ins", "&page=")
 
 	frontend.call("POST", "questions", map[string]any{"to": "owner", "body": "Is paging wanted?"})
 	tab.Mentions(".gate", "Is paging wanted?")

@@ -16,6 +16,9 @@ const refusals = {
   gate_action_invalid: "The agent does not take this answer.",
   queue_full: "Too many messages are waiting in this session. Try again when some have run.",
   unauthorized: "You are no longer signed in.",
+  PAYLOAD_TOO_LARGE: "That text is too long. A relay takes 32 KiB at a time, which is about 5,000 words.",
+  SESSION_NOT_ACTIVE: "The relay has moved on, and no longer takes that.",
+  ALREADY_SETTLED: "Someone else has just settled that.",
 };
 
 /**

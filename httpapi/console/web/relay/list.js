@@ -9,9 +9,9 @@ import { page } from "../shell/page.js";
 import { relays } from "./feed.js";
 import { statusBadge } from "./status.js";
 
-/** @import { Status } from "./types.js" */
+/** @import { Need, Status } from "./types.js" */
 
-/** @typedef {{ relay_id: string, title: string, status: Status, roles: string[], updated_at: string }} RelayRow */
+/** @typedef {{ relay_id: string, title: string, status: Status, needs_owner?: Need, roles: string[], updated_at: string }} RelayRow */
 
 const pageSize = 100;
 
@@ -20,7 +20,7 @@ export async function relaysPage(signal) {
   const create = () => can("write") && h("a", { className: "button primary", href: "#/relays/new" }, "New relay");
   const links = h("div", "relay-list");
   const show = list(links, (/** @type {RelayRow} */ row) => h("a", { href: `#/relays/${row.relay_id}` },
-    h("b", {}, row.title), statusBadge(row.status), h("small", {}, row.roles.join(" and ")), clock(row.updated_at)));
+    h("b", {}, row.title), statusBadge(row), h("small", {}, row.roles.join(" and ")), clock(row.updated_at)));
   let pages = 1;
   const more = button("Show more", () => pages++ && refresh(), "quiet");
   const column = h("div", "column", links, more);

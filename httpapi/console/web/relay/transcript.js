@@ -1,6 +1,8 @@
 import { h } from "../lib/dom.js";
-import { clock } from "../lib/format.js";
+import { clock, literal } from "../lib/format.js";
 import { prose } from "../lib/prose.js";
+import { button } from "../lib/widgets.js";
+import { Scroller } from "../session/scroller.js";
 import { statusSentence } from "./status.js";
 
 /** @import { Feed } from "./feed.js" */
@@ -27,6 +29,7 @@ const deeds = {
   PlanReviewed: (e) => `${e.verdict === "approve" ? "approved" : "asked for changes to"} version ${e.version}`,
   ReceiptConfirmed: (e) => `received ${e.name}`,
   ReadinessDeclared: () => "is ready to code",
+  WorkStarted: (e) => `told ${e.role} to build its tasks`,
   ModeratorStopped: () => "stopped the moderator",
   ModeratorStarted: () => "started the moderator",
 };
@@ -34,18 +37,52 @@ const deeds = {
 /** @type {Record<string, (e: RelayEvent) => string>} what happened to the relay as a whole */
 const milestones = {
   StatusChanged: statusSentence,
-  ApprovalsVoided: (e) => `Blocker ${e.record_id} voided the reviews`,
+  ApprovalsVoided: (e) => (e.role ? `A new agent for ${e.role} voided the reviews` : `Blocker ${e.record_id} voided the reviews`),
+  RelayFilled: () => "The relay is full",
 };
 
-/** @param {Feed} feed */
+/** @param {RelayEvent} event */
+export function deedOf(event) {
+  return deeds[event.type]?.(event);
+}
+
+/**
+ * What a participant wrote.
+ * @param {string} text
+ * @param {boolean} binding whether it goes into the handoffs, and so must be read exactly as it is
+ */
+export function bodyOf(text, binding) {
+  return binding ? h("p", { className: "plain", dir: "auto" }, literal(text)) : prose(text);
+}
+
+/**
+ * The last page of the transcript and all that follows, and earlier pages as the reader scrolls up to them.
+ * @param {Feed} feed
+ */
 export function transcript(feed) {
-  const element = h("div", { className: "column transcript", role: "log", ariaLabel: "Transcript" });
+  const log = h("div", { className: "transcript", role: "log", ariaLabel: "Transcript" });
+  const entries = (/** @type {RelayEvent[]} */ events) => events.flatMap((event) => entry(event, feed.info.roles) ?? []);
+  let first = feed.snapshot.value.events[0].seq;
+  const more = button("Show earlier messages", async () => {
+    const events = await feed.before(first);
+    first = events[0].seq;
+    scroller.keepPlace(() => {
+      log.prepend(...entries(events));
+      top.hidden = first === 1;
+    });
+  }, "quiet");
+  const top = h("div", { className: "earlier", hidden: first === 1 }, more);
+  const scroller = new Scroller(h("div", "column", top, log), feed.signal);
+  const nearness = new IntersectionObserver((sightings) => sightings.at(-1)?.isIntersecting && more.click(), { root: scroller.element });
+  scroller.element.addEventListener("scroll", () => nearness.observe(top), { once: true }); // The first scroll is the one to the end.
+  feed.signal.addEventListener("abort", () => nearness.disconnect());
+
   let shown = 0;
   feed.watch(({ events }) => {
-    for (const event of events.slice(shown)) element.append(entry(event, events[0].roles ?? []) ?? "");
+    log.append(...entries(events.slice(shown)));
     shown = events.length;
   });
-  return element;
+  return scroller.element;
 }
 
 /**
@@ -57,5 +94,6 @@ function entry(event, roles) {
   if (!(event.type in deeds)) return null;
   const body = event.body ?? event.brief;
   return h("article", `entry role-${roles.indexOf(event.by)}`,
-    h("header", {}, h("b", {}, event.by), h("span", {}, deeds[event.type](event)), clock(event.created_at)), body && prose(body));
+    h("header", {}, h("b", {}, event.by), h("span", {}, deedOf(event)), clock(event.created_at)),
+    body && bodyOf(body, event.type === "DecisionProposed"));
 }

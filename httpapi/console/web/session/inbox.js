@@ -1,13 +1,14 @@
 import { h } from "../lib/dom.js";
 import { clock } from "../lib/format.js";
 import { emptyState } from "../lib/widgets.js";
+import { needed, waitingRelayList } from "../shell/needs.js";
 import { page } from "../shell/page.js";
 import { gateCard } from "./gate.js";
 import { gates, titleOf } from "./sessions.js";
 import { gateList } from "./settled.js";
 
 /**
- * The open gates of all sessions.
+ * The open gates of all sessions, and the relays that need their owner.
  * @param {AbortSignal} signal
  */
 export async function inboxPage(signal) {
@@ -16,9 +17,7 @@ export async function inboxPage(signal) {
   const show = gateList(items, (open) => h("article", {},
     h("header", {}, h("a", { href: `#/sessions/${open.session_id}` }, titleOf(open)), h("span", "tag", open.agent), clock(open.opened_at)),
     gateCard(open)));
-  gates.watch((all) => {
-    show(all ?? []);
-    empty.hidden = all?.length !== 0;
-  }, signal);
-  return page("Inbox", [], h("div", "scroll", items, empty));
+  gates.watch((all) => show(all ?? []), signal);
+  for (const cell of [gates, needed]) cell.watch(() => (empty.hidden = !gates.value || needed.value > 0), signal);
+  return page("Inbox", [], h("div", "scroll", items, empty, waitingRelayList(signal)));
 }

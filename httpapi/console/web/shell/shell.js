@@ -2,8 +2,8 @@ import { h } from "../lib/dom.js";
 import { focusPage } from "../lib/focus.js";
 import { retrying } from "../net/api.js";
 import { link } from "../net/link.js";
-import { gates } from "../session/sessions.js";
 import { onKey } from "./keys.js";
+import { needed } from "./needs.js";
 import { drawerOpen, heading } from "./page.js";
 import { route } from "./router.js";
 import { sidebar } from "./sidebar.js";
@@ -22,9 +22,9 @@ export function shell() {
     /** @type {HTMLElement | null} */ (open ? side.querySelector("a") : main.querySelector(".menu"))?.focus();
   });
   matchMedia("(width < 760px)").onchange = () => (drawerOpen.value = false);
-  for (const cell of [gates, heading]) {
+  for (const cell of [needed, heading]) {
     cell.watch(() => {
-      const count = gates.value?.length ?? 0;
+      const count = needed.value;
       document.title = `${count ? `(${count}) ` : ""}${heading.value ? `${heading.value} · ` : ""}Turnlog`;
       element.classList.toggle("needed", count > 0);
     });

@@ -3,8 +3,9 @@ import { age } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 import { button, iconButton } from "../lib/widgets.js";
 import { caller, canStart, signOut } from "../net/caller.js";
-import { gates, sessions, showMore, stateNames, titleOf } from "../session/sessions.js";
+import { sessions, showMore, stateNames, titleOf } from "../session/sessions.js";
 import { brand } from "./brand.js";
+import { needed } from "./needs.js";
 import { drawerOpen } from "./page.js";
 import { switchTheme } from "./theme.js";
 
@@ -12,7 +13,7 @@ import { switchTheme } from "./theme.js";
 
 export function sidebar() {
   const count = h("span", "count");
-  gates.watch((all) => (count.textContent = all?.length ? String(all.length) : ""));
+  needed.watch((number) => (count.textContent = number ? String(number) : ""));
   const element = h("aside", "sidebar",
     brand(),
     h("nav", { className: "places", ariaLabel: "Places" },
