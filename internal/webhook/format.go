@@ -80,9 +80,10 @@ func (m message) news() (what, detail string) {
 	d := m.Data
 	switch m.Type {
 	case gateOpened:
-		if d.Gate.Kind == event.AskUserGate {
+		switch d.Gate.Kind {
+		case event.AskUserGate:
 			return "Question", d.asked()
-		} else if d.Gate.Kind == event.ClientToolGate {
+		case event.ClientToolGate:
 			return "Result needed", d.asked()
 		}
 		return "Approval needed", d.asked()
