@@ -23,12 +23,13 @@ import (
 //
 // With no command it says "echo: " and the message. To tool results it says
 // "tool said: " and the results, joined by " | ". It calls no tool if none is offered.
+// Told that a call was approved while its agent was stopped, it obeys the message that led to the call again.
 func Obey(_ context.Context, req Request) Reply {
 	if results := req.Results(); len(results) > 0 {
 		return Reply{Text: "tool said: " + strings.Join(results, " | ")}
 	}
 	var reply Reply
-	for line := range strings.Lines(req.Prompt().Text) {
+	for line := range strings.Lines(commandsIn(req.Prompt().Text)) {
 		command, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
 		if err := reply.obey(req, command, rest); err != nil {
 			return Reply{Status: http.StatusBadRequest, Text: fmt.Sprintf("%s: %v", command, err)}
@@ -38,6 +39,15 @@ func Obey(_ context.Context, req Request) Reply {
 		reply.Text = "echo: " + req.Prompt().Text
 	}
 	return reply
+}
+
+var askedBefore = regexp.MustCompile(`(?s)<answered_calls>.*"answer":"approved".*\{"the_user_had_asked":("[^\n]*")\}\n`)
+
+func commandsIn(prompt string) string {
+	if match := askedBefore.FindStringSubmatch(prompt); match != nil {
+		_ = json.Unmarshal([]byte(match[1]), &prompt) // If it fails, the prompt is echoed.
+	}
+	return prompt
 }
 
 func (r *Reply) obey(req Request, command, rest string) (err error) {

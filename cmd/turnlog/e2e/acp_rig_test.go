@@ -169,6 +169,13 @@ func (r *acpRig) wantFile(name string, want bool) {
 	}
 }
 
+func wantText(t *testing.T, path, want string) {
+	t.Helper()
+	if got, err := os.ReadFile(path); err != nil || string(got) != want {
+		t.Fatalf("%s has %q, want %q: %v", path, got, want, err)
+	}
+}
+
 // processes names all that work in the agent's folder, whoever their parent is by now, except the server.
 func (r *acpRig) processes() (names []string) {
 	folders, err := filepath.Glob("/proc/[0-9]*")

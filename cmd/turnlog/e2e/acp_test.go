@@ -39,24 +39,21 @@ func TestOpencodeThroughACrash(t *testing.T) {
 	r.wantFile("approved", true)
 
 	t.Log("the server is killed at a gate and started again")
-	r.propose("touch never")
+	gate = r.propose("echo ran >>log")
 	r.Kill()
 	r.awaitNoProcess()
 	harness.Must(t, r.Restart())
 
-	t.Log("the stream resumes from its last id")
-	if e := r.await(event.GateResolved); e.Reason != event.ReasonRestoreUnavailable {
-		t.Fatalf("the gate was resolved as %q", e.Reason)
-	}
-	if e := r.await(event.TurnInterrupted); e.Reason != event.ReasonCrash {
-		t.Fatalf("the turn was interrupted for %q", e.Reason)
-	}
-
-	t.Log("after restore the model has the earlier conversation")
+	t.Log("the stream resumes from its last id, and an approval runs the command")
+	r.wantFile("log", false)
 	harness.Must(t, r.client.Restore(t.Context(), r.session))
+	r.answer(gate, event.ActionApprove)
+	r.done("tool said:")
+	wantText(t, filepath.Join(r.Dir, "log"), "ran\n")
+
+	t.Log("the model has the earlier conversation")
 	r.send("Recall.\n/history")
 	r.done("history: ", "swordfish", "touch approved")
-	r.wantFile("never", false)
 
 	t.Log("the stream missed nothing and repeated nothing")
 	r.await(event.SessionIdle)
@@ -131,12 +128,37 @@ func TestACPIdleStopAndResume(t *testing.T) {
 		r.send("Recall.\n/history")
 		r.done("history: ", "swordfish")
 
-		t.Log("and after a restart of the server")
+		t.Log("a gate outlives the idle process, and a restart of the server")
+		gate := r.propose("echo ran >>log")
+		r.awaitNoProcess()
 		harness.Must(t, r.Stop())
+		r.Args = program.flags()
 		harness.Must(t, r.Restart())
 		harness.Must(t, r.client.Restore(t.Context(), r.session))
+		r.wantFile("log", false)
+		r.answer(gate, event.ActionApprove)
+		if program.name == geminiProgram.name { // It reports no input.
+			r.answer(r.gate(program.gated, "echo ran"), event.ActionApprove)
+		}
+		r.done("tool said:")
+		wantText(t, filepath.Join(r.Dir, "log"), "ran\n")
 		r.send("Again.\n/history")
 		r.done("history: ", "swordfish", "Recall.")
+
+		t.Log("an edit's gate shows its diff, which is kept once it is made")
+		path := filepath.Join(r.Dir, "written")
+		r.send("Please:\n" + fmt.Sprintf(program.write, path))
+		opened := r.await(event.GateOpened).Gate
+		r.answer(opened.ID, event.ActionApprove)
+		for _, diffs := range [][]event.Diff{opened.Diffs, r.await(event.FilesChanged).Diffs} {
+			if len(diffs) != 1 || diffs[0].Path != path || diffs[0].OldText != "" || strings.TrimSpace(diffs[0].NewText) != "x" {
+				t.Errorf("the diffs are %+v", diffs)
+			}
+		}
+		r.done()
+		if report, err := r.client.AgentReport(t.Context(), r.session); err != nil || report.Mode == "" || report.Model == "" {
+			t.Errorf("the agent's report is %+v: %v", report, err)
+		}
 
 		t.Log("SIGTERM in the middle of a command leaves no process")
 		r.startLongCommand()

@@ -27,7 +27,6 @@ const (
 	severalCalls
 	clientTool
 	data
-	lastingGate
 )
 
 // client is a stock client.
@@ -71,7 +70,6 @@ var agents = []agent{
 
 	{name: "opencode", slowToStart: true, lacks: lacks{
 		data: noData, clientTool: "ACP cannot give an agent a client's tools",
-		lastingGate: "an ACP agent's open request ends with its process",
 	}, setup: func(t *testing.T, s *stage) (string, []string) {
 		return "kind = 'acp'\npreset = 'opencode'\n" + mcpKeys(s), coders.Opencode.Install(t, s.desk.URL+"/lenient")
 	}},

@@ -37,7 +37,7 @@ var scenarios = []scenario{
 	{name: "second-tab", play: (*cell).opensSecondTab},
 	{name: "dropped-connection", play: (*cell).losesConnection},
 	{name: "killed-in-answer", play: (*cell).isKilledInAnswer},
-	{name: "killed-at-gate", play: (*cell).isKilledAtGate, needs: lastingGate},
+	{name: "killed-at-gate", play: (*cell).isKilledAtGate},
 	{name: "answered-elsewhere", play: (*cell).isAnsweredElsewhere},
 	{name: "message-at-gate", play: (*cell).writesAtGate},
 	{name: "owners", play: (*cell).keepsOwnersApart, owners: true},
