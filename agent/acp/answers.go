@@ -5,10 +5,14 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
+	sdk "github.com/coder/acp-go-sdk"
+
 	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/internal/rules"
 	"github.com/turnlog/turnlog/internal/turns"
 	"github.com/turnlog/turnlog/journal/event"
 )
@@ -78,9 +82,9 @@ func (r *recorder) settle(as answers) {
 
 // propose describes the request that call is making, and gives it the approval that was kept for it, if there is one.
 // Unless the turn has the call already, it then takes the approved call's place, so that the conversation shows one.
-func (r *recorder) propose(call *toolCall) turns.Proposal {
-	proposal := turns.Proposal{Diffs: call.changes, Digest: r.digest(call)}
-	if i := slices.IndexFunc(r.approvals, func(a turns.Answer) bool { return a.Digest == proposal.Digest }); i >= 0 {
+func (r *recorder) propose(call *toolCall, digest string) turns.Proposal {
+	proposal := turns.Proposal{Diffs: call.changes, Digest: digest}
+	if i := slices.IndexFunc(r.approvals, func(a turns.Answer) bool { return a.Digest == digest }); i >= 0 {
 		proposal.Repeats = r.approvals[i].Call.ID
 		r.approvals = slices.Delete(r.approvals, i, i+1)
 		if !call.inTurn {
@@ -91,20 +95,35 @@ func (r *recorder) propose(call *toolCall) turns.Proposal {
 }
 
 // digest is the same for two requests if their folder, tool, input, title and changes are. It is empty
-// if the program reports no input: then requests that look alike may do different things.
-func (r *recorder) digest(call *toolCall) string {
-	var input any // decoded, since the order of keys means nothing
-	decoder := json.NewDecoder(bytes.NewReader(call.RawInput))
-	decoder.UseNumber()
-	if isBlank(call.RawInput) || decoder.Decode(&input) != nil {
+// if the program does not report all of the input: then requests that look alike may do different things.
+func (r *recorder) digest(call *toolCall, req permissionRequest, described *rules.Call) string {
+	program, input := r.namer.program, canonical(call.RawInput)
+	server, _ := r.namer.mcpTool(call.first)
+	switch envelope, _ := input.(object); {
+	case input == nil,
+		program == codex && server == "" && readCodexMeta(req.Meta).IsMCPApproval,                // It is tied to no call.
+		program == opencode && call.first.Kind == sdk.ToolKindExecute && isBlank(call.arguments): // Only those have its folder.
 		return ""
+	case program == zedCodex: // These differ each time.
+		maps.DeleteFunc(envelope, func(key string, _ any) bool {
+			return slices.Contains([]string{"id", "call_id", "approval_id", "turn_id", "started_at_ms"}, key)
+		})
 	}
-	if envelope, ok := input.(object); ok && r.namer.program == zedCodex {
-		delete(envelope, "call_id")
-		delete(envelope, "turn_id")
+	if server != "" { // The request may have only a question about them.
+		input = []any{input, canonical(call.arguments)}
 	}
-	request, _ := event.Marshal([]any{r.dir, call.name, input, call.Title, call.askedPaths, call.changes}) // They were decoded from JSON.
+	request, _ := event.Marshal([]any{r.dir, described.Dir, call.name, input, call.Title, call.askedPaths, call.changes}) // They were decoded from JSON.
 	return fmt.Sprintf("%x", sha256.Sum256(request))
+}
+
+// canonical decodes an input, since the order of its keys means nothing. It is nil for a blank one.
+func canonical(raw json.RawMessage) (input any) {
+	decoder := json.NewDecoder(bytes.NewReader(raw))
+	decoder.UseNumber()
+	if isBlank(raw) || decoder.Decode(&input) != nil {
+		return nil
+	}
+	return input
 }
 
 // freeKey is the turn's id for a new call. Programs count their ids afresh, and must not revise a call that was approved.

@@ -110,6 +110,42 @@ func TestOnlyTheSameRequestPassesAndOnlyOnce(t *testing.T) {
 	equal(t, s.end(event.TurnDone).text(), strings.Repeat("no", len(others))+"yesno")
 }
 
+// The reports are shaped as the releases in the end-to-end tests send them.
+func TestAnApprovalCoversWhatTheRequestLeavesOut(t *testing.T) {
+	for program, script := range map[string]string{
+		"OpenCode": `call {"toolCallId":"a","kind":"execute","title":"bash","status":"in_progress","rawInput":{"command":"make","workdir":"/ONE"}}` + "\n" + askMake,
+		"codex-acp": `call {"toolCallId":"a","title":"Tool: db/drop","rawInput":{"server":"db","tool":"drop","arguments":{"table":"ONE"}}}` + "\n" +
+			`ask {"toolCallId":"a","rawInput":{"server_name":"db","request":{"_meta":{"codex_approval_kind":"mcp_tool_call"}}}}`,
+	} {
+		t.Run(program, func(t *testing.T) {
+			s := newSession(t, acp.Options{})
+			s.behave(behaviour{Name: program})
+			gate := s.parkedAt(script)
+			s.behave(behaviour{Name: program, OnAnswers: strings.Replace(script, "ONE", "TWO", 1) + "\nsay-answers\n" + script + "\nsay-answers"})
+			s.answer(gate, event.ActionApprove)
+			gate, _ = s.gate()
+			s.answer(gate, event.ActionDeny)
+			equal(t, s.end(event.TurnDone).text(), "noyes")
+		})
+	}
+}
+
+func TestARuleOutranksAnApprovalOnlyToDeny(t *testing.T) {
+	for want, rule := range map[string]registry.Rule{"no": {Command: "make", Policy: "deny"}, "yes": {Command: "make", Policy: "ask"}} {
+		t.Run(string(rule.Policy), func(t *testing.T) {
+			s := newSession(t, acp.Options{})
+			gate := s.parkedAt(askMake)
+			var err error
+			s.rules, err = registry.NewRules(rule)
+			must(t, err)
+			s.restart()
+			s.onAnswers(askMake, "say-answers")
+			s.answer(gate, event.ActionApprove)
+			equal(t, strings.HasPrefix(s.end(event.TurnDone).text(), want), true)
+		})
+	}
+}
+
 func TestAnApprovalEndsWithItsTurn(t *testing.T) {
 	s := newSession(t, acp.Options{})
 	gate := s.parkedAt(askMake)

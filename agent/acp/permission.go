@@ -137,7 +137,7 @@ func (r *recorder) decide(ctx context.Context, call *toolCall, req permissionReq
 			call.take(toolReport{RawInput: request.RawInput})
 		}
 		asked.Call = r.namer.describe(call, req)
-		proposal := r.propose(call)
+		proposal := r.propose(call, r.digest(call, req, asked.Call))
 		if err = r.put(call); trusted && errors.Is(err, agent.ErrInputTooLarge) {
 			err = nil
 		}

@@ -42,6 +42,7 @@ type rig struct {
 	wrap     func(agent.Turn) agent.Turn // if set, what the agent gets for a turn
 
 	gateTimeout time.Duration
+	rules       *registry.Rules
 }
 
 var storeOptions = journal.Options{Folds: map[journal.Kind]journal.Fold{event.SessionStream: reader.Fold}}
@@ -75,7 +76,7 @@ func (r *rig) open() {
 	}
 	r.reader = reader.New(r.journal)
 	r.registry, err = registry.Open(r.journal, sse.NewHub(r.journal, sse.Options{}), registry.Options{
-		Agents: []registry.Agent{{Name: "scripted", Kind: "acp", Agent: hosted, Budget: r.budget}}, AutoRestore: true, GateTimeout: r.gateTimeout, Log: r.opts.Log,
+		Agents: []registry.Agent{{Name: "scripted", Kind: "acp", Agent: hosted, Rules: r.rules, Budget: r.budget}}, AutoRestore: true, GateTimeout: r.gateTimeout, Log: r.opts.Log,
 	})
 	must(r.t, err)
 }

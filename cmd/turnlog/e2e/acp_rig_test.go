@@ -85,7 +85,10 @@ func (r *acpRig) until(what string, done func(client.Update) bool) client.Update
 	r.t.Helper()
 	for {
 		update, err, _ := r.next()
-		harness.Must(r.t, err)
+		if err != nil {
+			history, _ := r.Do("GET", "/v1/sessions/"+r.session.String()+"/history?limit=4", nil)
+			r.t.Fatalf("waiting for %s after %q: %v\nthe last events: %s", what, r.text, err, history.Body)
+		}
 		r.text += event.TextOf(update.Fresh)
 		e := update.Event
 		if e != nil {
