@@ -156,7 +156,9 @@ func TestACPIdleStopAndResume(t *testing.T) {
 			}
 		}
 		r.done()
-		if report, err := r.client.AgentReport(t.Context(), r.session); err != nil || report.Mode == "" || report.Model == "" {
+		// Zed's adapter names no mode for the settings in its command.
+		report, err := r.client.AgentReport(t.Context(), r.session)
+		if err != nil || report.Model == "" || (report.Mode == "") != (program.name == zedCodexProgram.name) {
 			t.Errorf("the agent's report is %+v: %v", report, err)
 		}
 
