@@ -3,6 +3,7 @@ package workspace
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -14,8 +15,7 @@ var traps = map[string]struct{ set, spring string }{
 	},
 	"a folder of hooks": {`mkdir hooks; cp "$TOP/trap" hooks/reference-transaction; git config core.hooksPath "$PWD/hooks"`, `git branch new`},
 	"hooks in the config": {
-		`git config 'hook.a=b.command' "$TOP/trap"; git config 'hook.a=b.event' reference-transaction`,
-		`if git hook list reference-transaction; then git branch new; else "$TOP/trap"; fi`, // A git before 2.54 has none.
+		`git config 'hook.a=b.command' "$TOP/trap"; git config 'hook.a=b.event' reference-transaction`, `git branch new`,
 	},
 	"fsmonitor":      {`git config core.fsmonitor "$TOP/trap"`, `git status`},
 	"a clean filter": {`echo '* filter=x' > .gitattributes; git config filter.x.clean "$TOP/trap"`, `git add -A`},
@@ -49,6 +49,9 @@ func TestNothingThatAnAgentWroteRunsThroughGit(t *testing.T) {
 	for name, trap := range traps {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
+			if name == "hooks in the config" && !strings.Contains(r.sh(r.repo, `git hook -h || true`), "hook list") {
+				t.Skip("git has such hooks from 2.54 on")
+			}
 			if name == "a filter in the user's config" {
 				t.Setenv("GIT_CONFIG_GLOBAL", filepath.Join(r.home, "gitconfig"))
 			} else {
