@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
@@ -85,4 +86,14 @@ func TestADiffIsBounded(t *testing.T) {
 			t.Errorf("after %s there are %d files from %q on, %d bytes, and truncated is %t", step.script, len(diff.Files), described, len(diff.Patch), diff.Truncated)
 		}
 	}
+}
+
+func TestAFileThatLFSHasFetchedIsUnchanged(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	pointer := fmt.Sprintf("version https://git-lfs.github.com/spec/v1\noid sha256:%x\nsize 6\n", sha256.Sum256([]byte("photo\n")))
+	r.sh(r.repo, `echo '*.png filter=lfs' > .gitattributes; printf '`+pointer+`' | tee same.png > edited.png; git add .; git commit -qm photos`)
+	session, place := r.start()
+	r.sh(place.Dir, `echo photo > same.png; echo PHOTO > edited.png`)
+	r.equal("the changes", r.changes(session), "modified edited.png +1 -3")
 }

@@ -113,6 +113,9 @@ func fields(out string) []string {
 	return all[:len(all)-1]
 }
 
+// nulEnded is the input of such a command.
+func nulEnded(paths []string) string { return strings.Join(paths, "\x00") + "\x00" }
+
 // head is a writer that keeps only the start of what it is given.
 type head struct {
 	limit    int

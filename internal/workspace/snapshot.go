@@ -34,6 +34,9 @@ func (s *scratch) takeSnapshot(ctx context.Context, gitDir string, pick func(add
 	if err != nil {
 		return snapshot{}, err
 	}
+	if changed, err = s.withoutFetchedLFS(ctx, changed); err != nil {
+		return snapshot{}, err
+	}
 	if pick != nil {
 		files.added = pick(files.added)
 	}
@@ -101,7 +104,7 @@ func (s *scratch) updateIndex(ctx context.Context, paths []string, flags ...stri
 		return nil
 	}
 	args := append(append([]string{"update-index"}, flags...), "-z", "--stdin")
-	_, _, err := s.exchange(ctx, strings.Join(paths, "\x00")+"\x00", maxOutputBytes, args...)
+	_, _, err := s.exchange(ctx, nulEnded(paths), maxOutputBytes, args...)
 	return err
 }
 

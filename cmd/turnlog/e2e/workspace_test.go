@@ -128,9 +128,12 @@ func TestWorkspaceFromTheFirstTurnToTheDeletion(t *testing.T) {
 	}
 
 	t.Log("an import is held to the dirs, and otherwise finds its branch")
-	for _, outside := range []string{r.top + "/secret", "../secret"} {
-		other := uuid.NewString()
-		cliExits(t, r.pipe(strings.NewReplacer(id, other, `"dir":"shop"`, fmt.Sprintf(`"dir":%q`, outside)).Replace(export), "import", "-"), 0, "")
+	lax := newCLIUser(t, harness.Options{Args: configFlags(t, fmt.Sprintf(workspaceConfig, r.top+"/scribe", r.top))})
+	for _, outside := range []string{r.top + "/secret", "src/../secret"} {
+		var made client.Receipt
+		harness.Must(t, lax.Call(http.MethodPost, "/v1/sessions", map[string]any{"settings": map[string]any{"dir": outside}}, &made))
+		other := made.SessionID.String()
+		cliExits(t, r.pipe(lax.ok("export", other), "import", "-"), 0, "")
 		r.exits(3, "under one of the agent's dirs", "send", other, "go", "--wait")
 		r.exits(1, "no_worktree", "diff", other)
 	}
