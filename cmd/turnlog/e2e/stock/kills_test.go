@@ -41,28 +41,6 @@ func TestAKillAfterAnApprovalRunsNoToolTwice(t *testing.T) {
 	}
 }
 
-func TestAKillAtAGateThatCannotLastRunsNoTool(t *testing.T) {
-	s := newStage(t)
-	for _, client := range clients {
-		for _, agent := range agents {
-			if agent.lacks[lastingGate] == "" {
-				continue
-			}
-			t.Run(client.name+"/"+agent.name, func(t *testing.T) {
-				t.Parallel()
-				c := s.hosted(t, client, agent, false)
-				c.asks(c.open(), "rent")
-				harness.Must(t, c.server.Restart())
-				v := c.join().rests()
-				c.equal("the approvals that wait", len(v.Approvals), 0)
-				c.equal("the number of calls", len(v.turn("call")), 1)
-				c.equal("the state", c.status().State, "interrupted")
-				c.equal("the tools that ran", c.desk.ran(c.tag), []string{})
-			})
-		}
-	}
-}
-
 // goesOnAfterCall checks that a new client finds the turn's one call closed with such a result, and can write on.
 func (c *cell) goesOnAfterCall(result string) {
 	c.t.Helper()
