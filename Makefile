@@ -33,6 +33,7 @@ e2e: tools
 tools:
 	sh $(E2E)/tools/install.sh
 	sh $(E2E)/stock/install.sh
+	sh $(E2E)/tools/install.sh $(E2E)/console
 
 python:
 	test -x '$(VENV)/bin/pip' || python3 -m venv '$(VENV)'

@@ -18,6 +18,8 @@ type agentRow struct {
 	registry.Agent
 	Settings []turns.Offer `json:"settings,omitempty" jsonschema:"Those that the caller may give the agent's sessions. One without choices takes any value."`
 	Files    *fileOffer    `json:"files,omitzero" jsonschema:"Absent if the agent takes no files."`
+
+	StaffApproves bool `json:"staff_approves,omitzero" jsonschema:"The caller is an end user, who can deny the agent's tools but not approve them."`
 }
 
 type fileOffer struct {
@@ -59,7 +61,7 @@ func (h *Handler) agents(c *call) error {
 		if !c.caller.mayUse(a) {
 			continue
 		}
-		row := agentRow{Agent: a, Files: h.filesFor(a.Agent)}
+		row := agentRow{Agent: a, Files: h.filesFor(a.Agent), StaffApproves: c.caller.EndUser && a.Owners.StaffApproves}
 		if editor := h.editor(); editor != nil {
 			row.Settings = slices.DeleteFunc(slices.Clone(editor.Offers(a.Name)), func(o turns.Offer) bool { return !c.caller.maySet(a, o.Name) })
 		}

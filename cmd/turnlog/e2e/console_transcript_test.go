@@ -86,7 +86,7 @@ func TestConsoleShowsAWarningAndAFollowUp(t *testing.T) {
 
 	tab.Compose("build")
 	tab.Shows(browser.Answers, "started build", "the build passed")
-	tab.Mentions(".events .step + .follow-up", "The agent went on by itself")
+	tab.Mentions(".events .step ~ .follow-up", "The agent went on by itself")
 	tab.Until(`$(".said").length === 1 && !document.body.textContent.includes(%s)`, transcripttest.KeptMark)
 
 	tab.Until(`location.hash = "#/relays/new"`)

@@ -4,9 +4,11 @@ import { button, closeDialogs, emptyState, messageOf } from "./lib/widgets.js";
 import { signedOut } from "./net/api.js";
 import { confirmCaller, identify } from "./net/caller.js";
 import { join } from "./net/link.js";
+import { learnAgents } from "./session/agents.js";
 import { openOutbox } from "./session/outbox.js";
 import { change, resync } from "./session/sessions.js";
 import { followNeeds } from "./shell/needs.js";
+import { notifyOfSessions } from "./shell/notify.js";
 import { connectionNotice, shell } from "./shell/shell.js";
 import { signInPage } from "./shell/signin.js";
 
@@ -21,8 +23,10 @@ signedOut.onChange(() => {
 
 try {
   await identify();
+  await learnAgents();
   openOutbox();
   fill(app, shell());
+  notifyOfSessions();
   resync();
   followNeeds();
   join({ resync: () => Promise.all([confirmCaller(), resync()]), change });

@@ -66,6 +66,7 @@ func TestConsoleSignsInAndChats(t *testing.T) {
 		t.Errorf("the page asked for %q, want only its own server", all)
 	}
 
+	tab.Click("More")
 	tab.Click("Delete the session")
 	tab.Click("Delete")
 	tab.Shows(".sessions .footnote", "No sessions yet.")

@@ -55,3 +55,29 @@ export function literal(text) {
 export function randomID() {
   return Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join("");
 }
+
+const fewDigits = new Intl.NumberFormat(undefined, { notation: "compact", maximumSignificantDigits: 3 });
+const cents = new Intl.NumberFormat(undefined, { style: "currency", currency: "USD" });
+const fractions = new Intl.NumberFormat(undefined, { style: "currency", currency: "USD", maximumSignificantDigits: 2 });
+
+/** @param {number} count */
+export function compact(count) {
+  return fewDigits.format(count);
+}
+
+/**
+ * An amount that is not nothing never reads as nothing.
+ * @param {number} amount
+ */
+export function dollars(amount) {
+  return (amount > 0 && amount < 0.01 ? fractions : cents).format(amount);
+}
+
+/**
+ * Tokens and cost, as far as they are known.
+ * @param {{ input_tokens?: number, output_tokens?: number, cost?: number }} usage
+ */
+export function spent({ input_tokens = 0, output_tokens = 0, cost }) {
+  const tokens = input_tokens + output_tokens;
+  return [tokens > 0 && `${compact(tokens)} tokens`, cost !== undefined && dollars(cost)].filter(Boolean).join(" · ");
+}

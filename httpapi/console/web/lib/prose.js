@@ -91,6 +91,8 @@ export class Prose {
       pre.replaceWith(frame);
       frame.append(pre, copyButton(pre, "Copy the code"));
     }
+    for (const box of next.querySelectorAll("input")) box.ariaLabel = "Done";
+    for (const wide of next.querySelectorAll("pre, table")) wide.setAttribute("tabindex", "0"); // It may scroll.
     this.#tail.remove();
     patch(this.element, next);
     this.#rendered = text;

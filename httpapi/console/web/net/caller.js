@@ -6,7 +6,7 @@ import { call, get } from "./api.js";
 
 const scopes = ["read", "write", "admin"];
 
-/** @type {{ auth?: boolean, name?: string, scope: string, session_id?: string, owner?: string, read_only?: boolean }} */
+/** @type {{ auth?: boolean, name?: string, scope: string, session_id?: string, owner?: string, read_only?: boolean, search?: boolean }} */
 export const caller = { scope: "read" };
 
 /** @param {typeof caller} who */

@@ -1,6 +1,7 @@
 import { fill, h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
 import { get } from "../net/api.js";
+import { caller } from "../net/caller.js";
 
 /** @import { Agent } from "./types.js" */
 
@@ -10,6 +11,15 @@ import { get } from "../net/api.js";
  */
 export async function readAgents(signal) {
   return (await get("v1/agents", signal)).agents;
+}
+
+/** @type {Set<string>} the agents whose tools this caller may deny, but not approve */
+export const leftToStaff = new Set();
+
+/** Fills {@link leftToStaff}, which only an end user has anything in. */
+export async function learnAgents() {
+  if (!caller.owner) return;
+  for (const { name, staff_approves } of (await get("v1/agents")).agents) if (staff_approves) leftToStaff.add(name);
 }
 
 /**

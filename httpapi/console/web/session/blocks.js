@@ -60,8 +60,24 @@ export function fold(label, content) {
  */
 export function inputView(input) {
   const entries = entriesOf(input);
-  if (entries.length === 0) return h("pre", {}, literal(readable(input)));
-  return h("dl", "pairs", ...entries.flatMap(([key, value]) => [h("dt", {}, literal(key)), h("dd", {}, h("pre", {}, literal(readable(value))))]));
+  if (entries.length === 0) return box(literal(readable(input)));
+  return h("dl", "pairs", ...entries.flatMap(([key, value]) => [h("dt", {}, literal(key)), h("dd", {}, box(literal(readable(value))))]));
+}
+
+/**
+ * A text as it is. A long one scrolls, so the keyboard can reach it.
+ * @param {string} text
+ */
+export function box(text) {
+  return h("pre", text.length > 300 || text.split("\n", 12).length === 12 ? { className: "long", tabIndex: 0 } : {}, text);
+}
+
+/**
+ * The start of the first text in a tool's input, which is mostly its command or its path.
+ * @param {unknown} input
+ */
+export function gistOf(input) {
+  return entriesOf(input).map(([, value]) => value).find((value) => typeof value === "string")?.slice(0, 200) ?? "";
 }
 
 /** @param {unknown} input */

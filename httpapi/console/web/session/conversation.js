@@ -1,32 +1,31 @@
 import { Cell } from "../lib/async.js";
 import { fill, h } from "../lib/dom.js";
-import { icon } from "../lib/icons.js";
-import { closeDialogs, complain, confirmed, iconButton } from "../lib/widgets.js";
-import { call, urlOf } from "../net/api.js";
-import { can } from "../net/caller.js";
+import { closeDialogs, complain } from "../lib/widgets.js";
 import { interest } from "../net/link.js";
-import { heading, page } from "../shell/page.js";
+import { addressQuery, heading, page } from "../shell/page.js";
 import { changesPanel } from "./changes.js";
 import { dock } from "./dock.js";
 import { Follower } from "./follow.js";
+import { markHit, offerLater, readAround } from "./found.js";
 import { gateCard } from "./gate.js";
 import { readHistory, showHistory } from "./history.js";
 import { missingPage } from "./missing.js";
 import { Scroller } from "./scroller.js";
-import { gates, stateNames, titleOf, track } from "./sessions.js";
+import { gates, isBusy, titleOf, track } from "./sessions.js";
 import { gateList } from "./settled.js";
 import { Timeline } from "./timeline.js";
-
-/** @import { Row } from "./types.js" */
+import { toolbar } from "./toolbar.js";
 
 /**
- * The page of one session.
+ * The page of one session. It opens at its end or, with `?at=NUMBER&mark=WORD` in its address, at that event.
  * @param {AbortSignal} left
  * @param {string} id
  */
 export async function conversationPage(left, id) {
-  const end = readHistory(id, left);
-  end.catch(() => {}); // It is not awaited if the session is missing.
+  const query = addressQuery();
+  const at = Number(query.get("at"));
+  const first = at > 0 ? readAround(id, at, left) : readHistory(id, left);
+  first.catch(() => {}); // It is not awaited if the session is missing.
   const tracked = await track(id, left);
   if (!tracked.value) return missingPage(id);
   const row = new Cell(tracked.value);
@@ -47,15 +46,19 @@ export async function conversationPage(left, id) {
     heading.value = "No such session";
   }, signal);
 
-  const next = await showHistory(id, await end, timeline, scroller, signal);
+  const next = await showHistory(id, await first, timeline, scroller, signal);
   signal.throwIfAborted();
+  const hit = at > 0 && timeline.elementAt(at);
+  if (hit) scroller.openAt(markHit(hit, query.getAll("mark")));
   signal.addEventListener("abort", () => (interest.value = "none"));
   row.watch((latest) => {
     heading.value = titleOf(latest);
+    timeline.element.classList.toggle("busy", isBusy(latest));
     working.hidden = latest.state !== "running";
     interest.value = latest.state === "running" ? "running" : "idle";
   }, signal);
-  new Follower(id, next, timeline).run(row, signal).catch((error) => void (signal.aborted || complain(error)));
+  const caughtUp = "detached" in (await first) ? offerLater(id, next, timeline, scroller, signal) : Promise.resolve(next);
+  caughtUp.then((from) => new Follower(id, from, timeline).run(row, signal)).catch((error) => void (signal.aborted || complain(error)));
   return element;
 }
 
@@ -68,27 +71,4 @@ function openGates(id, signal) {
   const show = gateList(element, gateCard);
   gates.watch((all) => show(all?.filter((gate) => gate.session_id === id) ?? []), signal);
   return element;
-}
-
-/**
- * @param {Cell<Row>} row
- * @param {AbortSignal} signal
- */
-function toolbar(row, signal) {
-  const path = `v1/sessions/${row.value.session_id}`;
-  const state = h("span");
-  row.watch((latest) => Object.assign(state, { className: `state ${latest.state}`, textContent: stateNames[latest.state] }), signal);
-
-  async function remove() {
-    if (!(await confirmed("Delete this session?", `“${titleOf(row.value)}” and its whole history will be gone for good.`, "Delete"))) return;
-    await call("DELETE", path);
-    location.hash = "#/";
-  }
-
-  const download = { className: "icon-button", title: "Download as Markdown", ariaLabel: "Download as Markdown", download: `${row.value.session_id}.md` };
-  return [
-    h("span", "tag wide-only", row.value.agent), state,
-    h("a", { ...download, href: urlOf(`${path}/export?format=markdown`) }, icon("download")),
-    can("admin") && iconButton("trash", "Delete the session", remove),
-  ];
 }

@@ -9,10 +9,12 @@ import { Composer } from "./composer.js";
 import { control } from "./control.js";
 import { demoTrials } from "./demo.js";
 import { post } from "./outbox.js";
+import { factsView, followReport, planView } from "./report.js";
 import { gates } from "./sessions.js";
 import { unsent, waitingInput } from "./tray.js";
 
 /** @import { Cell } from "../lib/async.js" */
+/** @import { Child } from "../lib/dom.js" */
 /** @import { Writing } from "./composer.js" */
 /** @import { Timeline } from "./timeline.js" */
 /** @import { Row } from "./types.js" */
@@ -26,7 +28,10 @@ import { unsent, waitingInput } from "./tray.js";
  */
 export function dock(row, { turn, turnOpen }, sent, signal) {
   const { session_id: session, agent } = row.value;
-  if (!can("write")) return h("div", "dock column", waitingInput(row, signal), h("p", "footnote", "You can read this session, but not write to it."));
+  const described = readAgents(signal).then((agents) => agents.find(({ name }) => name === agent), () => undefined);
+  const report = followReport(row, described.then((found) => !found || found.kind === "acp"), signal);
+  const around = (/** @type {Child[]} */ ...parts) => h("div", "dock column", planView(report, signal), waitingInput(row, signal), ...parts, factsView(row, report, signal));
+  if (!can("write")) return around(h("p", "footnote", "You can read this session, but not write to it."));
 
   const send = (/** @type {Writing} */ writing) => {
     post({ session, ...writing });
@@ -38,7 +43,7 @@ export function dock(row, { turn, turnOpen }, sent, signal) {
   const resume = button("Run the waiting input", restore);
   const timedOut = h("div", "actions", h("small", {}, "Nobody answered the agent in time, so its request is denied."), button("Let the agent go on", restore));
   const composer = new Composer({ name: session, placeholder: `Message ${agent}`, control: h("span", "actions", resume, stop), send, signal });
-  composer.writeTo(readAgents(signal).then((agents) => agents.find(({ name }) => name === agent), () => undefined));
+  composer.writeTo(described);
   for (const cell of [row, turn, turnOpen, gates]) {
     cell.watch(() => {
       const { state, live, waiting_inputs } = row.value;
@@ -49,8 +54,7 @@ export function dock(row, { turn, turnOpen }, sent, signal) {
       timedOut.hidden = live || state !== "waiting_on_gate" || (gates.value?.some(({ session_id }) => session_id === session) ?? true);
     }, signal);
   }
-  return h("div", "dock column", timedOut, waitingInput(row, signal), unsent(session, composer, signal),
-    agent === "demo" && demoTrials((text) => send({ text })), composer.element);
+  return around(timedOut, unsent(session, composer, signal), agent === "demo" && demoTrials((text) => send({ text })), composer.element);
 }
 
 /**

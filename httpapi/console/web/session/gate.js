@@ -6,8 +6,10 @@ import { steady } from "../lib/steady.js";
 import { once, textInput } from "../lib/widgets.js";
 import { isRefusal } from "../net/api.js";
 import { can } from "../net/caller.js";
+import { leftToStaff } from "./agents.js";
 import { inputView } from "./blocks.js";
 import { control } from "./control.js";
+import { requestView } from "./request.js";
 import { refreshGates } from "./sessions.js";
 import { howSettled } from "./settled.js";
 
@@ -15,12 +17,10 @@ import { howSettled } from "./settled.js";
 
 /** @typedef {(action: string, values?: Record<string, string>) => Promise<void>} Answer */
 
-/** @type {Record<string, { label?: string, hint?: string, look?: string, doing: string }>} */
-const buttons = {
-  "Approve": { look: "primary", doing: "Approving…" },
-  "Approve always for this workspace": { label: "Always approve", hint: "Approve this tool for the rest of this session", doing: "Approving always…" },
-  "Deny": { doing: "Denying…" },
-};
+const always = "Approve always for this workspace";
+
+/** @type {Record<string, string>} */
+const doings = { Approve: "Approving…", [always]: "Approving always…", Deny: "Denying…" };
 
 /**
  * An open gate, with the means to answer it.
@@ -28,10 +28,10 @@ const buttons = {
  */
 export function gateCard(open) {
   const { session_id, gate, input } = open;
-  const { title, body, controls, schema } = gate.prompt;
+  const { title, schema } = gate.prompt;
 
   /** @type {Answer} */
-  const answer = (action, values) => act(gate.id, buttons[action]?.doing ?? "Sending your answer…", async (key) => {
+  const answer = (action, values) => act(gate.id, doings[action] ?? "Sending your answer…", async (key) => {
     try {
       await control(session_id, `gates/${gate.id}`, { action, values }, key);
       discardDrafts(`gate.${gate.id}`);
@@ -48,22 +48,45 @@ export function gateCard(open) {
     if (!can("write")) {
       return [...(question?.options ?? []).map(({ label }) => h("span", "tag", literal(label))), h("small", {}, "Answering needs write access.")];
     }
-    if (!question) return controls.map((offer) => actionButton(offer, answer));
+    if (!question) return [...approvalControls(open, answer), denyForm(gate.id, answer)];
     if (!forClient) return answerControls(gate.id, question, answer);
     return [...answerControls(gate.id, question, (_, values) => answer("result", values)), actButton("Deny", () => answer("Deny"))];
   }
   const heading = forClient ? "Waiting for the application to run a tool" : question ? "The agent asks" : "Approval needed";
-  return h("section", { className: "gate", ariaLabel: title }, h("h3", {}, heading), ...promptView(body), forClient && inputView(input ?? {}),
+  return h("section", { className: "gate", ariaLabel: title }, h("h3", {}, heading),
+    ...(question ? [h("p", "plain", literal(gate.prompt.body))] : requestView(open)), forClient && inputView(input ?? {}),
     choices(gate.id, ...offers()));
 }
 
 /**
- * @param {{ action: string, label: string }} offer
+ * The narrowest approval comes first. An end user gets none where only the staff may approve.
+ * @param {OpenGate} open
  * @param {Answer} answer
  */
-function actionButton({ action, label }, answer) {
-  const { label: shorter = label, hint = "", look } = buttons[action] ?? {};
-  return Object.assign(actButton(shorter, () => answer(action), look), { title: hint });
+function approvalControls({ agent, gate: { pattern, prompt } }, answer) {
+  const buttons = [actButton("Approve", () => answer("Approve"), "primary")];
+  if (pattern) {
+    const narrow = actButton("Always approve ", () => answer(always, { command: pattern }));
+    narrow.title = "Approve commands like this for the rest of this session";
+    narrow.append(h("code", {}, literal(pattern)));
+    buttons.push(narrow);
+  }
+  if (prompt.controls.some(({ action }) => action === always)) {
+    const broad = actButton(pattern ? "Always approve any command" : "Always approve", () => answer(always), pattern ? "quiet" : "");
+    broad.title = "Approve this tool, with any input, for the rest of this session";
+    buttons.push(broad);
+  }
+  return leftToStaff.has(agent) ? [h("small", {}, "Only the staff can approve this.")] : buttons;
+}
+
+/**
+ * @param {string} id of the gate
+ * @param {Answer} answer
+ */
+function denyForm(id, answer) {
+  const reason = draft(`gate.${id}.reason`, h("input", { ariaLabel: "Reason to deny", placeholder: "Reason to deny (optional)", dir: "auto", maxLength: 4000 }));
+  const deny = () => answer("Deny", reason.value.trim() ? { reason: reason.value.trim() } : undefined);
+  return h("form", { className: "inline-form deny", onsubmit: once(deny) }, reason, steady(h("button", "button", "Deny")));
 }
 
 /**
@@ -76,21 +99,4 @@ function answerControls(id, { name, label, options }, answer) {
   const input = draft(`gate.${id}`, textInput("input", { ariaLabel: label, placeholder: "Your answer" }));
   return [h("form", { className: "inline-form", onsubmit: once(() => answer("answer", { [name]: input.value })) },
     input, steady(h("button", "button primary", "Answer")))];
-}
-
-/**
- * A prompt is plain text, which may end in a tool's input. That is laid out only
- * if parsing changes nothing in it, since the person approves what is shown.
- * @param {string} body
- */
-function promptView(body) {
-  const split = body.lastIndexOf("\n\n{");
-  const json = body.slice(split + 2);
-  try {
-    const input = JSON.parse(json);
-    if (split >= 0 && JSON.stringify(input) === json) return [h("p", "plain", literal(body.slice(0, split))), inputView(input)];
-  } catch {
-    // It has no input, or one that was cut.
-  }
-  return [h("p", "plain", literal(body))];
 }

@@ -11,6 +11,8 @@ export class Scroller {
   #pressed = false;
   /** The edges of the view, when it was last looked at. */
   #last = { top: 0, bottom: 0 };
+  /** @type {Range | Element | undefined} what to show once the column is on the page */
+  #opening;
   #jump = iconButton("down", "Go to the end", () => this.toEnd());
 
   /**
@@ -20,7 +22,7 @@ export class Scroller {
   constructor(content, signal) {
     this.element = h("div", { className: "scroll follows", tabIndex: 0, onscroll: () => this.#look() }, content, h("div", "jump", this.#jump));
     this.#jump.hidden = true;
-    const follow = () => (this.#following && !this.#pressed ? this.toEnd() : this.#look());
+    const follow = () => (this.#opening ? this.#open(this.#opening) : this.#following && !this.#pressed ? this.toEnd() : this.#look());
     const sizes = new ResizeObserver(follow);
     sizes.observe(content);
     sizes.observe(this.element);
@@ -46,6 +48,29 @@ export class Scroller {
     this.element.scrollTop = this.element.scrollHeight;
     this.#look();
     noteMoves();
+  }
+
+  /** Stops keeping to the end, until the reader next comes to it. */
+  stay() {
+    this.#following = false;
+  }
+
+  /** @param {Range | Element} place to start at, in place of the end */
+  openAt(place) {
+    this.#opening = place;
+  }
+
+  /** @param {Range | Element} place */
+  #open(place) {
+    this.#opening = undefined;
+    // A long message or output scrolls by itself, within the column.
+    const node = place instanceof Range ? place.startContainer : place;
+    for (let box = node.parentElement; box && this.element.contains(box); box = box.parentElement) {
+      box.scrollTop += place.getBoundingClientRect().top - box.getBoundingClientRect().top - box.clientHeight / 3;
+    }
+    this.#look();
+    this.stay();
+    this.element.focus({ preventScroll: true });
   }
 
   /**

@@ -1,12 +1,13 @@
 // The list of sessions and their open gates, kept current from the stream of changes.
 
 import { Cell, coalesce } from "../lib/async.js";
+import { h } from "../lib/dom.js";
 import { complain } from "../lib/widgets.js";
 import { firstWords } from "../lib/words.js";
-import { get, isRefusal, serverNow } from "../net/api.js";
+import { get, insist, isRefusal, serverNow } from "../net/api.js";
 
 /** @import { Frame } from "../net/stream.js" */
-/** @import { Entry, OpenGate, Row } from "./types.js" */
+/** @import { Entry, OpenGate, Row, Settings } from "./types.js" */
 
 /** @typedef {Row | { session_id: string, deleted: true }} Change */
 
@@ -28,6 +29,28 @@ const tracked = new Set();
 
 /** Sessions that had a gate when they last changed, though it may not be in {@link gates} yet. */
 const gated = new Set();
+
+/** @type {Set<(next: Change, before?: Row) => void>} */
+const listeners = new Set();
+
+/**
+ * Calls back with each change to any session, and its row before that if the list had one, until the signal aborts.
+ * @param {(next: Change, before?: Row) => void} callback
+ * @param {AbortSignal} [signal]
+ */
+export function onChanges(callback, signal) {
+  listeners.add(callback);
+  signal?.addEventListener("abort", () => listeners.delete(callback));
+}
+
+/**
+ * Changes a session's title, settings or place in the archive.
+ * @param {string} id
+ * @param {{ title?: string, archived?: boolean, settings?: Settings }} body
+ */
+export async function describe(id, body) {
+  merge([await insist("PATCH", `v1/sessions/${id}`, { body })]);
+}
 
 export const refreshGates = coalesce(async () => {
   await get("v1/gates").then((reply) => setGates(reply.gates), complain);
@@ -115,7 +138,8 @@ function merge(changes) {
   for (const next of changes) {
     const id = next.session_id;
     const row = later(rows.get(id), next);
-    if (row) rows.set(id, row);
+    for (const listener of listeners) listener(row ?? next, rows.get(id));
+    if (row && !row.archived) rows.set(id, row);
     else rows.delete(id);
     for (const shown of tracked) if (shown.id === id) shown.row.value = later(shown.row.value, next);
     const hadGate = gated.delete(id) || (gates.value?.some((gate) => gate.session_id === id) ?? true);
@@ -177,3 +201,23 @@ async function readOpening(id) {
 
 /** @type {Record<Row["state"], string>} */
 export const stateNames = { idle: "Idle", running: "Working", waiting_on_gate: "Needs you", failed: "Failed", interrupted: "Stopped" };
+
+/** @param {Row} row */
+export function stateView({ state, waiting_for_process }) {
+  return waiting_for_process ? h("span", "state idle", "Waits for a process") : h("span", `state ${state}`, stateNames[state]);
+}
+
+/**
+ * A path from the folder that a session works in, if it is under that. Any other stays whole.
+ * @param {string} id
+ * @param {string} path
+ */
+export function inFolder(id, path) {
+  const dir = ([...tracked].find((shown) => shown.id === id)?.row.value ?? sessions.value?.rows.find((row) => row.session_id === id))?.dir;
+  return dir && path.startsWith(`${dir}/`) ? path.slice(dir.length + 1) : path;
+}
+
+/** @param {Row} row */
+export function isBusy({ state }) {
+  return state === "running" || state === "waiting_on_gate";
+}

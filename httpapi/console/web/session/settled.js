@@ -13,10 +13,16 @@ import { answerOf } from "./transcript.js";
 const verbs = { "Approve": "Approved", "Approve always for this workspace": "Always approved", "Deny": "Denied", "answer": "Answered", "result": "Run" };
 
 /** @param {Answer} answer */
-export function describeAnswer({ kind, action, by, reason }) {
+export function describeAnswer({ kind, action, by, reason, pattern }) {
   if (kind === "unanswered") return "Not answered";
   if (kind === "timed_out") return "Timed out";
-  return (verbs[action] ?? action) + (by && ` by ${by}`) + (reason && `: ${literal(reason.slice(0, 80))}`);
+  return (verbs[action] ?? action) + (pattern && ` ${literal(pattern)}`) + (by && ` by ${by}`) + (reason && `: ${literal(reason.slice(0, 80))}`);
+}
+
+/** @param {{ effect: string, reason?: string, rule?: string }} decision that opened no gate */
+export function describeDecision({ effect, reason, rule = "" }) {
+  const verb = effect === "deny" ? "Denied" : "Approved";
+  return reason === "rule" ? `${verb} by the rule ${literal(rule)}` : `${verb} earlier`;
 }
 
 /**

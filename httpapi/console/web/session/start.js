@@ -1,4 +1,4 @@
-import { h } from "../lib/dom.js";
+import { fill, h } from "../lib/dom.js";
 import { draft } from "../lib/drafts.js";
 import { emptyState } from "../lib/widgets.js";
 import { canStart } from "../net/caller.js";
@@ -7,6 +7,7 @@ import { agentWarning, readAgents } from "./agents.js";
 import { Composer, moveDraft } from "./composer.js";
 import { demoTrials } from "./demo.js";
 import { post, started } from "./outbox.js";
+import { SettingsForm } from "./settings.js";
 import { unsent } from "./tray.js";
 
 /** @import { Writing } from "./composer.js" */
@@ -26,7 +27,10 @@ export async function startPage(signal) {
   }, signal);
   const agents = await readAgents(signal);
   const choice = draft("agent", h("select", { ariaLabel: "Agent" }, ...agents.map(({ name }) => h("option", { value: name }, name))));
-  const send = (/** @type {Writing} */ writing) => post({ session: "", create: { agent: choice.value }, ...writing });
+  const options = h("div", "options");
+  /** @type {SettingsForm} each agent's are kept for its next session */
+  let settings;
+  const send = (/** @type {Writing} */ writing) => post({ session: "", create: { agent: choice.value, settings: settings.changes() }, ...writing });
   const composer = new Composer({ name: "new", placeholder: "What should the agent do?", control: h("label", "agent-choice", "Agent", choice), send, signal });
   const demo = h("div", "demo", h("p", {}, "The demo agent follows a script, so it needs no model and no key. Try it:"),
     demoTrials((text) => send({ text })),
@@ -34,11 +38,13 @@ export async function startPage(signal) {
   function chosen() {
     demo.hidden = choice.value !== "demo";
     composer.writeTo(agents[choice.selectedIndex]);
+    settings = new SettingsForm(`settings.new.${choice.value}`, agents[choice.selectedIndex]?.settings ?? []);
+    fill(options, ...settings.brief());
   }
   choice.onchange = chosen;
   chosen();
 
   return page("New session", [], h("div", "scroll", h("div", "column start",
     h("h2", {}, "Start a session"), h("p", "lead", "Close the tab whenever you like. The conversation will be here."),
-    unsent("", composer, signal), composer.element, agentWarning(choice, agents), demo)));
+    unsent("", composer, signal), composer.element, options, agentWarning(choice, agents), demo)));
 }

@@ -5,12 +5,17 @@ import { icon } from "../lib/icons.js";
 import { prose, proseReady } from "../lib/prose.js";
 import { succeed } from "../lib/redraw.js";
 import { hasBlocks } from "../lib/words.js";
-import { attachment, uploaded } from "./blocks.js";
-import { StepView, updateCard } from "./step.js";
+import { Asides } from "./asides.js";
+import { attachment, textOf, uploaded } from "./blocks.js";
+import { Extras } from "./extras.js";
+import { annotateCard, StepView, updateCard } from "./step.js";
 import { Transcript } from "./transcript.js";
+import { editButton, turnActions } from "./turn.js";
 
+/** @import { Child } from "../lib/dom.js" */
 /** @import { Item } from "./transcript.js" */
-/** @import { Entry, Ephemeral } from "./types.js" */
+/** @import { Turn } from "./turn.js" */
+/** @import { Block, Entry, Ephemeral } from "./types.js" */
 
 /** @type {Record<string, string>} */
 const interruptions = {
@@ -29,6 +34,10 @@ export class Timeline {
   /** The id of the newest turn. */
   turn = new Cell("");
   #transcript = new Transcript(updateCard);
+  #asides = new Asides(annotateCard);
+  #extras = new Extras();
+  /** @type {Set<string>} the turns that no input asked for, and that therefore cannot run again */
+  #followUps = new Set();
   /** @type {StepView | undefined} */
   #running;
   /** @type {WeakMap<Element, number>} the number of the event that each stored element shows */
@@ -46,7 +55,7 @@ export class Timeline {
    */
   async prepare(entries) {
     const items = this.#transcript.prepend(entries);
-    const elements = entries.flatMap((entry, i) => this.#draw(items[i], entry.journal_seq));
+    const elements = entries.flatMap((entry, i) => this.#draw(items[i], entry));
     this.#noteTurn();
     await proseReady();
     return elements;
@@ -78,13 +87,14 @@ export class Timeline {
     const elements = this.#kept(news.flatMap((piece) => {
       const item = this.#transcript.append(piece);
       if (item?.kind === "rewind") for (const element of [...this.#stored.children]) if (this.#numberOf(element) >= item.from) element.remove();
-      return "event" in piece ? this.#draw(item, piece.journal_seq) : [];
+      return "event" in piece ? this.#draw(item, piece) : [];
     }));
     const { running } = this.#transcript;
     this.#noteTurn();
     const goesOn = running === this.#running?.step;
     if (goesOn) this.#running?.update();
-    else this.#running = running && new StepView(running);
+    else this.#running = running && new StepView(running, this.#session);
+    if (running) this.#asides.meet(running);
 
     // What takes the running step's place, stored or told again, does so without a flash of plain text.
     const successor = goesOn ? undefined : elements.find((element) => element.matches(".step")) ?? this.#running?.element;
@@ -103,13 +113,51 @@ export class Timeline {
   }
 
   /**
-   * @param {Item | undefined} item
-   * @param {number} number of its event
+   * The element that shows an event, or else the next one that is shown.
+   * @param {number} number of the event
    */
-  #draw(item, number) {
-    const element = draw(item, this.#session);
-    if (element) this.#numbers.set(element, number);
-    return element ? [element] : [];
+  elementAt(number) {
+    return [...this.#stored.children].find((element) => this.#numberOf(element) >= number);
+  }
+
+  /**
+   * @param {Item | undefined} item
+   * @param {Entry} entry of which it was made
+   */
+  #draw(item, { journal_seq, event }) {
+    if (event.type === "FilesChanged" || event.type === "PermissionDecided") this.#asides.add(journal_seq, event);
+    const elements = this.#elementsOf(item, { journal_seq, event }).filter((element) => element instanceof HTMLElement);
+    for (const element of elements) this.#numbers.set(element, journal_seq);
+    if (item?.kind === "step") this.#asides.meet(item);
+    return elements;
+  }
+
+  /**
+   * @param {Item | undefined} item
+   * @param {Entry} entry
+   * @returns {Child[]}
+   */
+  #elementsOf(item, { journal_seq, event }) {
+    const turn = { session: this.#session, turn: event.turn_id ?? "" };
+    switch (item?.kind) {
+      case "start":
+        if (!item.followUp) return [saidView(turn, item.blocks, item.at)];
+        this.#followUps.add(turn.turn);
+        return [h("p", "follow-up", "The agent went on by itself", clock(item.at))];
+      case "step": {
+        const extras = event.type === "StepDone" ? (event.messages ?? []).flatMap((message) => message.extras ?? []) : [];
+        const hasContent = item.parts.some((part) => part.type !== "text" || part.Text);
+        return [hasContent && new StepView(item, this.#session).element, extras.length > 0 && this.#extras.draw(extras, journal_seq, turn.turn)];
+      }
+      case "notice":
+        return [h("p", "notice", icon("alert"), item.text)];
+      case "ending": {
+        const answer = event.type === "TurnDone" ? textOf(event.message?.blocks ?? []) : "";
+        return [endingView(item.outcome, item.why), turnActions(turn, answer, !this.#followUps.has(turn.turn))];
+      }
+      default:
+        return [];
+    }
   }
 
   /** @param {Element} element */
@@ -124,24 +172,23 @@ export class Timeline {
 }
 
 /**
- * @param {Item | undefined} item
- * @param {string} session
+ * @param {Turn} turn
+ * @param {Block[]} blocks
+ * @param {string} at
  */
-function draw(item, session) {
-  switch (item?.kind) {
-    case "start": {
-      if (item.followUp) return h("p", "follow-up", "The agent went on by itself", clock(item.at));
-      const text = item.blocks.flatMap((block) => (block.type === "text" ? block.Text : [])).join("\n");
-      return h("div", "said", ...item.blocks.map((block) => uploaded(block, session) ?? attachment(block)), text && h("div", { className: "bubble", dir: "auto" }, hasBlocks(text) ? prose(text) : text), clock(item.at));
-    }
-    case "step":
-      return item.parts.length > 0 ? new StepView(item).element : null;
-    case "notice":
-      return h("p", "notice", icon("alert"), item.text);
-    case "ending":
-      if (item.outcome === "failed") return h("p", "notice failed", icon("alert"), item.why);
-      return item.outcome === "interrupted" ? h("p", "notice", icon("stop"), interruptions[item.why] ?? interruptions.user) : null;
-    default:
-      return null;
-  }
+function saidView(turn, blocks, at) {
+  const text = blocks.flatMap((block) => (block.type === "text" ? block.Text : [])).join("\n");
+  const bubble = text && h("div", { className: "bubble", dir: "auto" }, hasBlocks(text) ? prose(text) : text);
+  const said = h("div", "said", ...blocks.map((block) => uploaded(block, turn.session) ?? attachment(block)), bubble);
+  said.append(h("div", "said-foot", editButton(turn, blocks, said), clock(at)));
+  return said;
+}
+
+/**
+ * @param {string} outcome
+ * @param {string} why
+ */
+function endingView(outcome, why) {
+  if (outcome === "failed") return h("p", "notice failed", icon("alert"), why);
+  return outcome === "interrupted" && h("p", "notice", icon("stop"), interruptions[why] ?? interruptions.user);
 }

@@ -4,7 +4,7 @@
 
 /** @import { Block, Entry, Ephemeral, GateResolved, Message } from "./types.js" */
 
-/** @typedef {{ kind: "given" | "timed_out" | "unanswered", action: string, by: string, reason: string }} Answer */
+/** @typedef {{ kind: "given" | "timed_out" | "unanswered", action: string, by: string, reason: string, pattern: string }} Answer */
 
 /**
  * @typedef {object} Call
@@ -233,9 +233,9 @@ export class Transcript {
  * @param {GateResolved} resolved
  * @returns {Answer}
  */
-export function answerOf({ action = "", detail = "", source }) {
+export function answerOf({ action = "", detail = "", command = "", source }) {
   const kind = !action ? "unanswered" : source?.kind === "policy" ? "timed_out" : "given";
-  return { kind, action, by: source?.name ?? "", reason: action === "Deny" ? detail : "" };
+  return { kind, action, by: source?.name ?? "", reason: action === "Deny" ? detail : "", pattern: command };
 }
 
 /**

@@ -1,5 +1,7 @@
 // The shapes of the session API, as far as the console reads them.
 
+/** @import { Edit } from "../code/diff.js" */
+
 /**
  * A session's row in the list.
  * @typedef {object} Row
@@ -39,6 +41,20 @@
  * @property {string} [tool_use_id]
  * @property {string} [tool_execution_id]
  * @property {boolean} [is_error]
+ * @property {Extra[]} [extras]
+ */
+
+/** @typedef {{ protocol: string, data: any, parts?: number }} Extra what only a remote agent's own protocol understands */
+
+/** @typedef {{ content: string, status: string }} Task */
+
+/** @typedef {{ mode?: string, model?: string, plan?: Task[] }} Report what a coding agent last said of itself */
+
+/**
+ * @typedef {{ tool_execution_id: string } & (
+ *   | { type: "FilesChanged", diffs?: Edit[] }
+ *   | { type: "PermissionDecided", effect: string, reason?: string, rule?: string }
+ * )} Aside
  */
 
 /**
@@ -47,6 +63,9 @@
  * @property {string} kind
  * @property {{ tool_execution_id: string }} subject
  * @property {{ timeout: number }} [response_policy] in nanoseconds
+ * @property {string} [command] the shell line that the call would run
+ * @property {string} [pattern] the narrow "always" that is on offer
+ * @property {Edit[]} [diffs]
  * @property {{ title: string, body: string, controls: { action: string, label: string }[], schema?: { fields: GateField[] } }} prompt
  */
 
@@ -56,7 +75,7 @@
 
 /** @typedef {"image" | "audio" | "text" | "binary"} FileKind */
 
-/** @typedef {{ name: string, kind: string, files?: { kinds: FileKind[], max_bytes: number }, warning?: string, settings?: Offer[] }} Agent */
+/** @typedef {{ name: string, kind: string, files?: { kinds: FileKind[], max_bytes: number }, warning?: string, settings?: Offer[], staff_approves?: boolean }} Agent */
 
 /** @typedef {{ name: string, choices?: string[] }} Offer a setting that an agent takes from this caller */
 
@@ -69,6 +88,7 @@
  * @property {"GateResolved"} type
  * @property {string} gate_id
  * @property {string} [action]
+ * @property {string} [command] the pattern that a narrow "always" remembers
  * @property {string} [detail] the reason for a denial
  * @property {{ kind: string, name?: string }} [source]
  */
@@ -78,12 +98,13 @@
  * @typedef {{ created_at: string, turn_id?: string } & (
  *   | { type: "TurnStarted", message?: Message, cause?: { command_id: string } }
  *   | { type: "StepDone", messages?: Message[] }
- *   | { type: "TurnDone" }
+ *   | { type: "TurnDone", message?: Message }
  *   | { type: "Rewound", from_journal_seq: number }
  *   | { type: "TurnFailed", err?: { message: string } }
  *   | { type: "TurnInterrupted", reason?: string }
- *   | { type: "GateOpened", gate: Gate }
+ *   | { type: "GateOpened", gate: Gate, tool_name?: string }
  *   | GateResolved
+ *   | Aside
  *   | { type: "ContextTrimmed" | "ContextLost", detail?: string }
  * )} SessionEvent
  */

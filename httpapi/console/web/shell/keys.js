@@ -29,6 +29,7 @@ function circle(event) {
 /** @type {Record<string, () => unknown>} by the key that goes with Alt */
 const shortcuts = {
   KeyN: () => (location.hash = "#/"),
+  KeyK: () => (location.hash = "#/sessions"),
   KeyI: () => (location.hash = "#/inbox"),
   ArrowDown: () => neighbour(1),
   ArrowUp: () => neighbour(-1),

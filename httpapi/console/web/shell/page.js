@@ -29,3 +29,16 @@ export function page(name, tools, ...content) {
   for (const column of element.querySelectorAll(".scroll:not([tabindex])")) column.setAttribute("tabindex", "-1");
   return element;
 }
+
+/** What follows the ? in the page's address. */
+export function addressQuery() {
+  return new URLSearchParams(location.hash.replace(/^[^?]*/, ""));
+}
+
+/**
+ * Puts the page's state in its address, for a reload, a link and Back. The page is not opened anew.
+ * @param {URLSearchParams} query
+ */
+export function setAddressQuery(query) {
+  history.replaceState(history.state, "", location.hash.split("?", 1)[0] + (query.size > 0 ? `?${query}` : ""));
+}

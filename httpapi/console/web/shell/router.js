@@ -9,13 +9,16 @@ import { startPage } from "../session/start.js";
 import { drawerOpen, heading, page } from "./page.js";
 
 /**
- * Pages by address. A page's signal aborts when it is left. The relay's pages are loaded on first use.
+ * Pages by address. A page's signal aborts when it is left. The less used are loaded when they are first opened.
  * @type {[RegExp, (signal: AbortSignal, id: string) => Promise<HTMLElement>][]}
  */
 const routes = [
   [/^#?\/?$/, startPage],
   [/^#\/inbox$/, inboxPage],
   [/^#\/sessions\/([\w-]+)$/, conversationPage],
+  [/^#\/sessions$/, async (signal) => (await import("../overview/find.js")).findPage(signal)],
+  [/^#\/activity$/, async (signal) => (await import("../overview/activity.js")).activityPage(signal)],
+  [/^#\/usage$/, async (signal) => (await import("../overview/usage.js")).usagePage(signal)],
   [/^#\/relays$/, async (signal) => (await import("../relay/list.js")).relaysPage(signal)],
   [/^#\/relays\/new$/, async (signal) => (await import("../relay/create.js")).newRelayPage(signal)],
   [/^#\/relays\/([\w-]+)$/, async (signal, id) => (await import("../relay/relay.js")).relayPage(signal, id)],
@@ -24,7 +27,7 @@ const routes = [
 /** @param {AbortSignal} signal */
 async function build(signal) {
   for (const [pattern, make] of routes) {
-    const match = pattern.exec(location.hash.toLowerCase());
+    const match = pattern.exec(location.hash.split("?", 1)[0].toLowerCase());
     if (match) return make(signal, match[1]);
   }
   return page("Not found", [], emptyState("alert", "No such page", "Choose a session, or start a new one."));

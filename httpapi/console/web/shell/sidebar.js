@@ -3,9 +3,10 @@ import { age } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 import { button, iconButton } from "../lib/widgets.js";
 import { caller, canStart, signOut } from "../net/caller.js";
-import { sessions, showMore, stateNames, titleOf } from "../session/sessions.js";
+import { sessions, showMore, stateView, titleOf } from "../session/sessions.js";
 import { brand } from "./brand.js";
 import { needed } from "./needs.js";
+import { notifySwitch } from "./notify.js";
 import { drawerOpen } from "./page.js";
 import { switchTheme } from "./theme.js";
 
@@ -18,16 +19,19 @@ export function sidebar() {
     brand(),
     h("nav", { className: "places", ariaLabel: "Places" },
       canStart() && h("a", { href: "#/" }, icon("plus"), "New session"),
+      h("a", { href: "#/sessions" }, icon("search"), caller.search ? "Search" : "All sessions"),
       h("a", { href: "#/inbox" }, icon("inbox"), "Inbox", count),
+      h("a", { href: "#/activity" }, icon("pulse"), "Activity"),
+      h("a", { href: "#/usage" }, icon("chart"), "Usage"),
       !caller.session_id && h("a", { href: "#/relays" }, icon("relay"), "Relays")),
     sessionList(),
     h("footer", {}, h("span", "who", caller.read_only ? "Read-only server" : caller.auth && `${caller.name} · ${caller.scope}`),
-      iconButton("theme", "Switch between light and dark", switchTheme),
+      notifySwitch(), iconButton("theme", "Switch between light and dark", switchTheme),
       caller.auth && iconButton("leave", "Sign out", signOut)));
 
   let revealed = "";
   function markCurrent() {
-    const here = location.hash.replace(/^(#\/relays).*/, "$1") || "#/";
+    const here = location.hash.replace(/^(#\/relays).*|\?.*/, "$1") || "#/";
     for (const link of element.querySelectorAll("a")) link.ariaCurrent = link.hash === here ? "page" : null;
     // Once for each address, so that the list does not move while its reader looks through it.
     const current = element.querySelector("[aria-current]");
@@ -66,10 +70,10 @@ function sessionList() {
  * @param {Row} row
  */
 function describe(link, row) {
-  const look = JSON.stringify([titleOf(row), row.agent, row.state, age(row.last_active_at)]);
+  const look = JSON.stringify([titleOf(row), row.agent, row.state, row.waiting_for_process, age(row.last_active_at)]);
   if (link.dataset.look === look) return;
   link.dataset.look = look;
   fill(link,
     h("span", { className: "title", dir: "auto" }, titleOf(row)), h("time", { dateTime: row.last_active_at }, age(row.last_active_at)),
-    h("span", "detail", h("span", `state ${row.state}`, stateNames[row.state]), h("span", "agent", row.agent)));
+    h("span", "detail", stateView(row), h("span", "agent", row.agent)));
 }
