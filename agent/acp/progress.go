@@ -16,6 +16,15 @@ func (c *child) handlePlan(data json.RawMessage) {
 	}
 }
 
+// reportOutcome records what a call that has succeeded did: its changes, or the plan of opencode, which sends that in no other way.
+func (r *recorder) reportOutcome(call *toolCall) {
+	r.coder.ReportChanges(call.key, call.changes)
+	var input struct{ Todos []event.PlanEntry }
+	if r.namer.program == opencode && call.name == "todowrite" && json.Unmarshal(call.arguments, &input) == nil && input.Todos != nil {
+		r.coder.ReportPlan(input.Todos)
+	}
+}
+
 // noteSession takes a mode or a model that the program has changed by itself.
 func (c *child) noteSession(mode, model string) {
 	if model != "" {

@@ -220,7 +220,7 @@ func (r *recorder) finish(call *toolCall, result agent.Result) {
 	}
 	_ = r.put(call) // Finish does nothing if the call is not there.
 	if call.Status == sdk.ToolCallStatusCompleted && !result.IsError {
-		r.coder.ReportChanges(call.key, call.changes)
+		r.reportOutcome(call)
 	}
 	r.turn.Finish(call.key, result)
 	call.finished, r.hasResult = true, true

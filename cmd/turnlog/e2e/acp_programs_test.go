@@ -34,6 +34,7 @@ var claudeProgram = acpProgram{
 	env: []string{
 		"ANTHROPIC_BASE_URL=MODEL", "ANTHROPIC_API_KEY=dummy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "CLAUDE_CODE_MAX_RETRIES=0",
 		"ENABLE_TOOL_SEARCH=false", // The fake model calls only tools that it is offered outright.
+		"CLAUDE_CODE_ENABLE_TODO_TOOLS=1",
 	},
 	lenient: map[string]string{".claude/settings.json": `{"permissions": {"defaultMode": "acceptEdits", "allow": ["Bash", "Write"]}}`},
 }
@@ -81,6 +82,7 @@ const codexConfig = `
 	check_for_update_on_startup = false
 	cli_auth_credentials_store = "file"
 	web_search = "disabled"
+	tools.update_plan.enabled = true
 	# A killed sandbox leaves an empty .git in each folder that it could write to.
 	sandbox_workspace_write = { exclude_slash_tmp = true, exclude_tmpdir_env_var = true }
 	analytics.enabled = false

@@ -16,21 +16,26 @@ import (
 	"github.com/turnlog/turnlog/journal/event"
 )
 
-// fleetMember is a real agent, and the calls with which it puts its own name in place of "world" in the file PATH.
+// fleetMember is a real agent, with the calls by which it plans to "Greet", and puts its own name in place of "world" in the file PATH.
 type fleetMember struct {
 	acpProgram
+	plan  string
 	edits []string
 }
 
-var fleet = []fleetMember{
-	{opencodeProgram, []string{`/call read {"filePath":"PATH"}`, `/call edit {"filePath":"PATH","oldString":"world","newString":"opencode"}`}},
-	{claudeProgram, []string{`/call Read {"file_path":"PATH"}`, `/call Edit {"file_path":"PATH","old_string":"world","new_string":"claude"}`}},
-	{codexProgram, []string{
-		`/call exec_command {"cmd":"apply_patch <<EOF\n*** Begin Patch\n*** Update File: PATH\n@@\n-hello world\n+hello codex\n*** End Patch\nEOF"}`,
-	}},
-}
+var fleet = []fleetMember{{
+	opencodeProgram, `/call todowrite {"todos":[{"content":"Greet","status":"pending","priority":"high"}]}`,
+	[]string{`/call read {"filePath":"PATH"}`, `/call edit {"filePath":"PATH","oldString":"world","newString":"opencode"}`},
+}, {
+	claudeProgram, `/call TaskCreate {"subject":"Greet","description":"Change the greeting."}`,
+	[]string{`/call Read {"file_path":"PATH"}`, `/call Edit {"file_path":"PATH","old_string":"world","new_string":"claude"}`},
+}, {
+	codexProgram, `/call update_plan {"plan":[{"step":"Greet","status":"pending"}]}`,
+	[]string{`/call exec_command {"cmd":"apply_patch <<EOF\n*** Begin Patch\n*** Update File: PATH\n@@\n-hello world\n+hello codex\n*** End Patch\nEOF"}`},
+}}
 
 const fleetRules = `rules = [
+	{ tool = "todowrite", policy = "allow" },
 	{ tool = "read", path = "**", policy = "allow" },
 	{ tool = "edit", path = "*.txt", policy = "allow" },
 	{ command = "./test.sh *", policy = "allow" },
@@ -100,7 +105,7 @@ func startFleet(t *testing.T, repo string, hook *hookReceiver) (sessions []*flee
 	api, err := client.New(server.URL, client.Options{Token: acpToken, HTTP: server.Client})
 	harness.Must(t, err)
 	for _, m := range fleet {
-		receipt, err := api.Create(t.Context(), m.name, []event.Block{event.Text("Hello.")})
+		receipt, err := api.Create(t.Context(), m.name, []event.Block{event.Text("Please:\n" + m.plan)})
 		harness.Must(t, err)
 		s := &fleetSession{acpRig: &acpRig{Server: server, t: t, program: m.acpProgram, client: api}, fleetMember: m}
 		s.follow(receipt.SessionID)
@@ -111,7 +116,11 @@ func startFleet(t *testing.T, repo string, hook *hookReceiver) (sessions []*flee
 
 // queueWork sends all of a session's work at once, as someone does who then walks away.
 func (s *fleetSession) queueWork() {
-	s.done("Hello.")
+	s.done("tool said: ")
+	report, err := s.client.AgentReport(s.t.Context(), s.session)
+	if harness.Must(s.t, err); len(report.Plan) != 1 || report.Plan[0].Content != "Greet" {
+		s.t.Errorf("%s reports %+v after %q", s.name, report, s.text)
+	}
 	row, err := s.client.Session(s.t.Context(), s.session)
 	harness.Must(s.t, err)
 	s.dir, s.branch = row.Dir, row.Branch
