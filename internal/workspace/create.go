@@ -143,7 +143,8 @@ func (w *Worktrees) build(ctx context.Context, r *repository, req Request, n *no
 	if err := w.runSetup(ctx, req, n); err != nil {
 		return err
 	}
-	if _, err := files.run(ctx, "read-tree", "--reset", "-u", n.Seed.Files); err != nil {
+	// Given both trees, it writes only the files that differ, and leaves the others as the setup has made them.
+	if _, err := files.run(ctx, "read-tree", "--reset", "-u", n.Base, n.Seed.Files); err != nil {
 		return err
 	}
 	if _, err := files.run(ctx, "read-tree", "--reset", n.Seed.Head); err != nil { // What was uncommitted is so again.

@@ -93,7 +93,9 @@ func TestAFileThatLFSHasFetchedIsUnchanged(t *testing.T) {
 	r := newRig(t)
 	pointer := fmt.Sprintf("version https://git-lfs.github.com/spec/v1\noid sha256:%x\nsize 6\n", sha256.Sum256([]byte("photo\n")))
 	r.sh(r.repo, `echo '*.png filter=lfs' > .gitattributes; printf '`+pointer+`' | tee same.png > edited.png; git add .; git commit -qm photos`)
+	r.policy.Setup = `echo photo | tee same.png edited.png made.txt`
 	session, place := r.start()
-	r.sh(place.Dir, `echo photo > same.png; echo PHOTO > edited.png`)
-	r.equal("the changes", r.changes(session), "modified edited.png +1 -3")
+	r.sh(place.Dir, `echo PHOTO | tee edited.png made.txt`)
+	r.equal("the changes", r.changes(session), "modified edited.png +1 -3\nadded made.txt +1 -0")
+	r.equal("a fork's files", r.sh(r.open(r.fork(session)).Dir, `cat same.png edited.png made.txt`), "photo\nPHOTO\nPHOTO")
 }

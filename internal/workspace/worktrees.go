@@ -84,7 +84,10 @@ type Place struct {
 // links, the policy and the origin of a session's settings are not to be relied on. Any error is a [Problem].
 func (w *Worktrees) Open(ctx context.Context, req Request) (Place, error) {
 	dir, err := req.Policy.folder(req.Choice.Dir)
-	if err != nil || !req.Policy.Worktree && !w.Has(req.Session) { // One that has a worktree keeps it, whatever the policy is now.
+	isShared := !req.Policy.Worktree && !w.Has(req.Session) // One that has a worktree keeps it, whatever the policy is now.
+	if isShared && req.Choice.Dir == "" {
+		return Place{Dir: dir}, nil // If the agent's own folder is missing, the agent says so.
+	} else if isShared || err != nil {
 		return Place{Dir: dir}, err
 	}
 	place, err := w.openWorktree(ctx, req)
