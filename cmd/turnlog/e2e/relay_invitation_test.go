@@ -35,15 +35,11 @@ func inviteeScript(program acpProgram) func(scripted.Request) *scripted.Reply {
 	return func(req scripted.Request) *scripted.Reply {
 		var model invitee
 		for _, m := range req.Messages {
-			if _, text, found := strings.Cut(m.Text, `{"ok"`); m.Role == "tool" {
-				reply := inviteeReply{Error: m.Text}
-				if found {
-					reply.Error = ""
-					_ = json.NewDecoder(strings.NewReader(`{"ok"` + text)).Decode(&reply) // What is no reply leaves it empty, and the model stuck.
-				}
-				model.replies = append(model.replies, reply)
-			} else if m.Role == "user" {
+			switch m.Role {
+			case "user":
 				model.invitation += m.Text
+			case "tool":
+				model.replies = append(model.replies, readReply(m.Text))
 			}
 		}
 		if len(req.Tools) == 0 { // An agent's own request, as for a title.
@@ -56,6 +52,15 @@ func inviteeScript(program acpProgram) func(scripted.Request) *scripted.Reply {
 		name, arguments, _ := strings.Cut(strings.TrimPrefix(fmt.Sprintf(program.shell, command), "/call "), " ")
 		return &scripted.Reply{Calls: []scripted.Call{{Name: name, Arguments: arguments}}}
 	}
+}
+
+// readReply finds the server's reply in what a shell tool gave. If there is none, all of that is its Error.
+func readReply(output string) (reply inviteeReply) {
+	_, rest, _ := strings.Cut(output, "{")
+	if json.NewDecoder(strings.NewReader("{"+rest)).Decode(&reply) != nil {
+		reply.Error = output
+	}
+	return reply
 }
 
 // quote returns the first group of a pattern in the invitation.
@@ -78,7 +83,7 @@ func (m invitee) next() (command, last string) {
 		case reply.Instruction != "":
 			state = reply
 		case len(reply.Messages) > 0:
-			brief, cursor = brief+reply.Messages[0].Brief, reply.Cursor
+			brief, cursor = brief+reply.Messages[0].Brief, min(reply.Cursor, state.Cursor)
 		}
 	}
 	curl := strings.Replace(m.quote(`(curl .*TOKEN') `), "TOKEN", m.replies[0].Token, 1)
@@ -88,6 +93,8 @@ func (m invitee) next() (command, last string) {
 	}
 	reply := m.replies[len(m.replies)-1]
 	switch {
+	case reply.Error == "SESSION_NOT_ACTIVE": // The other agent was quicker.
+		return get(m.quote(`1\. GET (\S+),`)), ""
 	case reply.Error != "" || len(m.replies) > 100:
 		return "", "Stuck: " + reply.Error
 	case state.Status == m.quote(`until "status" is (\w+)`):
