@@ -84,11 +84,7 @@ func (s seatSessions) SendOnce(ctx context.Context, session uuid.UUID, mark, tex
 	if err != nil || sent {
 		return err
 	}
-	err = s.Send(ctx, session, text)
-	if errors.Is(err, registry.ErrQueueFull) || errors.Is(err, registry.ErrClosed) {
-		return progress.Refusal{Reason: err.Error()}
-	}
-	return err
+	return s.Send(ctx, session, text)
 }
 
 // Progress reads a session's state, and the changes in its worktree.
@@ -116,10 +112,13 @@ func (s seatSessions) Progress(ctx context.Context, session uuid.UUID) (progress
 	return report, nil
 }
 
-// seatError gives a missing session the relay's name for it.
+// seatError gives the relay's names to a missing session, and to the refusals that its owner can be told.
 func seatError(err error) error {
 	if _, missing := errors.AsType[reader.SessionNotFoundError](err); missing {
 		return relay.ErrSessionGone
+	}
+	if errors.Is(err, registry.ErrQueueFull) || errors.Is(err, registry.ErrClosed) {
+		return progress.Refusal{Reason: err.Error()}
 	}
 	return err
 }

@@ -3,7 +3,7 @@ package relay
 import (
 	"encoding/json"
 	"fmt"
-	"strings"
+	"slices"
 	"testing"
 
 	"github.com/google/uuid"
@@ -71,22 +71,14 @@ func TestWaitingRelaysComeInPages(t *testing.T) {
 	f.owner().ok("list_relays", "needs_owner", true, "limit", 2, "skip", 2).has("more", false).lists("relays", "title", "0")
 }
 
-// fill stores events as an earlier release did, with no mark of a need, until the relay has room for only so many more.
-func (tb table) fill(room int, first ...rules.Event) {
-	f, id := tb.a.fixture, uuid.MustParse(tb.a.id)
-	head, err := f.journal.Head(streamOf(id))
+// fill stores events until the relay has room for only so many more.
+func (tb table) fill(room int) {
+	f, stream := tb.a.fixture, streamOf(uuid.MustParse(tb.a.id))
+	head, err := f.journal.Head(stream)
 	f.must(err)
-	records := make([]journal.Record, rules.MaxEvents-int(head.Tip)-room)
-	for i := range records {
-		e := rules.Event{Type: rules.TurnPassed, TurnHolder: "a"}
-		if i < len(first) {
-			e = first[i]
-		}
-		e.V = rules.Format
-		records[i], err = encode(e)
-		f.must(err)
-	}
-	_, err = f.journal.Append(f.closing, streamOf(id), records...)
+	record, err := encode(rules.Event{V: rules.Format, Type: rules.TurnPassed, TurnHolder: "a"})
+	f.must(err)
+	_, err = f.journal.Append(f.closing, stream, slices.Repeat([]journal.Record{record}, rules.MaxEvents-int(head.Tip)-room)...)
 	f.must(err)
 	f.reopen()
 }
@@ -142,7 +134,7 @@ func TestWhatAReadyRelayLeftOpenIsShownAndCanBeSettled(t *testing.T) {
 	onBothTransports(t, func(_ *testing.T, f *fixture) {
 		tb := f.seated()
 		tb.a.ok("raise_finding", "severity", "major", "body", "No paging")
-		tb.a.ok("ask_question", "body", strings.Repeat("Why? ", 3))
+		tb.a.ok("ask_question", "body", "Why?")
 		tb.finish()
 		tb.owner.ok("get_state").has("open_records", 2, "open_blockers", 0)
 		tb.owner.ok("list_open_records").lists("records", "record_id", "f1", "q1").has("records.0.severity", "major", "records.0.blocking", false)

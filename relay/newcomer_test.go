@@ -45,6 +45,15 @@ func TestANewcomerGivesItsOwnSignature(t *testing.T) {
 	}
 }
 
+func TestASeatsNewSessionIsANewcomer(t *testing.T) {
+	tb := newFixture(t).seated()
+	tb.freeze()
+	tb.host("b")
+	_, err := driver{Service: tb.a.Service, seatKey: seatKey{uuid.MustParse(tb.a.id), "b"}, sessions: &builders{}}.newSession(t.Context(), "coder")
+	tb.a.must(err)
+	tb.a.ok("get_state").has("status", "active", "reason", "newcomer", "reviews", 0, "manifest_sha256", nil)
+}
+
 func TestANewcomerVoidsNothingThatItWouldNotInherit(t *testing.T) {
 	tb := newFixture(t).seated()
 	tb.b.review(tb.a.ok("submit_plan", "contract", contract("Todos")), "approve")

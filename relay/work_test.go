@@ -43,19 +43,24 @@ func (b *builders) Progress(_ context.Context, session uuid.UUID) (progress.Repo
 	return b.report, nil
 }
 
+// host makes hosted seats of roles, as if they had been from the start.
+func (tb table) host(roles ...string) {
+	for _, role := range roles {
+		tb.a.must(tb.a.inRoom(uuid.MustParse(tb.a.id), func(r *room) error {
+			_, err := tb.a.commit(r, []rules.Event{
+				{V: rules.Format, Type: rules.RoleJoined, Role: role, Agent: "coder"},
+				{V: rules.Format, Type: rules.SeatStarted, Role: role, SessionID: uuid.New()},
+			})
+			return err
+		}))
+	}
+}
+
 // readyToStart is a ready relay whose roles have since become hosted seats, so that nothing has to be woken on the way.
 func readyToStart(f *fixture, roles ...string) (party, *builders) {
 	tb := f.seated()
 	tb.finish()
-	f.must(f.inRoom(uuid.MustParse(tb.a.id), func(r *room) (err error) {
-		for _, role := range roles {
-			_, err = f.commit(r, []rules.Event{
-				{V: rules.Format, Type: rules.RoleJoined, Role: role, Agent: "coder"},
-				{V: rules.Format, Type: rules.SeatStarted, Role: role, SessionID: uuid.New()},
-			})
-		}
-		return err
-	}))
+	tb.host(roles...)
 	shop := &builders{orders: map[uuid.UUID][]string{}}
 	f.must(f.Host(shop))
 	return tb.owner, shop
@@ -119,4 +124,13 @@ func TestWorkNamesTheFilesOfTheOtherRole(t *testing.T) {
 	}}
 	owner.ok("start_work")
 	owner.ok("get_work").lists("sessions.0.files", "belongs_to", nil, "b", nil, "b").lists("sessions.1.files", "belongs_to", "a", nil, nil, nil)
+}
+
+func TestAFullRelayThatIsReadyStillStarts(t *testing.T) {
+	f := newFixture(t)
+	owner, shop := readyToStart(f, "a")
+	table{a: owner}.fill(0)
+	f.must(f.Host(shop))
+	owner.ok("start_work").has("started", []string{"a"})
+	owner.ok("get_state").has("full", true, "needs_owner", nil, "participants.0.started", true)
 }
