@@ -7,7 +7,7 @@ E2E := cmd/turnlog/e2e
 VENV := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/turnlog/python
 WITH_PYTHON := PATH="$(VENV)/bin:$$PATH"
 
-.PHONY: build run test lint e2e tools python model peer bench torture powercut soak dist clean
+.PHONY: build run test test-console lint e2e tools python model peer bench torture powercut soak dist clean
 
 build:
 	go build -o bin/turnlog ./cmd/turnlog
@@ -17,6 +17,9 @@ run: build
 
 test:
 	go test -race $(ARGS) ./...
+
+test-console:
+	cd httpapi/console && node --test $(ARGS) test/*.test.js
 
 lint: python peer
 	@files=$$(git ls-files -co --exclude-standard '*.go' | xargs gofmt -l); test -z "$$files" || { echo "needs gofmt: $$files"; exit 1; }

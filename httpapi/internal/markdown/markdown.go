@@ -14,6 +14,7 @@ import (
 
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/extension"
+	"github.com/yuin/goldmark/parser"
 	"github.com/yuin/goldmark/renderer"
 	goldhtml "github.com/yuin/goldmark/renderer/html"
 	goldtext "github.com/yuin/goldmark/text"
@@ -41,6 +42,11 @@ var converter = goldmark.New(
 		// The console's policy forbids style attributes, which are the default for alignment.
 		extension.NewTable(extension.WithTableCellAlignMethod(extension.TableCellAlignAttribute)),
 		extension.Strikethrough, extension.Linkify, extension.TaskList,
+	),
+	goldmark.WithParserOptions(
+		// These come before the parsers that they wrap.
+		parser.WithInlineParsers(util.Prioritized(unspaced{parser.NewEmphasisParser()}, 0), util.Prioritized(unspaced{extension.NewStrikethroughParser()}, 0)),
+		parser.WithASTTransformers(util.Prioritized(direction{}, 1000)),
 	),
 	goldmark.WithRendererOptions(goldhtml.WithHardWraps(), renderer.WithNodeRenderers(util.Prioritized(inert{}, 0), util.Prioritized(fences{}, 0))),
 )

@@ -38,6 +38,14 @@ var examples = []struct{ text, want string }{
 	{"|a|\n|-:|", "<table>\n<thead>\n<tr>\n<th align=\"right\">a</th>\n</tr>\n</thead>\n</table>"},
 	{"- [x] a", "<ul>\n<li><input checked=\"\" disabled=\"\" type=\"checkbox\"> a</li>\n</ul>"},
 
+	{"**注意：**这是重要的内容。", "<p><strong>注意：</strong>这是重要的内容。</p>"},
+	{"这是**“重点”**和~~（旧的）~~，**注意：**abc", "<p>这是<strong>“重点”</strong>和<del>（旧的）</del>，<strong>注意：</strong>abc</p>"},
+	{"**스크립트(script)**는 *「強調」*です", "<p><strong>스크립트(script)</strong>는 <em>「強調」</em>です</p>"},
+	{"甲 * 乙 * 丙 变量_名_字 **a:**b", "<p>甲 * 乙 * 丙 变量_名_字 **a:**b</p>"},
+	{"# 1 שלום\n\n`go` **مرحبا** a\n\na مرحبا", "<h1 dir=\"rtl\">1 שלום</h1>\n<p dir=\"rtl\"><code>go</code> <strong>مرحبا</strong> a</p>\n<p>a مرحبا</p>"},
+	{"- واحد\n\n```\nواحد\n```", "<ul dir=\"rtl\">\n<li>واحد</li>\n</ul>\n<pre><code>واحد\n</code></pre>"},
+	{"|حالة|\n|-|", "<table dir=\"rtl\">\n<thead>\n<tr>\n<th>حالة</th>\n</tr>\n</thead>\n</table>"},
+
 	{`[a](HTTPS://example.com/?a="b"&c "title")`, `<p><a href="HTTPS://example.com/?a=%22b%22&amp;c"` + opensApart + `>a</a></p>`},
 	{"see https://example.com", `<p>see <a href="https://example.com"` + opensApart + `>https://example.com</a></p>`},
 	{"<a@example.com>", `<p><a href="mailto:a@example.com"` + opensApart + `>a@example.com</a></p>`},
