@@ -114,7 +114,7 @@ func TestLimitsOfACall(t *testing.T) {
 }
 
 var harmlessTag = regexp.MustCompile(`</?(p|h[1-6]|br|hr|em|strong|del|code|pre|blockquote|[uo]l|li|table|t[hdr]|thead|tbody|a|input|span)` +
-	`( (class|align|start|checked|disabled|type|target|rel)="[^"<>]*"| href="(?i:https?://|mailto:)[^"<>]*")*>`)
+	`( (class|dir|align|start|checked|disabled|type|target|rel)="[^"<>]*"| href="(?i:https?://|mailto:)[^"<>]*")*>`)
 
 func FuzzRender(f *testing.F) {
 	for _, example := range examples {
