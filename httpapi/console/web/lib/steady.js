@@ -70,11 +70,18 @@ new MutationObserver(() => {
 }).observe(document.body, { subtree: true, childList: true, characterData: true, attributeFilter: ["hidden", "open"] });
 
 // What the user moves, they expect to move.
-for (const type of ["scroll", "resize"]) addEventListener(type, () => (places = measure()), { capture: true });
+for (const type of ["scroll", "resize"]) {
+  addEventListener(type, () => {
+    places = measure();
+    dim();
+  }, { capture: true });
+}
 
 addEventListener("click", (event) => {
   const control = event.target instanceof Element && event.target.closest(".steady");
-  if (!(control instanceof HTMLElement)) return;
+  // Enter in a field clicks its form's button, but goes where the user is writing.
+  const byEnter = event.detail === 0 && document.activeElement?.matches("input");
+  if (!(control instanceof HTMLElement) || byEnter) return;
   noteMoves();
   if (control.ariaDisabled) {
     event.preventDefault();

@@ -202,7 +202,7 @@ func (b *Tab) Find(name string) (x, y float64) {
 		control.scrollIntoView({block: "nearest"});
 		const place = () => { const r = control.getBoundingClientRect(); return [r.x + r.width / 2, r.y + r.height / 2]; };
 		const before = window.clickAt = place();
-		await new Promise((done) => setTimeout(done, 60));
+		await new Promise((done) => setTimeout(() => requestAnimationFrame(done), 60));
 		return String(before) === String(place()) && !control.ariaDisabled && control.contains(document.elementFromPoint(...before));
 	})()`, name)
 	at := Value[[2]float64](b, `window.clickAt`)

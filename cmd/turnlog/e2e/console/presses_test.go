@@ -1,0 +1,116 @@
+//go:build e2e
+
+package console
+
+import (
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/device"
+
+	"github.com/turnlog/turnlog/cmd/internal/harness"
+	"github.com/turnlog/turnlog/cmd/turnlog/e2e/internal/browser"
+)
+
+// pressAt presses whatever is at a point. The page times such presses itself, so a busy machine cannot stretch the gap between them.
+const pressAt = `const pressAt = (x, y) => document.elementFromPoint(x, y).dispatchEvent(new MouseEvent("click", {bubbles: true, cancelable: true, detail: 1}));
+	const after = (ms) => new Promise((done) => setTimeout(done, ms));
+	const until = (test) => new Promise((done) => new MutationObserver(() => test() && done()).observe(document, {subtree: true, childList: true}));`
+
+// pressAgain presses a point, and again each time that one of the gaps, in milliseconds, has passed since then.
+func pressAgain(tab *browser.Tab, x, y float64, gaps ...int) {
+	tab.T.Helper()
+	browser.Value[bool](tab, pressAt+`const [x, y] = %s; pressAt(x, y); Promise.all(%s.map((gap) => after(gap).then(() => pressAt(x, y)))).then(() => after(50)).then(() => true)`,
+		[]float64{x, y}, gaps)
+}
+
+func wantRequests(tab *browser.Tab, part string, want int) {
+	tab.T.Helper()
+	if got := tab.Asked(part); len(got) != want {
+		tab.T.Fatalf("the page asked for %q, want %d such requests", got, want)
+	}
+}
+
+func TestConsoleRunsNothingInPlaceOfASettledGate(t *testing.T) {
+	s := harness.Start(t, harness.Options{})
+	first := consoleSession(t, s, "/tool")
+	tab := browser.Open(t, s.URL+"/#/inbox")
+	tab.Mentions(".gate", "Approve")
+	consoleSession(t, s, "/tool")
+	tab.Until(`$(".gate").length === 2`)
+
+	// One press comes when the count falls, and one when the second card has moved up.
+	x, y := tab.Find("Approve")
+	browser.Value[bool](tab, pressAt+`const [x, y] = %s;
+		until(() => (window.told = text(".inbox")).includes("Settled elsewhere. Denied.")).then(() => window.explained = true);
+		until(() => document.title.startsWith("(1)")).then(() => pressAt(x, y));
+		until(() => $(".gate").length === 1).then(() => after(300)).then(() => (pressAt(x, y), after(50))).then(() => window.pressed = true);
+		true`, []float64{x, y})
+	var status struct {
+		Gate string `json:"waiting_gate_id"`
+	}
+	harness.Must(t, s.Call("GET", "/v1/sessions/"+first+"/status", nil, &status))
+	harness.Must(t, s.Call("POST", "/v1/sessions/"+first+"/gates/"+status.Gate, map[string]string{"action": "Deny"}, nil))
+	tab.Until(`window.pressed`)
+	wantRequests(tab, "/gates/", 0)
+	tab.Until(`window.explained`)
+
+	tab.Click("Approve")
+	tab.Shows(".empty h2", "Nothing needs you")
+}
+
+func TestConsoleApprovesOnceForTwoTaps(t *testing.T) {
+	s := harness.Start(t, harness.Options{})
+	consoleSession(t, s, "/tool")
+	consoleSession(t, s, "/tool")
+	tab := browser.Open(t, "about:blank")
+	tab.Do(chromedp.Emulate(device.Pixel2), chromedp.Navigate(s.URL+"/#/inbox"))
+	tab.Until(`$(".gate").length === 2`)
+	x, y := tab.Find("Approve")
+	pressAgain(tab, x, y, 700)
+	wantRequests(tab, "/gates/", 1)
+	tab.Until(`$(".gate").length === 1`)
+}
+
+func TestConsoleWithdrawsOnceForADoubleClick(t *testing.T) {
+	s := harness.Start(t, harness.Options{})
+	session := consoleSession(t, s, "/slow 100000")
+	sendInput(t, s, session, "one")
+	tab := browser.Open(t, browser.SessionAddress(s.URL, session))
+	x, y := tab.Find("Withdraw") // The tray grows upwards, so this is where the last one will be.
+	sendInput(t, s, session, "two")
+	tab.Until(`$(".queue li").length === 2 && !$("[aria-disabled]").length`)
+	pressAgain(tab, x, y, 150, 450, 800)
+	wantRequests(tab, "/queue/", 1)
+	tab.Shows(".queue .tray-text", "one")
+}
+
+func TestConsoleStopsOneTurnForADoubleClick(t *testing.T) {
+	s := harness.Start(t, harness.Options{})
+	session := consoleSession(t, s, "/slow 100000")
+	sendInput(t, s, session, "/slow 99999")
+	tab := browser.Open(t, browser.SessionAddress(s.URL, session))
+	x, y := tab.Find("Stop")
+	pressAgain(tab, x, y, 150, 450, 800)
+	wantRequests(tab, "/interrupt", 1)
+	wantRequests(tab, "/interrupt?turn_id=", 1)
+	tab.Shows(browser.Said, "/slow 100000", "/slow 99999")
+	tab.Shows(".notice", "Stopped.")
+	tab.Click("Stop")
+	tab.Shows(".notice", "Stopped.", "Stopped.")
+}
+
+func TestConsoleShowsTheAnswerThatIsOnItsWay(t *testing.T) {
+	s := harness.Start(t, harness.Options{})
+	consoleSession(t, s, "/tool")
+	tab := browser.Open(t, s.URL+"/#/inbox")
+	tab.Mentions(".gate", "Approve")
+	s.Kill()
+	tab.Click("Approve")
+	goTo(tab, "#/nowhere")
+	tab.Shows("h1", "Not found")
+	goTo(tab, "#/inbox")
+	tab.Shows(".gate :is(button, .fate)", "Approving…")
+	harness.Must(t, s.Restart())
+	tab.Shows(".empty h2", "Nothing needs you")
+}
