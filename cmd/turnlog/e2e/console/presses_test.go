@@ -13,7 +13,7 @@ import (
 )
 
 // pressAt presses whatever is at a point. The page times such presses itself, so a busy machine cannot stretch the gap between them.
-const pressAt = `const pressAt = (x, y) => document.elementFromPoint(x, y).dispatchEvent(new MouseEvent("click", {bubbles: true, cancelable: true, detail: 1}));
+const pressAt = `const pressAt = (x, y) => document.elementFromPoint(x, y).dispatchEvent(new MouseEvent("click", {bubbles: true, cancelable: true, detail: 1, clientX: x, clientY: y}));
 	const after = (ms) => new Promise((done) => setTimeout(done, ms));
 	const until = (test) => new Promise((done) => new MutationObserver(() => test() && done()).observe(document, {subtree: true, childList: true}));`
 
@@ -70,6 +70,19 @@ func TestConsoleApprovesOnceForTwoTaps(t *testing.T) {
 	pressAgain(tab, x, y, 700)
 	wantRequests(tab, "/gates/", 1)
 	tab.Until(`$(".gate").length === 1`)
+}
+
+func TestConsoleApprovesNothingUnderTheDrawer(t *testing.T) {
+	s := harness.Start(t, harness.Options{})
+	consoleSession(t, s, "/tool")
+	tab := browser.Open(t, s.URL+"/#/inbox")
+	tab.Do(chromedp.EmulateViewport(400, 700))
+	x, y := tab.Find("Approve")
+	tab.Click("Show the sessions")
+	tab.Until(`($(".places a")[1].style.cssText = "position: fixed; inset: 0", true)`) // so that the inbox's link lies over the button
+	pressAgain(tab, x, y, 300)
+	tab.Shows(".sidebar")
+	wantRequests(tab, "/gates/", 0)
 }
 
 func TestConsoleWithdrawsOnceForADoubleClick(t *testing.T) {

@@ -35,7 +35,8 @@ func rendered(tab *browser.Tab, last int) {
 
 func TestConsoleLeavesFinishedPartsAlone(t *testing.T) {
 	s, dictate := startDictated(t)
-	tab := browser.Open(t, browser.SessionAddress(s.URL, consoleSession(t, s, "write")))
+	network := startConsoleNetwork(t, s)
+	tab := browser.Open(t, browser.SessionAddress(network.URL, consoleSession(t, s, "write")))
 	dictate <- "Choose me.\n\n```go\n" + strings.Repeat("wide() ", 100) + "\n```\n\n" + paragraphs(0, 2)
 	rendered(tab, 1)
 	tab.Until(`(getSelection().selectAllChildren($(".live p")[0]), $(".live pre")[0].scrollLeft = 200, window.copy = $(".code button")[0])`)
@@ -43,6 +44,10 @@ func TestConsoleLeavesFinishedPartsAlone(t *testing.T) {
 
 	dictate <- paragraphs(2, 4)
 	rendered(tab, 3)
+	tab.Until(untouched + ` && copy.isConnected`)
+	network.CloseClientConnections() // A new stream tells the answer from its start.
+	dictate <- paragraphs(4, 6)
+	rendered(tab, 5)
 	tab.Until(untouched + ` && copy.isConnected`)
 	close(dictate)
 	tab.Mentions(browser.Answers, "Paragraph 3.")

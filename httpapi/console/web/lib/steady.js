@@ -1,5 +1,5 @@
 // A press must land on what the user chose. A control that was just pressed, or has just come to where
-// another one was, is dimmed and takes no press until the user can have seen it.
+// another one or a press was, is dimmed and takes no press until the user can have seen it.
 
 /** How long a place stays closed, in milliseconds. It is longer than a slow double tap. */
 const pause = 1000;
@@ -81,7 +81,9 @@ addEventListener("click", (event) => {
   const control = event.target instanceof Element && event.target.closest(".steady");
   // Enter in a field clicks its form's button, but goes where the user is writing.
   const byEnter = event.detail === 0 && document.activeElement?.matches("input");
-  if (!(control instanceof HTMLElement) || byEnter) return;
+  if (byEnter) return;
+  // The first half of a double click may uncover a control, as by closing the drawer or opening a dialog.
+  if (!(control instanceof HTMLElement)) return close({ place: new DOMRect(event.clientX, event.clientY, 1, 1) });
   noteMoves();
   if (control.ariaDisabled) {
     event.preventDefault();

@@ -1,6 +1,7 @@
 import { sleep } from "./async.js";
 import { fill, h } from "./dom.js";
 import { icon } from "./icons.js";
+import { steady } from "./steady.js";
 
 /** @import { Child } from "./dom.js" */
 /** @import { IconName } from "./icons.js" */
@@ -125,7 +126,7 @@ export function closeDialogs() {
  */
 export function confirmed(title, text, verb) {
   const dialog = h("dialog", { ariaLabel: title }, h("h2", {}, title), h("p", {}, text));
-  dialog.append(h("div", "actions", button("Cancel", () => dialog.close()), button(verb, () => dialog.close("yes"), "danger")));
+  dialog.append(h("div", "actions", button("Cancel", () => dialog.close()), steady(button(verb, () => dialog.close("yes"), "danger"))));
   document.body.appendChild(dialog).showModal();
   return new Promise((resolve) => {
     dialog.onclose = () => {

@@ -56,15 +56,34 @@ export class StepView {
     this.#drawn = this.step.parts.length;
   }
 
+  /**
+   * Takes a step that a new stream tells again for the one that is drawn, if it only goes on from that one's text.
+   * @param {Step} retold
+   */
+  adopt(retold) {
+    const { parts } = this.step;
+    const goesOn = parts.every((part, i) => {
+      const [drawn, told] = [wordsOf(part), wordsOf(retold.parts[i])];
+      return drawn !== undefined && part.type === retold.parts[i]?.type && (i === parts.length - 1 ? told?.startsWith(drawn) : told === drawn);
+    });
+    if (goesOn) this.step = retold;
+  }
+
   /** @param {Block | Call} part */
   #draw(part) {
     if (part.type === "call") return new ToolCard(part, this.#session).element;
     if (part.type !== "text" && part.type !== "thinking") return attachment(part);
     const prose = new Prose();
-    this.#grow = () => prose.growTo(part.type === "text" ? part.Text : part.Thinking);
+    const place = this.step.parts.indexOf(part);
+    this.#grow = () => prose.growTo(wordsOf(this.step.parts[place]) ?? "");
     this.#grow();
     return part.type === "text" ? prose.element : fold("Thinking", prose.element);
   }
+}
+
+/** @param {Block | Call | undefined} part */
+function wordsOf(part) {
+  return part?.type === "text" ? part.Text : part?.type === "thinking" ? part.Thinking : undefined;
 }
 
 /** A tool call, from its request to its result. */

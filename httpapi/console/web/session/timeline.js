@@ -91,6 +91,7 @@ export class Timeline {
     }));
     const { running } = this.#transcript;
     this.#noteTurn();
+    if (running && running !== this.#running?.step && elements.length === 0) this.#running?.adopt(running);
     const goesOn = running === this.#running?.step;
     if (goesOn) this.#running?.update();
     else this.#running = running && new StepView(running, this.#session);
