@@ -82,8 +82,11 @@ addEventListener("click", (event) => {
   // Enter in a field clicks its form's button, but goes where the user is writing.
   const byEnter = event.detail === 0 && document.activeElement?.matches("input");
   if (byEnter) return;
-  // The first half of a double click may uncover a control, as by closing the drawer or opening a dialog.
-  if (!(control instanceof HTMLElement)) return close({ place: new DOMRect(event.clientX, event.clientY, 1, 1) });
+  if (!(control instanceof HTMLElement)) {
+    // The first half of a double click may uncover a control, as by closing the drawer or opening a dialog.
+    close({ place: new DOMRect(event.clientX, event.clientY, 1, 1) });
+    return dim();
+  }
   noteMoves();
   if (control.ariaDisabled) {
     event.preventDefault();
