@@ -117,9 +117,9 @@ func zedCommand(request toolReport) rules.Call {
 
 var (
 	geminiDetails = regexp.MustCompile(`(?s)^\[(?:in |current working directory )([^\]]*)\](.*?)(?: \[background\])?$`)
-	// gemini-cli takes a shell's name and the quotes off a line before it runs it, and not as a shell would.
-	geminiWrapper       = regexp.MustCompile(`(?i)^\s*(\S*/)?(sh|bash|zsh|cmd|powershell|pwsh)(\.exe)?\s`)
-	geminiSimpleWrapper = regexp.MustCompile(`^\S+ -l?c ('[^'"\\]*'|"[^'"\\]*")$`)
+	// gemini-cli takes "sh -c" and the quotes off a line before it runs it, and not as a shell would.
+	geminiWrapper       = regexp.MustCompile(`(?i)^\s*\S*sh\s+-c\s`)
+	geminiSimpleWrapper = regexp.MustCompile(`^\S+ -c ('[^'"\\]*'|"[^'"\\]*")$`)
 )
 
 // geminiCommand reads the title, which is the line, and the text beside it, which starts with the folder.
@@ -130,7 +130,7 @@ func geminiCommand(request toolReport) rules.Call {
 			d.Dir, d.Incomplete = details[1], strings.Contains(details[2], "]") // That may still be the folder's name.
 		}
 	}
-	if geminiWrapper.MatchString(d.Command) && strings.ContainsAny(d.Command, `'"\`) && !geminiSimpleWrapper.MatchString(d.Command) {
+	if geminiWrapper.MatchString(d.Command) && !geminiSimpleWrapper.MatchString(d.Command) {
 		d.Incomplete = true
 	}
 	return d

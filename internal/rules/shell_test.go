@@ -178,6 +178,9 @@ func FuzzAllowedLines(f *testing.F) {
 	for range 40 {
 		f.Add(randomLine(random, 2))
 	}
+	for _, line := range []string{"cd sub && ./check", "cd out; ./check", "printf -v PATH .; go test", "printf -v* .; go test", "test -v 'a[$(evil)]'", "printf %d 'path[$(evil)]'"} {
+		f.Add(line)
+	}
 	s, rules := newStage(f), namingRules(f)
 	paths := set(f, Rule{Path: "**/.env", Policy: Deny})
 	f.Fuzz(func(t *testing.T, line string) {
