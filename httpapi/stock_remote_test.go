@@ -257,7 +257,7 @@ func TestRulesAnswerARemotesGate(t *testing.T) {
 		with.sessions.Agents[0].Rules, err = registry.NewRules(rule)
 		must(t, err)
 		c := startPlain(t, with, "remote")
-		contains(t, c.post(message("m1", "ask")), `<ask a "signed"><answer a `+action+`><ask b><ask c><paused 2>`)
+		contains(t, c.post(message("m1", "ask")), `<ask a "signed"><answer a `+action+`><ask b><answer b `+action+`><ask c><paused 1>`)
 		contains(t, c.do(c.session().get("/journal"), "").is(200).body, `"type":"PermissionDecided"`)
 	}
 }
