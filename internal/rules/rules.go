@@ -119,11 +119,17 @@ func compile(written Rule) (r rule, err error) {
 	return r, nil
 }
 
-var claudeSyntax = regexp.MustCompile(`^\w+\(.*\)$`)
+// These ways of other programs would match no tool here.
+var (
+	toolWithInput = regexp.MustCompile(`^\w+\(.*\)$`)
+	severalTools  = regexp.MustCompile(`^[\w*.-]+( *[|,] *[\w*.-]+)+$`)
+)
 
 func readToolPattern(text string) (*regexp.Regexp, error) {
-	if text = strings.TrimSpace(text); claudeSyntax.MatchString(text) {
+	if text = strings.TrimSpace(text); toolWithInput.MatchString(text) {
 		return nil, errors.New("is only a tool's name; what is in the brackets belongs in command or path")
+	} else if severalTools.MatchString(text) {
+		return nil, errors.New("names one tool; write a rule for each")
 	}
 	return regexp.Compile(`(?is)^` + strings.ReplaceAll(regexp.QuoteMeta(text), `\*`, `.*`) + `$`)
 }

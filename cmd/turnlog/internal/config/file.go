@@ -108,11 +108,12 @@ func locate(data []byte) (places map[string]unstable.Position, parent string) {
 			name = dotted(name, string(keys.Node().Data))
 			places[name] = cmp.Or(places[name], at)
 		}
-		if node.Kind == unstable.ArrayTable {
+		switch node.Kind {
+		case unstable.ArrayTable:
 			lengths[name]++
 			name = numbered(name, lengths[name])
 			places[name] = at
-		} else if node.Kind == unstable.KeyValue {
+		case unstable.KeyValue:
 			visitValue(node.Value(), name)
 		}
 		return name

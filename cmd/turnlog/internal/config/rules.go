@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"regexp"
 	"strings"
 
 	"github.com/turnlog/turnlog/internal/rules"
@@ -25,11 +26,16 @@ func (s *spec) readRules(t *table) {
 	}
 }
 
-// readPattern refuses an empty one, without which the rule would be wider than it looks.
+var oddSpace = regexp.MustCompile(`[\x{a0}\x{2000}-\x{200b}\x{202f}\x{2060}\x{3000}\x{feff}]`)
+
+// readPattern refuses an empty one, without which the rule would be wider than it looks,
+// and a pasted space that is none, with which it would match nothing.
 func readPattern(t *table, key string) string {
 	text := strings.TrimSpace(t.text(key))
 	if t.has(key) && text == "" {
 		t.fail(key, "must not be empty")
+	} else if odd := oddSpace.FindString(text); odd != "" {
+		t.fail(key, "has the character %U where a plain space, or nothing, belongs", []rune(odd)[0])
 	}
 	return text
 }

@@ -19,6 +19,8 @@ func TestAWrongRuleIsNamedWithItsLine(t *testing.T) {
 		"policy = 'deny'\ncommand = 'rm $HOME'":         "command: cannot have a variable",
 		"policy = 'deny'\ncommand = 'rm \"a'":           "command: is not a shell command",
 		"policy = 'deny'\ntool = 'Bash(git push:*)'":    "tool: is only a tool's name",
+		"policy = 'deny'\ncommand = 'git\u00a0push *'":  "command: has the character U+00A0",
+		"policy = 'deny'\ntool = 'Edit|Write'":          "tool: names one tool",
 		"policy = 'deny'\npath = '../a'":                "path: cannot have ..",
 		"policy = 'deny'\npath = 'docs\\a'":             "path: must have / between folders",
 		"policy = 'deny'\npath = '[a'":                  "path: is not a pattern",
