@@ -52,8 +52,8 @@ func (as answers) prompt(input []event.Block) string {
 		}
 		text.WriteString(quoted(told))
 	}
-	text.WriteString("Make each approved call again, with exactly the same arguments, unless you have done so since. " +
-		"Do not make a denied one. Then go on with your work.\n")
+	text.WriteString("Each input is as the user was shown it, and may have fields that you did not give. Make each approved call again, with " +
+		"exactly the arguments that you gave it before, unless you have done so since. Do not make a denied one. Then go on with your work.\n")
 	if asked := event.TextOf(input); asked != "" {
 		text.WriteString(quoted(object{"the_user_had_asked": startOf(asked, maxPastTextBytes)}))
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/turnlog/turnlog/journal/event"
 )
 
-// This file records what the program says beside its text and calls: its plan, its mode and its model.
+// This file records what the program says beside its text and calls: its plan, its changes, its mode and its model.
 
 func (c *child) handlePlan(data json.RawMessage) {
 	var plan struct{ Entries []event.PlanEntry }
