@@ -20,11 +20,11 @@ func (e ended) only(kind event.Type) []event.Event {
 	return slices.DeleteFunc(slices.Clone(e), func(each event.Event) bool { return each.Type != kind })
 }
 
-func (s *session) wantReport(mode, model string, plan ...event.PlanEntry) {
+func (s *session) wantReport(mode string, plan ...event.PlanEntry) {
 	s.t.Helper()
 	report, err := s.reader.AgentReport(s.id)
 	must(s.t, err)
-	equal(s.t, []any{report.Mode, report.Model, report.Plan}, []any{mode, model, append([]event.PlanEntry{}, plan...)})
+	equal(s.t, []any{report.Mode, report.Model, report.Plan}, []any{mode, "small", append([]event.PlanEntry{}, plan...)})
 }
 
 func editLine(diffs ...object) string {
@@ -41,15 +41,15 @@ func TestReportsLastThroughRestartForkImportAndRewind(t *testing.T) {
 	first := s.run(planLine(todo), planLine(todo), "call "+editLine(object{"path": "/f", "newText": "x"}), endMake)
 	equal(t, []int{first.count(event.PlanUpdated), first.count(event.AgentChanged), first.count(event.FilesChanged)}, []int{1, 1, 1})
 	s.restart()
-	s.wantReport("default", "small", todo)
+	s.wantReport("default", todo)
 	second := s.run(planLine(done), "switch plan")
 	equal(t, second.count(event.AgentChanged), 1)
-	s.wantReport("plan", "small", done)
+	s.wantReport("plan", done)
 
 	receipt, err := s.registry.Fork(t.Context(), s.id, registry.Fork{TurnID: first.last().TurnID}, registry.Origin{})
 	must(t, err)
 	fork := &session{rig: s.rig, id: receipt.SessionID, next: 1}
-	fork.wantReport("default", "small", todo)
+	fork.wantReport("default", todo)
 	equal(t, fork.end(event.TurnDone).only(event.FilesChanged)[0].Diffs, []event.Diff{{Path: "/f", NewText: "x"}})
 
 	var export bytes.Buffer
@@ -57,12 +57,12 @@ func TestReportsLastThroughRestartForkImportAndRewind(t *testing.T) {
 	must(t, s.registry.Delete(t.Context(), s.id))
 	_, err = s.registry.Import(t.Context(), &export)
 	must(t, err)
-	s.wantReport("plan", "small", done)
+	s.wantReport("plan", done)
 
 	_, err = s.registry.Rewind(t.Context(), s.id, registry.Rewind{TurnID: second.last().TurnID, Blocks: []event.Block{event.Text("say hi")}}, registry.Origin{})
 	must(t, err)
 	s.end(event.TurnDone)
-	s.wantReport("default", "small")
+	s.wantReport("default")
 }
 
 func TestAGateShowsTheDiffsAndOnlyAnEditThatRanIsKept(t *testing.T) {
