@@ -14,6 +14,8 @@ import (
 	"github.com/google/uuid"
 	"github.com/klauspost/compress/zstd"
 	"go.etcd.io/bbolt"
+
+	"github.com/turnlog/turnlog/internal/commits"
 )
 
 // prose gives a stream n filed records of about 1 kB, which compress.
@@ -255,15 +257,19 @@ func TestCacheKeepsOnlyWhatReadersAskedFor(t *testing.T) {
 	if cache.bytes != 0 {
 		t.Errorf("a backup left %d bytes in the cache", cache.bytes)
 	}
-	_, err := j.Get(victim, 500)
+	_, err := j.Commits().Read(t.Context(), commits.Cursor{}, commits.AllKinds, func(commits.Entry) bool { return true })
+	if must(t, err); cache.bytes != 0 {
+		t.Errorf("a follower of the feed left %d bytes in the cache", cache.bytes)
+	}
+	_, err = j.Get(victim, 500)
 	if must(t, err); cache.bytes == 0 || cache.bytes > 2*blockBytes {
 		t.Errorf("reading one record decompressed %d bytes", cache.bytes)
 	}
 
 	// The same numbers and sizes, and another text.
 	for _, letter := range []byte("ab") {
-		if must(t, j.Delete(victim)); cache.bytes != 0 {
-			t.Errorf("a deleted stream left %d bytes in the cache", cache.bytes)
+		if must(t, j.Delete(victim)); cache.bytes+j.store.memory.feedBlocks.bytes != 0 {
+			t.Error("a deleted stream left blocks in a cache")
 		}
 		want := Record{Seq: 1, Data: bytes.Repeat([]byte{letter}, 1000)}
 		_, err := j.Import(victim, func(yield func(Record, error) bool) { yield(want, nil) })

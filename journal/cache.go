@@ -1,18 +1,24 @@
 package journal
 
 import (
+	"cmp"
 	"container/list"
 	"sync"
 	"unsafe"
 )
 
-// cacheBytes bounds the blocks that are kept decompressed.
-const cacheBytes = 64 << 20
+// The bounds of the blocks that are kept decompressed. The feed has a cache of its own, as a follower reads everything once.
+const (
+	cacheBytes     = 64 << 20
+	feedCacheBytes = 8 << 20
+)
 
 // blockCache keeps the blocks that were read last. Its zero value is empty, and it is safe for concurrent use.
 //
 // It never answers with a stale one: a block is asked for by its stored value, and no two have the same name.
 type blockCache struct {
+	limit int // cacheBytes if 0
+
 	mu sync.Mutex
 	// byStream has a stream's blocks by the record before them, so that one which is topped up replaces itself.
 	byStream map[Stream]map[uint64]*list.Element
@@ -79,7 +85,7 @@ func (c *blockCache) keep(b *cachedBlock) {
 		c.byStream[s] = map[uint64]*list.Element{}
 	}
 	c.byStream[s][prev] = c.used.PushFront(b)
-	for c.bytes += b.bytes; c.bytes > cacheBytes; {
+	for c.bytes += b.bytes; c.bytes > cmp.Or(c.limit, cacheBytes); {
 		c.drop(c.used.Back())
 	}
 }

@@ -187,7 +187,7 @@ func (r *feedReading) readSpan(s span) error {
 	t, err := r.tailOf(s.stream)
 	e.Last = false
 	if t != nil {
-		err = r.scan(t, from, func(record Record) bool {
+		err = r.scanWith(t, from, &visitor{stream: s.stream, cache: &r.memory.feedBlocks, visit: func(record Record) bool {
 			if record.Time.UnixNano() > s.at {
 				return false
 			}
@@ -197,7 +197,7 @@ func (r *feedReading) readSpan(s span) error {
 			}
 			r.stopped = !r.visit(e)
 			return !r.stopped && !e.Last
-		})
+		}})
 	}
 	r.passedOver = r.passedOver || (!e.Last && !r.stopped)
 	if errors.Is(err, ErrNotFound) {

@@ -22,7 +22,7 @@ type memory struct {
 	logEnd     uint64 // the key of the last piece of the log
 	written    int64  // the time of the last append or import, in Unix nanoseconds
 
-	blocks blockCache // the exception: readers change it, under its own lock
+	blocks, feedBlocks blockCache // the exceptions: readers change them, under their own locks
 }
 
 func newMemory() *memory {
@@ -169,6 +169,7 @@ func (m *memory) hide(s Stream, why hiddenStream) {
 	defer m.mu.Unlock()
 	m.hidden[s] = why
 	m.blocks.forget(s)
+	m.feedBlocks.forget(s)
 	delete(m.unfinished, s)
 	if t := m.tails[s]; t != nil {
 		m.release(t, len(t.entries))

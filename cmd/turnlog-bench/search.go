@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -45,7 +46,8 @@ var searches = []struct {
 func (b *build) search() (plan, error) {
 	const built, building, searching = "search: building the index", "search: peak memory while building", "search: peak memory while searching"
 	const size = "search: index / text"
-	dir, textBytes, err := b.seedMessages(max(b.scaled(b.Messages)/messagesPerSession, sessionsPerOwner))
+	sessions := max(b.scaled(b.Messages)/messagesPerSession, sessionsPerOwner)
+	dir, err := b.seedMessages(sessions)
 	if err != nil {
 		return plan{}, err
 	}
@@ -66,7 +68,7 @@ func (b *build) search() (plan, error) {
 	if err != nil {
 		return plan{}, err
 	}
-	b.record(size, "", float64(indexBytes)/float64(textBytes))
+	b.record(size, "", float64(indexBytes)/float64(sessions*messagesPerSession*messageBytes))
 
 	var meters []meter
 	for _, kind := range searches {
@@ -77,9 +79,9 @@ func (b *build) search() (plan, error) {
 		}))
 	}
 	err = b.recordPeak(searching, server, func() error {
-		_, err := load.Drive(8, b.seconds(3), func(worker int) error {
-			kind := searches[worker%len(searches)]
-			return expectHits(server, url.QueryEscape(kind.queries[0])+kind.filter)
+		var asked atomic.Int64 // Each owner in turn, so that the hits fill the journal's cache, as they do in time.
+		_, err := load.Drive(8, b.seconds(10), func(int) error {
+			return expectHits(server, fmt.Sprint("the&owner=user-", int(asked.Add(1))%(sessions/sessionsPerOwner)))
 		})
 		return err
 	})
@@ -156,22 +158,22 @@ func (b *build) recordPeak(name string, server *harness.Server, do func() error)
 }
 
 // seedMessages writes sessions of real text straight to a journal, as running so many turns would take minutes.
-func (b *build) seedMessages(sessions int) (dir string, textBytes int, err error) {
+func (b *build) seedMessages(sessions int) (dir string, err error) {
 	fmt.Fprintf(os.Stderr, "seeding %d messages\n", sessions*messagesPerSession)
 	pieces, err := goSource(min(sourceKB, sessions*messagesPerSession*messageBytes/1000+1))
 	if err != nil {
-		return "", 0, err
+		return "", err
 	}
 	var source string
 	if err := json.Unmarshal([]byte(`"`+strings.Join(pieces, "")+`"`), &source); err != nil {
-		return "", 0, err
+		return "", err
 	}
 	if dir, err = b.folder(); err != nil {
-		return "", 0, err
+		return "", err
 	}
 	j, err := journal.Open(dir, journal.Options{Folds: map[journal.Kind]journal.Fold{event.SessionStream: reader.Fold}})
 	if err != nil {
-		return "", 0, err
+		return "", err
 	}
 	err = load.InParallel(sessions, 16, func(i int) error {
 		texts := make([]string, messagesPerSession)
@@ -181,7 +183,7 @@ func (b *build) seedMessages(sessions int) (dir string, textBytes int, err error
 		}
 		return appendConversation(j, fmt.Sprint("user-", i%(sessions/sessionsPerOwner)), texts)
 	})
-	return dir, sessions * messagesPerSession * messageBytes, errors.Join(err, j.Close())
+	return dir, errors.Join(err, j.Close())
 }
 
 // appendConversation stores a session in which a user and an agent take turns to say the texts.

@@ -59,13 +59,11 @@ func (x *Index) gather(ctx context.Context, after commits.Cursor) error {
 
 func (x *Index) awaitRoom(ctx context.Context) error {
 	for {
-		var count int
-		var size int64
-		x.contents.change(func(c *contents) { count, size = len(c.unfiled()), sizeOf(c.unfiled()) })
-		if count >= x.tuning.fileAtCount || size >= x.tuning.fileAtBytes {
-			signal(x.grown, struct{}{})
-		}
-		if count < x.tuning.maxUnfiledCount && size < x.tuning.maxUnfiledBytes {
+		var hasRoom bool
+		x.contents.change(func(c *contents) {
+			hasRoom = len(c.unfiled()) < x.tuning.maxUnfiledCount && sizeOf(c.unfiled()) < x.tuning.maxUnfiledBytes
+		})
+		if hasRoom {
 			return nil
 		}
 		select {
@@ -126,14 +124,12 @@ func (x *Index) apply(ctx context.Context, b batch) error {
 		}
 		c.segments, c.cursor = append(c.segments, added...), b.cursor
 		if reached := time.Unix(0, b.cursor.At); !b.isFull {
-			if !c.built && len(c.unfiled()) > 0 {
-				signal(x.grown, struct{}{}) // so that the next start need not do this again
-			}
 			c.built, c.behindSince = true, time.Time{}
 		} else if reached.After(c.behindSince) {
 			c.behindSince = reached
 		}
 	})
+	signal(x.grown, struct{}{})
 	pace.yield()
 	return err
 }

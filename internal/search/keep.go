@@ -21,12 +21,13 @@ const filesInMerge = 8
 // It runs beside the follower, so that a long merge does not keep new text from being found.
 type keeper struct {
 	*Index
-	filedTo commits.Cursor // The files have all that comes before it.
-	unsaved bool           // The manifest lacks some of that.
+	filedTo  commits.Cursor // The files have all that comes before it.
+	unsaved  bool           // The manifest may lack some of that, or a crash may have left files that it does not name.
+	sawBuilt bool
 }
 
 func newKeeper(x *Index) *keeper {
-	k := &keeper{Index: x}
+	k := &keeper{Index: x, unsaved: true}
 	x.contents.change(func(c *contents) { k.filedTo = c.cursor })
 	return k
 }
@@ -40,6 +41,9 @@ func (k *keeper) keep(ctx context.Context) error {
 		select {
 		case <-tick.C:
 		case <-k.grown:
+			if !k.isFilingDue() {
+				continue
+			}
 		case err := <-k.damage:
 			return err
 		case <-ctx.Done():
@@ -50,10 +54,9 @@ func (k *keeper) keep(ctx context.Context) error {
 		}
 		err := k.file(ctx)
 		for more := true; more && err == nil; {
-			select {
-			case <-k.grown:
+			if k.isFilingDue() {
 				err = k.file(ctx)
-			default:
+			} else {
 				more, err = k.tidy(ctx)
 			}
 		}
@@ -64,6 +67,16 @@ func (k *keeper) keep(ctx context.Context) error {
 			_ = sleep(ctx, k.tuning.fileEvery)
 		}
 	}
+}
+
+// isFilingDue also holds at the end of a build, so that the next start need not do its last part again.
+func (k *keeper) isFilingDue() (due bool) {
+	k.contents.change(func(c *contents) {
+		run := c.unfiled()
+		due = len(run) >= k.tuning.fileAtCount || sizeOf(run) >= k.tuning.fileAtBytes || (c.built && !k.sawBuilt && len(run) > 0)
+		k.sawBuilt = c.built
+	})
+	return due
 }
 
 // file moves the segments in memory to one file.
@@ -100,7 +113,8 @@ func (k *keeper) tidy(ctx context.Context) (did bool, err error) {
 // nextMerge chooses a file whose dead passages have waited long enough, or else the smallest run that is worth merging.
 func (t *tuning) nextMerge(files []segment) (from, to int) {
 	for i, s := range files {
-		if wait := time.Duration(s.size) * time.Second / time.Duration(t.purgeRate); !s.dead.IsEmpty() && time.Since(s.deadSince) >= wait {
+		wait := time.Duration(s.size) * time.Second / time.Duration(t.purgeRate)
+		if s.isAllDead() || (!s.dead.IsEmpty() && time.Since(s.deadSince) >= wait) {
 			return i, i + 1
 		}
 	}

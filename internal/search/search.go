@@ -60,7 +60,7 @@ type Index struct {
 	folder  folder
 
 	contents shared
-	grown    chan struct{} // The follower tells the keeper of segments to file,
+	grown    chan struct{} // The follower tells the keeper of each batch,
 	filed    chan struct{} // the keeper tells it of room in memory,
 	damage   chan error    // and a search tells of what it ran into.
 
