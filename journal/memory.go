@@ -27,6 +27,7 @@ type memory struct {
 
 func newMemory() *memory {
 	return &memory{
+		feedBlocks: blockCache{limit: feedCacheBytes},
 		tails:      map[Stream]*tail{},
 		recent:     map[Kind]*list.List{},
 		keys:       map[recordKey]place{},

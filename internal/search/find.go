@@ -61,7 +61,11 @@ func (x *Index) isCurrent(c contents, q Query) bool {
 	default:
 		return false
 	}
-	return err == nil && (len(latest) == 0 || latest[0].LastActiveAt.UnixNano() <= c.cursor.At)
+	indexedTo := c.cursor.At
+	if c.cursor.Seq != 0 { // That commit is indexed only in part.
+		indexedTo--
+	}
+	return err == nil && (len(latest) == 0 || latest[0].LastActiveAt.UnixNano() <= indexedTo)
 }
 
 // finding is one search.

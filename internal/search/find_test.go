@@ -1,6 +1,7 @@
 package search
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -109,12 +110,25 @@ func TestAnIndexThatIsBehindIsStillRight(t *testing.T) {
 	r.find(Query{})
 
 	// Alice's id becomes Dave's, with the same text at the same number.
-	export := strings.Replace(r.export(ids["alice"]), `"owner":"alice"`, `"owner":"dave"`, 1)
+	var records []journal.Record
+	_, err := r.journal.Scan(reader.Stream(ids["alice"]), 0, func(record journal.Record) bool {
+		record.Data = bytes.Replace(record.Data, []byte(`"owner":"alice"`), []byte(`"owner":"dave"`), 1)
+		records = append(records, record)
+		return true
+	})
+	r.must(err)
 	r.must(r.live.Delete(t.Context(), ids["alice"]))
 	if got := shown(r.findNow(Query{Text: "alice"})); got != nil {
 		t.Errorf("a deleted session is found: %q", got)
 	}
-	r.load(export)
+	_, err = r.journal.Import(reader.Stream(ids["alice"]), func(yield func(journal.Record, error) bool) {
+		for _, record := range records {
+			if !yield(record, nil) {
+				return
+			}
+		}
+	})
+	r.must(err)
 	r.rewind(ids["bob"], "seal")
 	r.eventually("the follower to wait", func() (waits bool) {
 		r.index.contents.change(func(c *contents) {

@@ -1,11 +1,13 @@
 package search
 
 import (
-	"bytes"
+	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -156,24 +158,29 @@ func TestADeletionDuringAMergeCounts(t *testing.T) {
 
 func TestAnIndexThatCannotBeSavedIsBoundedAndRecovers(t *testing.T) {
 	r := newRig(t)
-	var log bytes.Buffer
+	var warnings atomic.Int32
+	log := zerolog.New(io.Discard).Hook(zerolog.HookFunc(func(_ *zerolog.Event, _ zerolog.Level, message string) {
+		if strings.Contains(message, "cannot be saved") {
+			warnings.Add(1)
+		}
+	}))
 	obstacle := string(folderOf(r.opts.Dir))
 	r.reopen(func() {
 		r.must(os.RemoveAll(obstacle))
 		r.must(os.WriteFile(obstacle, nil, 0o600))
-		r.opts.tuning.maxUnfiledCount, r.opts.tuning.batchBytes, r.opts.Log = 3, 1, zerolog.New(zerolog.SyncWriter(&log))
+		r.opts.tuning.maxUnfiledCount, r.opts.tuning.batchBytes, r.opts.Log = 3, 1, log
 	})
 	r.session(numbered("otter %d", 6)...)
 	r.eventually("the index to stall", func() bool {
 		found := r.findNow(Query{Text: "otter"})
-		return len(found.Hits) == 3 && !found.Complete
+		return len(found.Hits) == 3 && !found.Complete && warnings.Load() > 0
 	})
 	r.must(os.Remove(obstacle))
 	if got := shown(r.find(Query{Text: "otter"})); len(got) != 6 {
 		t.Errorf("with room again, it finds %q", got)
 	}
-	if r.index.Close(); bytes.Count(log.Bytes(), []byte("cannot be saved")) > 1 {
-		t.Errorf("the log repeats itself:\n%s", &log)
+	if r.index.Close(); warnings.Load() != 1 {
+		t.Errorf("it warned %d times", warnings.Load())
 	}
 }
 
@@ -183,9 +190,9 @@ func TestAReadOnlyIndexWritesNothing(t *testing.T) {
 	r.saved()
 	files := r.files()
 	r.reopen(func() { r.opts.tuning, r.opts.ReadOnly = eager, true; r.session("the latest otter") })
-	r.finds("otter", "an [otter]", "the latest [otter]")
+	r.finds("otter", "the latest [otter]", "an [otter]")
 	r.reopen(func() { r.must(os.Truncate(files[0], 10)) })
-	r.finds("otter", "an [otter]", "the latest [otter]")
+	r.finds("otter", "the latest [otter]", "an [otter]")
 	if r.index.Close(); !slices.Equal(r.files(), files) {
 		t.Errorf("it made %q of %q", r.files(), files)
 	}

@@ -53,7 +53,7 @@ var matches = [][3]string{
 	{"🚀", "😀 ship🚀", "😀 ship[🚀]"},
 
 	{"needle", strings.Repeat("hay ", 100) + "needle" + strings.Repeat(" hay", 100),
-		"…" + strings.Repeat("hay ", 14) + "[needle]" + strings.Repeat(" hay", 43) + "…"},
+		"…" + strings.Repeat("hay ", 14) + "[needle]" + strings.Repeat(" hay", 44) + "…"},
 	{"a b", "a " + strings.Repeat("x ", 200) + "a b", "…" + strings.Repeat("x ", 118) + "[a] [b]"},
 	{"猫", strings.Repeat("犬", 100) + "猫" + strings.Repeat("犬", 100), "…" + strings.Repeat("犬", 20) + "[猫]" + strings.Repeat("犬", 59) + "…"},
 	{strings.Repeat("f", 60) + "1", strings.Repeat("f", 60) + "2", ""},

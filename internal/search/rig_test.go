@@ -160,7 +160,7 @@ func (r *rig) find(q Query) (found view.Found) {
 		r.must(err)
 		c := r.index.contents.borrow()
 		defer c.release()
-		if !c.built || c.cursor.At < end.At {
+		if !c.built || c.cursor.At < end.At || c.cursor.Seq != 0 {
 			return false
 		}
 		found = r.findNow(q)

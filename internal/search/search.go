@@ -118,7 +118,8 @@ func (x *Index) run(ctx context.Context) {
 // maintain keeps the contents in step with the feed, until ctx ends or they have to be dropped.
 func (x *Index) maintain(ctx context.Context) error {
 	select {
-	case <-x.damage: // of the contents before these
+	case earlier := <-x.damage:
+		x.Log.Debug().Err(earlier).Msg("a search ran into the index that has been dropped")
 	default:
 	}
 	k := newKeeper(x)

@@ -26,9 +26,10 @@ func (w *words) spell(first, end int) string { return w.folded[w.parts[first].fr
 
 // wordEnd returns the index after the last part of the word that has the part i.
 func (w *words) wordEnd(i int) int {
-	for i++; i < len(w.parts) && w.parts[i].continues; i++ {
+	for i+1 < len(w.parts) && w.parts[i+1].continues {
+		i++
 	}
-	return i
+	return i + 1
 }
 
 // maxWordParts ends a word, so that a long run of base64 is no single one.

@@ -31,6 +31,9 @@ func TestCLIDescribesAndFindsSessions(t *testing.T) {
 	cliIs(t, u.exits(0, "No session matches", "ls", "--owner", "愛"), "")
 	cliHas(t, u.ok("ls", "--all"), id, other[:8])
 
+	cliIs(t, u.exits(0, "No session matches", "ls", "--id", id), "")
+	cliHas(t, u.ok("ls", "--id", id, "--archived"), "京都")
+
 	u.exits(1, "--owner is empty", "ls", "--owner", "")
 	u.exits(1, "nothing to change", "update", id)
 	u.exits(1, "takes JSON", "update", id, "--set", "temperature=warm")
