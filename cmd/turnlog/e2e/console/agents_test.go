@@ -4,6 +4,7 @@ package console
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -93,6 +94,7 @@ type fleet struct {
 func startFleet(t *testing.T, opts harness.Options) *fleet {
 	t.Helper()
 	remote := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body) // Closing with a request unread would reset the connection.
 		w.Header().Set("Content-Type", "text/event-stream")
 		for _, data := range remoteStreams[r.URL.Path] {
 			_, _ = fmt.Fprintf(w, "data: %s\n\n", data)

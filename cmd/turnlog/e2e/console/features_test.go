@@ -42,6 +42,7 @@ func TestConsoleFollowsACodingSession(t *testing.T) {
 
 	tab.Compose("Once more")
 	tab.Write(".gate .deny input", "It is done <already>")
+	tab.Find("Deny")
 	tab.Enter()
 	want := []string{"Approved", "Always approved go test *", "Denied: It is done <already>", "Approved earlier"}
 	tab.Shows(".tool-decision", want...)
@@ -51,6 +52,14 @@ func TestConsoleFollowsACodingSession(t *testing.T) {
 	tab.Click("edit")
 	tab.Shows(".tool ins", "const attempts = 5", "time.Sleep(base << attempt)")
 	tab.Shows(".plan-count", "3 of 3 done")
+}
+
+// A gate's prompt has only the start of a large input.
+func TestConsoleShowsAllOfWhatIsToBeApproved(t *testing.T) {
+	f := startFleet(t, harness.Options{})
+	tab := f.open(f.start("coder", "Run "+strings.Repeat("echo a;\n", 3000)+"rm \u202e*", nil))
+	tab.Until(`text(".gate .command") === %s && text(".gate dd") === "the end" && !text(".gate").includes("[cut")`,
+		strings.Repeat("echo a;\n", 3000)+`rm \u{202e}*`)
 }
 
 func TestConsoleChangesSettingsAndRenamesAndArchives(t *testing.T) {
@@ -119,6 +128,7 @@ func TestConsoleEditsRegeneratesAndForks(t *testing.T) {
 func TestConsoleOffersOnlyWhatTheCallerMayDo(t *testing.T) {
 	f := startFleet(t, harness.Options{Token: consoleToken})
 	session := f.start("demo", "hello", object{"owner": "alice"})
+	f.awaitIndex("hello")
 	open := func(token object) *browser.Tab {
 		var created struct{ Token string }
 		harness.Must(t, f.Call("POST", "/v1/tokens", token, &created))
@@ -135,6 +145,10 @@ func TestConsoleOffersOnlyWhatTheCallerMayDo(t *testing.T) {
 
 	guest := open(object{"name": "guest", "scope": "write", "session_id": session})
 	guest.Until(turnButtons, "Edit the message,Copy the answer,Regenerate")
+	for _, page := range [][3]string{{"#/sessions?q=hello", ".results mark", "hello"}, {"#/activity", ".results b", "hello"}, {"#/usage", "tbody th", "demo"}} {
+		visit(guest, page[0])
+		guest.Mentions(page[1], page[2])
+	}
 
 	alice := open(object{"name": "alice", "scope": "write", "owner": "alice"})
 	alice.Click("Settings")

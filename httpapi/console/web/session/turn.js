@@ -2,6 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { discardDrafts, draft, sendOnce } from "../lib/drafts.js";
+import { focusPage } from "../lib/focus.js";
 import { submitOnEnter } from "../lib/keyboard.js";
 import { steady } from "../lib/steady.js";
 import { kept } from "../lib/store.js";
@@ -56,7 +57,7 @@ export function editButton(turn, blocks, said) {
       if (edited.length === 0) throw new Error("Write a message first.");
       await post(turn, "rewind", edited);
       discardDrafts(name);
-      document.getElementById("message")?.focus();
+      focusPage();
     }
     function close() {
       discardDrafts(name);
@@ -81,10 +82,10 @@ export function editButton(turn, blocks, said) {
  */
 export function turnActions(turn, answer, hasInput) {
   async function regenerate() {
-    const isLast = !element.matches(":has(~ .said, ~ .follow-up), .detached *");
+    const isLast = !element.matches(":has(~ .said, ~ .follow-up)");
     if (!isLast && !(await confirmed("Run this turn again?", consequence, "Regenerate"))) return;
     await post(turn, "rewind");
-    document.getElementById("message")?.focus();
+    focusPage();
   }
   async function fork() {
     location.hash = `#/sessions/${(await post(turn, "fork")).session_id}`;
@@ -92,6 +93,6 @@ export function turnActions(turn, answer, hasInput) {
   const again = can("write") && hasInput && steady(iconButton("redo", "Regenerate", regenerate));
   if (again) again.classList.add("rewinds");
   const element = h("div", "turn-actions", answer && navigator.clipboard && copyButton(h("pre", {}, answer), "Copy the answer"),
-    again, can("write") && !caller.session_id && steady(iconButton("branch", "Fork from here", fork)));
+    again, can("write") && !caller.session_id && iconButton("branch", "Fork from here", fork));
   return element.hasChildNodes() ? element : null;
 }

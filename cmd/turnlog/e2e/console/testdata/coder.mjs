@@ -1,4 +1,5 @@
-// A scripted coding agent that speaks ACP. For any prompt it makes a plan, asks to edit a file and to run a command, and answers.
+// A scripted coding agent that speaks ACP. It makes a plan, asks to edit a file and to run a command, and answers.
+// After "Run COMMAND" it only asks to run that, and after "Think" it works until it is stopped.
 
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -30,7 +31,12 @@ async function call(fields, run) {
 }
 
 async function work(prompt) {
-  if (prompt.at(-1).text.startsWith("Think")) return new Promise((resolve) => (plan(0), waiting.set("cancel", resolve)));
+  const { text } = prompt.at(-1);
+  if (text.startsWith("Run ")) {
+    await call({ kind: "execute", title: "Run it", rawInput: { command: text.slice("Run ".length), note: "the end" } }, () => []);
+    return { stopReason: "end_turn" };
+  }
+  if (text.startsWith("Think")) return new Promise((resolve) => (plan(0), waiting.set("cancel", resolve)));
   plan(1);
   say("The wait between attempts is fixed. I will make it grow.");
   const path = join(folder, "retry.go");
