@@ -133,4 +133,13 @@ func TestConsoleIsAccessible(t *testing.T) {
 		tab.Until(page[2])
 		tab.audit(page[0])
 	}
+
+	relay := stageRelay(t, f.Server, "")
+	relay.first.call("POST", "plan", consoleContract)
+	relay.patch(`{"op":"replace","path":"/summary","value":"Search for the whole shop"}`)
+	relay.first.call("POST", "questions", object{"to": "owner", "body": "Is paging wanted?"})
+	visit(tab.Tab, relay.page[1:])
+	tab.Mentions(".gate", "Is paging wanted?")
+	tab.Mentions(".contract ins", "whole")
+	tab.audit("relay")
 }

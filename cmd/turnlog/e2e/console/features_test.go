@@ -46,6 +46,7 @@ func TestConsoleFollowsACodingSession(t *testing.T) {
 	tab.Enter()
 	want := []string{"Approved", "Always approved go test *", "Denied: It is done <already>", "Approved earlier"}
 	tab.Shows(".tool-decision", want...)
+	tab.Mentions(browser.Answers, "It is done <already>")
 
 	tab.Do(chromedp.Reload())
 	tab.Shows(".tool-decision", want...)
@@ -58,8 +59,7 @@ func TestConsoleFollowsACodingSession(t *testing.T) {
 func TestConsoleShowsAllOfWhatIsToBeApproved(t *testing.T) {
 	f := startFleet(t, harness.Options{})
 	tab := f.open(f.start("coder", "Run "+strings.Repeat("echo a;\n", 3000)+"rm \u202e*", nil))
-	tab.Until(`text(".gate .command") === %s && text(".gate dd") === "the end" && !text(".gate").includes("[cut")`,
-		strings.Repeat("echo a;\n", 3000)+`rm \u{202e}*`)
+	tab.Until(`text(".gate pre") === %s`, strings.Repeat("echo a;\n", 3000)+`rm \u{202e}*|the end`)
 }
 
 func TestConsoleChangesSettingsAndRenamesAndArchives(t *testing.T) {

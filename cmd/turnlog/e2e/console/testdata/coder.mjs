@@ -10,7 +10,7 @@ const tasks = ["Find where requests give up", "Wait longer between attempts", "R
 const answer = "Requests now wait **twice as long** after each failure:\n\n```go\nwait := base << attempt // 1 s, 2 s, 4 s\n```\n\nThe tests pass.";
 
 const waiting = new Map();
-let [folder, mode, model, cost, ids] = ["", "ask", "small", 0, 0];
+let [folder, mode, model, cost, ids, denied] = ["", "ask", "small", 0, 0, false];
 
 const send = (message) => console.log(JSON.stringify({ jsonrpc: "2.0", ...message }));
 const update = (sessionUpdate, fields) => send({ method: "session/update", params: { sessionId, update: { sessionUpdate, ...fields } } });
@@ -26,12 +26,17 @@ async function call(fields, run) {
   const options = ["allow_once", "reject_once"].map((kind) => ({ optionId: kind, name: kind, kind }));
   send({ id: ids, method: "session/request_permission", params: { sessionId, toolCall, options } });
   const { outcome } = await new Promise((resolve) => waiting.set(ids, resolve));
-  if (outcome.optionId !== "allow_once") return;
+  if (outcome.optionId !== "allow_once") return void (denied = true);
   update("tool_call_update", { toolCallId: toolCall.toolCallId, status: "completed", content: run() });
 }
 
 async function work(prompt) {
   const { text } = prompt.at(-1);
+  if (denied) { // This prompt brings the reason.
+    denied = false;
+    say(text);
+    return { stopReason: "end_turn" };
+  }
   if (text.startsWith("Run ")) {
     await call({ kind: "execute", title: "Run it", rawInput: { command: text.slice("Run ".length), note: "the end" } }, () => []);
     return { stopReason: "end_turn" };
