@@ -48,6 +48,7 @@ workspace = "worktree"
 mode = "ask"
 modes = ["ask", "plan"]
 models = ["small", "large"]
+rules = [{ command = "git push *", policy = "ask" }, { command = "sudo *", policy = "deny" }]
 
 [agents.demo]
 kind = "demo"

@@ -55,6 +55,14 @@ func TestConsoleFollowsACodingSession(t *testing.T) {
 	tab.Shows(".plan-count", "3 of 3 done")
 }
 
+func TestConsoleNamesTheRuleThatDecides(t *testing.T) {
+	f := startFleet(t, harness.Options{})
+	tab := f.open(f.start("coder", "Run git push origin", nil))
+	tab.Shows(".gate :is(button, small code)", "Approve", `command "git push *"`, "Deny")
+	visit(tab, "#/sessions/"+f.start("coder", "Run sudo ls", nil))
+	tab.Shows(".tool-decision", `Denied by the rule command "sudo *"`)
+}
+
 // A gate's prompt has only the start of a large input.
 func TestConsoleShowsAllOfWhatIsToBeApproved(t *testing.T) {
 	f := startFleet(t, harness.Options{})

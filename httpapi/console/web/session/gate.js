@@ -63,8 +63,11 @@ export function gateCard(open) {
  * @param {OpenGate} open
  * @param {Answer} answer
  */
-function approvalControls({ agent, gate: { pattern, prompt } }, answer) {
+function approvalControls({ agent, gate: { pattern, rule, prompt } }, answer) {
+  if (leftToStaff.has(agent)) return [h("small", {}, "Only the staff can approve this.")];
   const buttons = [actButton("Approve", () => answer("Approve"), "primary")];
+  // No "always" would keep such a gate from coming again.
+  if (rule) return [...buttons, h("small", {}, "You are asked each time, because of the rule ", h("code", {}, literal(rule)))];
   if (pattern) {
     const narrow = actButton("Always approve ", () => answer(always, { command: pattern }));
     narrow.title = "Approve commands like this for the rest of this session";
@@ -76,7 +79,7 @@ function approvalControls({ agent, gate: { pattern, prompt } }, answer) {
     broad.title = "Approve this tool, with any input, for the rest of this session";
     buttons.push(broad);
   }
-  return leftToStaff.has(agent) ? [h("small", {}, "Only the staff can approve this.")] : buttons;
+  return buttons;
 }
 
 /**

@@ -65,6 +65,7 @@
  * @property {{ timeout: number }} [response_policy] in nanoseconds
  * @property {string} [command] the shell line that the call would run
  * @property {string} [pattern] the narrow "always" that is on offer
+ * @property {string} [rule] that has it asked each time
  * @property {Edit[]} [diffs]
  * @property {{ title: string, body: string, controls: { action: string, label: string }[], schema?: { fields: GateField[] } }} prompt
  */
