@@ -162,7 +162,7 @@ func TestRelayFormCreatesOneRelayAndSpeaksPlainly(t *testing.T) {
 	tab.Shows(".problem", "Give the two roles different names.")
 	retype("[name=role]", "backend")
 
-	undo := network.intercept("relays", func(w http.ResponseWriter, r *http.Request) {
+	undo := network.intercept("relays", func(_ http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodPost {
 			body, _ := io.ReadAll(r.Body)
 			_, _ = s.Do(r.Method, r.URL.Path, string(body))
@@ -222,6 +222,14 @@ func TestARelayThatNeedsItsOwnerIsInTheInbox(t *testing.T) {
 	full := stageRelay(t, s, `,"title":"Full"`)
 	tab := browser.Open(t, s.URL+"/#/inbox")
 	tab.Shows(".empty h2", "Nothing needs you")
+	tab.Until(`(window.told = {}, document.hasFocus = () => false, window.Notification = class {
+		static permission = "granted";
+		static requestPermission = async () => "granted";
+		constructor(title) { told[title] = this; }
+		close() { this.closed = true; }
+	})`)
+	tab.Click("Notify me")
+	harness.Eventually(t, "the second poll", func() bool { return len(tab.Asked("needs_owner")) > 1 })
 
 	asking.first.call("POST", "questions", `{"to":"owner","body":"Which port?","blocking":true}`)
 	resting.first.call("POST", "turns", `{"request_id":"1","body":"The only turn."}`)
@@ -243,6 +251,7 @@ func TestARelayThatNeedsItsOwnerIsInTheInbox(t *testing.T) {
 	tab.Write(".gate input", "8080")
 	tab.Enter()
 	tab.Shows(".bar .state, .places .count", "2", "Active")
+	tab.Until(`told["Asking needs you"].closed && !told["Resting needs you"].closed`)
 }
 
 func TestRelayPageNamesAStalledSeat(t *testing.T) {

@@ -7,6 +7,7 @@ import { call } from "../net/api.js";
 import { caller } from "../net/caller.js";
 import { visible } from "../net/link.js";
 import { gates } from "../session/sessions.js";
+import { notify } from "./notify.js";
 
 /** @import { Need } from "../relay/types.js" */
 
@@ -33,13 +34,24 @@ export const refreshNeeds = coalesce(async () => {
   await call("GET", "relay/v1/relays?needs_owner=true&limit=1000").then((reply) => (waitingRelays.value = reply.relays), () => {});
 });
 
-/** Keeps the waiting relays current, for a caller who has any. */
+/** Keeps the waiting relays current, for a caller who has any, and tells of each new need. */
 export function followNeeds() {
   if (caller.session_id || caller.owner) return;
   let beats = 0;
   setInterval(() => (visible.value || ++beats % 5 === 0) && refreshNeeds(), beat);
   visible.onChange((shown) => shown && refreshNeeds());
   refreshNeeds();
+
+  /** @type {Map<string, Notification | undefined> | undefined} by relay and need; what waited when the page was opened is no news */
+  let told;
+  waitingRelays.onChange((all) => {
+    const before = told;
+    told = new Map(all.map(({ relay_id, title, needs_owner }) => {
+      const tag = `${relay_id}.${needs_owner}`;
+      return [tag, !before || before.has(tag) ? before?.get(tag) : notify(tag, `${title} needs you`, needs[needs_owner], `#/relays/${relay_id}`)];
+    }));
+    for (const [tag, notification] of before ?? []) if (!told.has(tag)) notification?.close();
+  });
 }
 
 /**
