@@ -34,7 +34,7 @@ func stageRelay(t *testing.T, s *harness.Server, settings string) stagedRelay {
 		RelayID     string `json:"relay_id"`
 		Invitations []struct{ Role, Code string }
 	}
-	harness.Must(t, s.Call("POST", "/relay/v1/relays", `{"title":"Search","roles":["backend","frontend"]`+settings+`}`, &created))
+	harness.Must(t, s.Call("POST", "/relay/v1/relays", `{"title":"Shop","roles":["backend","frontend"]`+settings+`}`, &created))
 	path, agents := "/relay/v1/relays/"+created.RelayID+"/", make([]*consoleAgent, 2)
 	for i, invitation := range created.Invitations {
 		var joined struct{ Token string }
@@ -193,7 +193,7 @@ func TestRelayPagesOfferAReadTokenNothingToDo(t *testing.T) {
 	tab.SignIn(reader.Token)
 	tab.Shows("main :is(.empty h2, form)", "You can only read here")
 	tab.Click("See the relays")
-	tab.Click("Search")
+	tab.Click("Shop")
 	tab.Mentions(".gate", "Use Redis.")
 	tab.Shows(".relay :is(.button, textarea, .gate input)")
 }
