@@ -46,7 +46,7 @@ func (t *turn) openFolder() error {
 		return err
 	}
 	place, err := s.registry.worktrees.Open(t.ctx, workspace.Request{
-		Session: s.id, Policy: policy, Choice: choiceOf(described.Settings), HasPast: t.index > 1,
+		Session: s.id, Policy: policy, Choice: choiceOf(described.Settings), HasPast: t.index > 1 || t.resumed,
 	})
 	if problem, failed := errors.AsType[*workspace.Problem](err); failed {
 		return cmp.Or[error](t.ctx.Err(), &agent.Failure{
@@ -109,7 +109,9 @@ func (f *forker) forkFolder(ctx context.Context, fork *session, changes Changes)
 	if err := fork.admitFolder(ctx, settings, changes); err != nil || changed.Base != settings.Base {
 		return nothing, err
 	}
-	discard, err = f.registry.worktrees.Fork(ctx, f.source, workspace.Request{Session: fork.id, Policy: policy, Choice: choiceOf(changed)})
+	discard, err = f.registry.worktrees.Fork(ctx, f.source, workspace.Request{
+		Session: fork.id, Policy: policy, Choice: choiceOf(changed), HasPast: f.state.Turns > 0 && changed.Dir == settings.Dir,
+	})
 	return discard, blameSetting(err)
 }
 

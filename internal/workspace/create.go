@@ -31,15 +31,21 @@ func (w *Worktrees) create(ctx context.Context, req Request, earlier *note) (n *
 	if err != nil {
 		return nil, err
 	}
-	if earlier != nil {
+	resume := req.HasPast || earlier != nil
+	if resume { // Git may still list a worktree that was lost with its data folder.
+		if err := w.makeRoot(); err != nil {
+			return nil, err
+		}
 		if err := w.removeFolder(ctx, r, req.Session); err != nil {
 			return nil, err
 		}
 	}
-	if n.Stage != planned {
-		if err := w.plan(ctx, r, req.Session, n, req.HasPast || earlier != nil); err != nil {
-			return nil, err
-		}
+	isPlanned, err := w.planHolds(ctx, r, n)
+	if err == nil && !isPlanned {
+		err = w.plan(ctx, r, req.Session, n, resume)
+	}
+	if err != nil {
+		return nil, err
 	}
 	if err := w.build(ctx, r, req, n); err != nil {
 		return nil, errors.Join(err, w.undo(context.WithoutCancel(ctx), r, req.Session, n))
@@ -54,6 +60,37 @@ func branchNames(session uuid.UUID) []string {
 	return []string{"turnlog/" + id[:8], "turnlog/" + id[:13], "turnlog/" + id}
 }
 
+// latestOf returns the one of a session's branch names that it got last, or "" if it has none.
+func latestOf(names []string, taken map[string]branch) string {
+	for _, name := range slices.Backward(names) {
+		if _, found := taken[name]; found {
+			return name
+		}
+	}
+	return ""
+}
+
+// planHolds reports whether n has a branch that waits for it, which nobody has moved or checked out meanwhile.
+func (w *Worktrees) planHolds(ctx context.Context, r *repository, n *note) (holds bool, err error) {
+	if n.Stage != planned {
+		return false, nil
+	}
+	err = w.withList(ctx, r, func() error {
+		found, err := r.branches(ctx, n.Branch)
+		own := found[n.Branch]
+		if holds = own.worktree == "" && n.expects(own.tip); holds && own.tip != n.start() {
+			return r.moveBranch(ctx, n.Branch, own.tip, n.start())
+		}
+		return err
+	})
+	return holds, err
+}
+
+// expects reports whether a planned worktree's branch is where its plan, or the last step of its build, has put it.
+func (n *note) expects(tip string) bool {
+	return tip == n.start() || n.Seed != nil && tip == n.Seed.Head
+}
+
 // plan gives n a branch, and stores it. With resume, it goes on from the branch that the session had before, if that is there.
 func (w *Worktrees) plan(ctx context.Context, r *repository, session uuid.UUID, n *note, resume bool) error {
 	if err := w.makeRoot(); err != nil {
@@ -65,18 +102,16 @@ func (w *Worktrees) plan(ctx context.Context, r *repository, session uuid.UUID, 
 		if err != nil {
 			return err
 		}
-		for _, name := range slices.Backward(names) {
-			if own, found := taken[name]; found && resume {
-				if err := n.resumeFrom(ctx, r, own.tip); err != nil || own.worktree == "" {
-					n.Branch = name
-					return err
-				}
-				break // Someone has it checked out, so the session goes on beside it.
+		if name := latestOf(names, taken); name != "" && resume {
+			// If someone has it checked out, the session goes on beside it.
+			if err := n.resumeFrom(ctx, r, taken[name].tip); err != nil || taken[name].worktree == "" {
+				n.Branch = name
+				return err
 			}
 		}
 		i := slices.IndexFunc(names, func(name string) bool { return taken[name].tip == "" })
 		if i < 0 {
-			return &Problem{Reason: "every name that its branch could have is taken"}
+			return &Problem{Reason: "every name that its branch could have is taken; if by worktrees that are gone, 'git worktree prune' frees them"}
 		}
 		n.Branch = names[i]
 		return explain(r.moveBranch(ctx, n.Branch, "", n.start()), "", `git could not make its branch, as when the repository has one named "turnlog"`)
@@ -153,8 +188,8 @@ func (w *Worktrees) build(ctx context.Context, r *repository, req Request, n *no
 	if err := attach(); err != nil {
 		return err
 	}
-	_, err = r.run(ctx, "update-ref", "--no-deref", "-m", "turnlog", ref(n.Branch), n.Seed.Head)
-	return err
+	err = r.moveBranch(ctx, n.Branch, n.Seed.Files, n.Seed.Head)
+	return explain(err, "", "its branch was changed while its worktree was being made. The next input tries again")
 }
 
 // undo takes back a build that failed. Unless there is a seed to keep, the next starts afresh, from the base as it is then.

@@ -9,13 +9,17 @@ import (
 
 // Fork promises a new session a worktree with its source's commits and files as they are now. They wait on the
 // fork's branch until its first turn, so the source may go on, or go. It does nothing if the source has no
-// worktree, or if the fork's agent has none or another folder. discard is for a fork that was not stored.
+// worktree, or if the fork's agent has none or another folder. With fork.HasPast, a source that has come back without
+// its worktree gives what is on its branch. discard is for a fork that was not stored.
 func (w *Worktrees) Fork(ctx context.Context, source uuid.UUID, fork Request) (discard func(), err error) {
 	discard = func() {}
 	defer func() {
 		err = explain(err, "", "git could not copy the files of the source's worktree; the server's log has the cause")
 	}()
 	from, err := w.readNote(source)
+	if err == nil && from == nil && fork.HasPast && fork.Policy.Worktree {
+		from, err = w.findLost(ctx, source, fork)
+	}
 	if err != nil || from == nil || !fork.Policy.Worktree {
 		return discard, err
 	}
@@ -26,11 +30,9 @@ func (w *Worktrees) Fork(ctx context.Context, source uuid.UUID, fork Request) (d
 	if err != nil {
 		return discard, err
 	}
-	n := &note{origin: from.origin, Seed: from.Seed}
-	if from.Stage != planned {
-		if n.Seed, err = w.takeSeed(ctx, r, source, from); err != nil {
-			return discard, err
-		}
+	n := &note{origin: from.origin}
+	if n.Seed, err = w.takeSeed(ctx, r, source, from); err != nil {
+		return discard, err
 	}
 	if err := w.plan(ctx, r, fork.Session, n, false); err != nil {
 		return discard, err
@@ -42,10 +44,32 @@ func (w *Worktrees) Fork(ctx context.Context, source uuid.UUID, fork Request) (d
 	}, nil
 }
 
+// findLost returns the plan that a source with no note would make at its next turn, or nil if it has no branch to go on from.
+func (w *Worktrees) findLost(ctx context.Context, source uuid.UUID, fork Request) (n *note, err error) {
+	n = &note{Stage: planned}
+	if n.origin, err = fork.Policy.findOrigin(ctx, fork.Choice); err != nil {
+		return nil, nil //nolint:nilerr // The conversation can be forked all the same, and its first turn says what is wrong.
+	}
+	r, err := openRepository(ctx, n.Repository)
+	if err != nil {
+		return nil, err
+	}
+	names := branchNames(source)
+	var taken map[string]branch
+	err = w.withList(ctx, r, func() (err error) { taken, err = r.branches(ctx, names...); return err })
+	if n.Branch = latestOf(names, taken); err != nil || n.Branch == "" {
+		return nil, err
+	}
+	return n, n.resumeFrom(ctx, r, taken[n.Branch].tip)
+}
+
 // takeSeed stores a worktree's files in the repository, and changes nothing of the worktree's own.
 func (w *Worktrees) takeSeed(ctx context.Context, r *repository, session uuid.UUID, n *note) (*seed, error) {
-	if !exists(w.path(session)) { // Someone has removed it.
+	if n.Stage == planned || !exists(w.path(session)) { // It has yet to be made, or someone has removed it.
 		tip, err := r.run(ctx, "rev-parse", "--verify", ref(n.Branch)+"^{commit}")
+		if n.Stage == planned && n.expects(tip) {
+			return n.Seed, nil
+		}
 		return &seed{Head: tip, Files: tip}, err
 	}
 	if err := w.snapshots.Acquire(ctx, 1); err != nil {

@@ -29,7 +29,8 @@ var guards = []setting{
 	{"core.hooksPath", os.DevNull},
 	{"hook.reference-transaction.enabled", "false"}, // for hooks in the config, from git 2.55 on
 	{"core.fsmonitor", "false"},
-	{"core.fsync", "objects,reference"}, // A commit must be on the disk before its worktree is removed.
+	{"worktree.useRelativePaths", "false"}, // so that the data folder can move
+	{"core.fsync", "objects,reference"},    // A commit must be on the disk before its worktree is removed.
 }
 
 // inherited are the only variables of the server's that git gets. They find git's parts and the operator's config.

@@ -77,6 +77,9 @@ var fileSettingKeys = []string{
 
 // openRepository takes the .git folder itself, so that no worktree's .git file has a say.
 func openRepository(ctx context.Context, gitDir string) (*repository, error) {
+	if !exists(gitDir) {
+		return nil, &Problem{Reason: "the worktree's repository has been moved or removed", Cause: errors.New(gitDir + " is missing")}
+	}
 	r := &repository{git: git{dir: gitDir, env: []string{"GIT_DIR=" + gitDir}}, objectFormat: "sha1"}
 	config, err := r.run(ctx, "config", "--list", "-z")
 	for _, entry := range fields(config) {
@@ -118,6 +121,17 @@ func (r *repository) branches(ctx context.Context, names ...string) (map[string]
 		}
 	}
 	return found, err
+}
+
+// worktreeBelow returns a worktree of the repository's that lies within dir, or "".
+func (r *repository) worktreeBelow(ctx context.Context, dir string) (string, error) {
+	out, err := r.run(ctx, "worktree", "list", "--porcelain", "-z")
+	for _, line := range fields(out) {
+		if path, isPath := strings.CutPrefix(line, "worktree "); isPath && path != dir && holds(dir, path) && exists(path) {
+			return path, nil
+		}
+	}
+	return "", err
 }
 
 // moveBranch fails unless the branch is at from or, if that is empty, does not exist.

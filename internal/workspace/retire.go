@@ -12,8 +12,8 @@ import (
 	"github.com/google/uuid"
 )
 
-// Recover removes what a kill has left of jobs, and lists the sessions that have a worktree. It must come before any
-// other call. Those of them that are no longer stored are to be given to [Worktrees.Retire].
+// Recover removes what a kill has left of jobs, follows a move of the data folder, and lists the sessions that have a
+// worktree. It must come before any other call. Those that are no longer stored are to be given to [Worktrees.Retire].
 func (w *Worktrees) Recover() (sessions []uuid.UUID, err error) {
 	entries, err := os.ReadDir(w.root)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -22,13 +22,37 @@ func (w *Worktrees) Recover() (sessions []uuid.UUID, err error) {
 	for _, entry := range entries {
 		name, isNote := strings.CutSuffix(entry.Name(), noteSuffix)
 		if session, parseErr := uuid.Parse(name); isNote && parseErr == nil {
-			sessions = append(sessions, session)
+			sessions, err = append(sessions, session), errors.Join(err, w.followMove(session))
 		} else if strings.HasPrefix(name, scratchPrefix) {
 			err = errors.Join(err, os.RemoveAll(filepath.Join(w.root, entry.Name())))
 		}
 	}
 	return sessions, err
 }
+
+// followMove tells git where a worktree is now, if it is no longer where git thinks. Git would otherwise prune its HEAD
+// and index. "git worktree repair" does the same, but goes by the worktree's .git file, which an agent can write.
+func (w *Worktrees) followMove(session uuid.UUID) error {
+	n, err := w.readNote(session)
+	if err != nil || n == nil || n.GitDir == "" || !exists(w.path(session)) {
+		return err
+	}
+	record := filepath.Join(n.GitDir, "gitdir")
+	if info, err := os.Lstat(record); err != nil || !info.Mode().IsRegular() || info.Size() > maxRecordBytes {
+		return nil //nolint:nilerr // Whatever needs the record will report it.
+	}
+	known, err := os.ReadFile(record)
+	if before := filepath.Dir(string(known)); err != nil || !filepath.IsAbs(before) || exists(before) {
+		return err
+	}
+	dir, err := w.folderIn(session, "")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(record, []byte(filepath.Join(dir, ".git")+"\n"), 0o600)
+}
+
+const maxRecordBytes = 8 << 10 // It has one path.
 
 // Retire commits what is uncommitted in a deleted session's worktree, and removes the worktree. The branch stays. If
 // anything would be lost, the worktree stays too and the log says where. The session's agent must have stopped.
@@ -101,11 +125,14 @@ func (w *Worktrees) save(ctx context.Context, r *repository, session uuid.UUID, 
 	} else if head != ref(n.Branch) {
 		return "HEAD has left the branch " + n.Branch, nil
 	}
-	tip, err := w.ownTip(ctx, r, session, n.Branch)
+	tip, inner, err := w.ownTip(ctx, r, session, n.Branch)
 	if err != nil {
 		return "", err
 	}
 	commit, omitted, err := w.commitFiles(ctx, r, session, n, tip)
+	if inner != "" {
+		omitted = fmt.Sprintf("%q is another worktree", inner)
+	}
 	if err != nil || commit == tip {
 		return omitted, err
 	}
@@ -123,20 +150,23 @@ func (w *Worktrees) save(ctx context.Context, r *repository, session uuid.UUID, 
 }
 
 // ownTip returns a branch's commit if the branch is this worktree's. In a copy of the data folder, it is the original's.
-func (w *Worktrees) ownTip(ctx context.Context, r *repository, session uuid.UUID, name string) (tip string, err error) {
+// inner is a worktree within this one, such as agents make in an ignored folder, if there is any.
+func (w *Worktrees) ownTip(ctx context.Context, r *repository, session uuid.UUID, name string) (tip, inner string, err error) {
 	dir, err := w.folderIn(session, "")
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
 	err = w.withList(ctx, r, func() error {
 		found, err := r.branches(ctx, name)
 		if known, _ := realFolder(found[name].worktree); err == nil && known != dir {
 			return fmt.Errorf("git knows the worktree of %s as %q, and not as this one", name, found[name].worktree)
 		}
-		tip = found[name].tip
+		if tip = found[name].tip; err == nil {
+			inner, err = r.worktreeBelow(ctx, dir)
+		}
 		return err
 	})
-	return tip, err
+	return tip, inner, err
 }
 
 // removeFolder removes a worktree's files, and then git's record of it. Git itself would look into the files first.

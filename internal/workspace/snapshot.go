@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -26,7 +27,7 @@ func (s *scratch) takeSnapshot(ctx context.Context, gitDir string, pick func(add
 		return snapshot{}, err
 	}
 	for _, flag := range []string{"--no-assume-unchanged", "--no-skip-worktree"} {
-		if err := s.updateIndex(ctx, files.unwatched, flag); err != nil {
+		if _, err := s.updateIndex(ctx, files.unwatched, flag); err != nil {
 			return snapshot{}, err
 		}
 	}
@@ -40,14 +41,16 @@ func (s *scratch) takeSnapshot(ctx context.Context, gitDir string, pick func(add
 	if pick != nil {
 		files.added = pick(files.added)
 	}
-	if err := s.updateIndex(ctx, deleted, "--force-remove"); err != nil {
+	if _, err := s.updateIndex(ctx, deleted, "--force-remove"); err != nil {
 		return snapshot{}, err
 	}
-	if err := s.updateIndex(ctx, append(changed, files.added...), "--add", "--remove", "--replace"); err != nil {
+	// Git only warns of a name that it will not store, such as ".GIT".
+	refused, err := s.updateIndex(ctx, append(changed, files.added...), "--add", "--remove", "--replace")
+	if err != nil {
 		return snapshot{}, err
 	}
 	tree, err := s.run(ctx, "write-tree", "--missing-ok")
-	return snapshot{tree, files.omitted}, err
+	return snapshot{tree, cmp.Or(files.omitted, refused)}, err
 }
 
 // listing is what the index does not tell of a worktree.
@@ -66,10 +69,18 @@ func (s *scratch) listFiles(ctx context.Context) (l listing, err error) {
 	if info, err := os.Lstat(filepath.Join(s.dir, ".git")); err == nil && info.IsDir() {
 		omitRepository(".git")
 	}
+	seen := map[string]bool{".": true}
 	for _, entry := range fields(out) {
 		// An entry is "? PATH", or "TAG MODE OBJECT STAGE\tPATH".
 		tag, rest := entry[0], entry[2:]
 		_, tracked, _ := strings.Cut(rest, "\t")
+		// Git does not tell of a repository in a folder that has tracked files.
+		for folder := filepath.Dir(tracked); tag != '?' && !seen[folder]; folder = filepath.Dir(folder) {
+			if info, err := os.Lstat(filepath.Join(s.dir, folder, ".git")); err == nil && info.IsDir() {
+				omitRepository(folder)
+			}
+			seen[folder] = true
+		}
 		switch {
 		case tag == '?' && strings.HasSuffix(rest, "/"):
 			omitRepository(rest)
@@ -99,13 +110,13 @@ func (s *scratch) changedFiles(ctx context.Context) (changed, deleted []string, 
 	return changed, deleted, err
 }
 
-func (s *scratch) updateIndex(ctx context.Context, paths []string, flags ...string) error {
+func (s *scratch) updateIndex(ctx context.Context, paths []string, flags ...string) (warnings string, err error) {
 	if len(paths) == 0 {
-		return nil
+		return "", nil
 	}
 	args := append(append([]string{"update-index"}, flags...), "-z", "--stdin")
-	_, _, err := s.exchange(ctx, nulEnded(paths), maxOutputBytes, args...)
-	return err
+	_, warnings, err = s.exchange(ctx, nulEnded(paths), maxOutputBytes, args...)
+	return warnings, err
 }
 
 func exists(path string) bool {

@@ -176,6 +176,9 @@ func TestAWorktreeStaysIfWorkWouldBeLost(t *testing.T) {
 		`git checkout -q --detach`:                                       "HEAD has left",
 		`git symbolic-ref $(git symbolic-ref HEAD) refs/heads/main`:      "HEAD has left",
 		`git init -q --template= lib; touch lib/work`:                    "repository of its own",
+		`git init -q --template= web`:                                    "repository of its own",
+		`git worktree add -q --detach deps/helper`:                       "another worktree",
+		`mkdir .GIT; touch .GIT/work`:                                    ".GIT/work",
 		`rm .git; git init -q --template=`:                               "repository of its own",
 		`touch "$REPO/.git/$(git symbolic-ref HEAD).lock"`:               "could not be committed",
 		`here=$PWD; cd ..; mv "$here" moved; ln -s "$PWD/moved" "$here"`: "become a link",
@@ -270,6 +273,8 @@ func TestACopyOfTheDataFolderLeavesTheBranchAloneUntilItIsRepaired(t *testing.T)
 	session, place := r.start()
 	r.sh(r.home, `cp -R data copy`)
 	r.root = filepath.Join(r.home, "copy", "worktrees")
+	_, err := r.Recover()
+	r.must(err)
 	r.sh(r.path(session), `echo copied > a.txt`)
 	r.delete(session)
 	r.equal("the branch's file", r.sh(r.repo, `git show `+place.Branch+`:a.txt`), "one")

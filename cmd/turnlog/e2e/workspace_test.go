@@ -139,6 +139,8 @@ func TestWorkspaceFromTheFirstTurnToTheDeletion(t *testing.T) {
 	}
 	cliIs(t, runScript(t, r.top+"/secret", `git branch; ls`), "* main\na.txt")
 	cliExits(t, r.pipe(export, "import", "-"), 0, "")
+	fork = strings.TrimSpace(r.ok("fork", id))
+	cliHas(t, r.ok("diff", fork, "--stat"), "+2 -0", "work.txt")
 	r.ok("send", id, "back", "--wait")
 	cliHas(t, r.ok("diff", id, "--stat"), "+3 -0", "work.txt")
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/google/uuid"
 
@@ -43,6 +44,9 @@ func (c *diffCommand) Run(ctx context.Context) error {
 		case c.Raw && diff.Truncated: // Half a patch might apply.
 			return fmt.Errorf("the diff is too large to be sent whole: use git in the folder that 'turnlog status %s' shows", short(session))
 		case c.Raw:
+			if strings.ContainsRune(diff.Patch, utf8.RuneError) {
+				Hint("The patch has U+FFFD, which may stand for bytes that are not UTF-8. Take such files from the folder that 'turnlog status %s' shows.", short(session))
+			}
 			_, err = io.WriteString(os.Stdout, diff.Patch)
 			return err
 		case diff.Truncated:
