@@ -3,15 +3,15 @@ package webhook
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/turnlog/turnlog/internal/commits"
 )
 
 const (
-	// beat is the pause after a read that reached the feed's end. A busy server thus wakes a hook for many commits at once.
-	beat = 25 * time.Millisecond
+	// beat is how long a hook that had read everything lets new commits add up. It thus reads
+	// many at once, and does nothing in the middle of a short turn.
+	beat = 40 * time.Millisecond
 	// A read ends with the commit that takes it to so many notices, or entries.
 	readNotices = 256
 	readEntries = 16 << 10
@@ -41,8 +41,8 @@ type follower struct {
 
 // follow sends each page after a position, until ctx ends. It reads no further while nobody takes them.
 func (f follower) follow(ctx context.Context, at position, pages chan<- page) {
-	for ctx.Err() == nil {
-		p, atEnd, err := f.read(ctx, at)
+	for pause := beat; ctx.Err() == nil; {
+		p, atEnd, err := f.read(ctx, at, pause)
 		switch {
 		case ctx.Err() != nil:
 			return
@@ -63,18 +63,19 @@ func (f follower) follow(ctx context.Context, at position, pages chan<- page) {
 			at = p.next
 		case <-ctx.Done():
 		}
-		if atEnd {
-			sleep(ctx, beat)
+		if pause = 0; atEnd {
+			pause = beat
 		}
 	}
 }
 
-// read waits for a commit after a position.
-func (f follower) read(ctx context.Context, after position) (p page, atEnd bool, err error) {
+// read waits for a commit after a position, and then for a pause.
+func (f follower) read(ctx context.Context, after position, pause time.Duration) (p page, atEnd bool, err error) {
 	if err := f.feed.Wait(ctx, after.Cursor); err != nil {
 		return p, false, err
 	}
-	s, entries, atEnd := sieve{gates: map[string]notice{}}, 0, true
+	sleep(ctx, pause)
+	s, entries, atEnd := sieve{events: f.events, gates: map[string]notice{}}, 0, true
 	cursor, err := f.feed.Read(ctx, after.Cursor, commits.AllKinds, func(e commits.Entry) bool {
 		if entries++; e.At > after.Passed {
 			s.take(e)
@@ -82,8 +83,7 @@ func (f follower) read(ctx context.Context, after position) (p page, atEnd bool,
 		atEnd = !e.Last || len(s.found) < readNotices && entries < readEntries
 		return atEnd
 	})
-	wanted := slices.DeleteFunc(s.found, func(n notice) bool { return !slices.Contains(f.events, n.Event) })
-	return page{wanted, position{cursor, max(after.Passed, cursor.At)}}, atEnd, err
+	return page{s.found, position{cursor, max(after.Passed, cursor.At)}}, atEnd, err
 }
 
 func sleep(ctx context.Context, pause time.Duration) {

@@ -76,6 +76,15 @@ func (m message) words() (heading, detail string) {
 	return cut(what+": "+title, maxHeadingRunes), cmp.Or(cut(strings.TrimSpace(printable(detail)), maxDetailRunes), what)
 }
 
+// relayNeeds say why a relay has stopped, by the reason for its pause or else by its need.
+var relayNeeds = map[string]string{
+	"max_turns":    "The relay has used up its turns. Resume it to give it more.",
+	"seat_stalled": "The relay is paused, because one of its agents does not take its turn.",
+	"seat_failed":  "The relay is paused, because one of its agents has failed.",
+	"restored":     "The relay is paused, because the server was restored from its replica.",
+	"full":         "The relay is full. It can only be read and closed.",
+}
+
 func (m message) news() (what, detail string) {
 	d := m.Data
 	switch m.Type {
@@ -96,10 +105,7 @@ func (m message) news() (what, detail string) {
 	case turnInterrupted:
 		return "Interrupted", "The turn was interrupted (" + d.Reason + ")."
 	case relayNeedsOwner:
-		if d.Question != "" {
-			return "Relay needs you", d.Question
-		}
-		return "Relay needs you", strings.TrimSuffix("The relay is "+d.Need+": "+d.Reason, ": ") + "."
+		return "Relay needs you", cmp.Or(d.Question, relayNeeds[cmp.Or(d.Reason, d.Need)], "The relay is "+d.Need+".")
 	case relayReady:
 		return "Plan ready", "The relay's plan is agreed."
 	}

@@ -11,11 +11,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/google/uuid"
 
+	"github.com/turnlog/turnlog/internal/commits"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
 )
@@ -182,12 +184,12 @@ func TestNothingIsLostOrOutOfOrderWhateverFails(t *testing.T) {
 
 func TestALongBacklogOutlivesItsCursor(t *testing.T) {
 	withRig(t, func(r *rig) {
-		const commits = maxOwed/readNotices + 3
+		const pages = maxOwed/readNotices + 3
 		told, session := uuid.New(), uuid.New()
 		r.turns(told, 1)
 		r.wait(time.Second)
 		r.answers(always(http.StatusBadGateway))
-		for range commits {
+		for range pages {
 			r.turns(session, readNotices)
 		}
 		r.wait(time.Minute)
@@ -209,7 +211,7 @@ func TestALongBacklogOutlivesItsCursor(t *testing.T) {
 
 		r.answers(always(http.StatusOK))
 		r.wait(time.Minute)
-		r.wants(session, upTo(commits*readNotices)...)
+		r.wants(session, upTo(pages*readNotices)...)
 		r.wants(told, 1)
 	})
 }
@@ -300,6 +302,50 @@ func TestAReceiverThatHangsDelaysAShutdownByTwoSeconds(t *testing.T) {
 		r.wait(time.Second)
 		if slices.ContainsFunc(sessions, func(session uuid.UUID) bool { return len(r.accepted(session)) != 1 }) {
 			r.Errorf("got %+v", r.status())
+		}
+	})
+}
+
+func TestAMessageIsNotMadeOfASessionThatHasTakenTheID(t *testing.T) {
+	withRig(t, func(r *rig) {
+		session := uuid.New()
+		r.answers(always(http.StatusBadGateway))
+		r.commit(session, record(event.GateOpened, `{"gate":{}}`))
+		r.wait(time.Minute)
+		must(r, r.journal.Delete(streamOf(session)))
+		r.commit(session, record(event.SessionIdle, "{}"))
+		r.turns(session, 1)
+		r.answers(always(http.StatusOK))
+		r.wait(time.Minute)
+		r.wants(session, 2)
+	})
+}
+
+// countedFeed counts the reads of a feed.
+type countedFeed struct {
+	commits.Feed
+	reads atomic.Int32
+}
+
+func (f *countedFeed) Read(ctx context.Context, after commits.Cursor, kind byte, visit func(commits.Entry) bool) (commits.Cursor, error) {
+	f.reads.Add(1)
+	return f.Feed.Read(ctx, after, kind, visit)
+}
+
+func TestCommitsShareOneReadThatComesAfterThem(t *testing.T) {
+	withRig(t, func(r *rig) {
+		feed, pages, session := &countedFeed{Feed: r.journal.Commits()}, make(chan page, 10), uuid.New()
+		go follower{feed, []string{gateOpened}, new(health)}.follow(r.Context(), position{}, pages)
+		for round := range int32(3) {
+			r.wait(time.Minute)
+			for range 5 {
+				r.turns(session, readNotices)
+				r.wait(beat / 10)
+			}
+			during := feed.reads.Load()
+			if r.wait(time.Minute); during != round || feed.reads.Load() != round+1 {
+				r.Fatalf("in round %d, %d reads were made by the last commit, and %d in all", round, during, feed.reads.Load())
+			}
 		}
 	})
 }

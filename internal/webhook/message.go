@@ -62,6 +62,9 @@ func (c composer) compose(n notice) (message, error) {
 	if err != nil {
 		return m, err
 	}
+	if record.Time.After(n.time()) { // It was deleted, and an import has used its id again.
+		return m, journal.ErrNotFound
+	}
 	if n.stream().Kind == event.RelayStream {
 		err = c.addRelay(&m.Data, n, record.Data)
 	} else {
@@ -86,14 +89,15 @@ func (c composer) addSession(d *data, n notice, record []byte) error {
 	if err != nil {
 		return err
 	}
-	var e struct { // A turn's end also has its whole answer, which is not wanted.
+	var e struct {
 		TurnID uuid.UUID `json:"turn_id"`
 		GateID string    `json:"gate_id"`
 		Action string
 		Reason event.Reason
 		Err    *event.Failure
 	}
-	if err := json.Unmarshal(record, &e); err != nil {
+	// A turn's end also has its whole answer, which is not worth decoding.
+	if err := json.Unmarshal(jsonscan.Only(record, "turn_id", "gate_id", "action", "reason", "err"), &e); err != nil {
 		return err
 	}
 	d.SessionID, d.URL = n.Subject, c.link("sessions/"+n.Subject.String())

@@ -68,8 +68,9 @@ func textAt(data []byte, path ...string) string {
 
 // sieve picks the notices out of the feed's entries. It must be given whole commits.
 type sieve struct {
-	found []notice
-	gates map[string]notice // the openings so far, by gate id
+	events []string // those that are wanted
+	found  []notice
+	gates  map[string]notice // the openings so far, by gate id
 }
 
 // take passes over a gate that opens and is resolved in one commit, as by a remembered approval: it never waited for anyone.
@@ -86,5 +87,7 @@ func (s *sieve) take(e commits.Entry) {
 			return
 		}
 	}
-	s.found = append(s.found, n)
+	if slices.Contains(s.events, n.Event) {
+		s.found = append(s.found, n)
+	}
 }

@@ -135,3 +135,14 @@ func TestAFailureIsExplainedWithoutTheAddress(t *testing.T) {
 		}
 	}
 }
+
+func TestAStoppedRelaySaysWhyInASentence(t *testing.T) {
+	for want, d := range map[string]data{
+		"used up its turns": {Need: "paused", Reason: "max_turns"}, "is paused.": {Need: "paused", Reason: "a_later_one"},
+		"is full. It": {Need: "full"}, "Which port?": {Need: "question", Question: "Which port?"},
+	} {
+		if _, detail := (message{Type: relayNeedsOwner, Data: d}).words(); !strings.Contains(detail, want) {
+			t.Errorf("got %q, want %q", detail, want)
+		}
+	}
+}

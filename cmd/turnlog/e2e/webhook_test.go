@@ -36,8 +36,9 @@ type hookMessage struct {
 		RelayID    string `json:"relay_id"`
 		JournalSeq uint64 `json:"journal_seq"`
 		Gate       struct{ ID string }
+		Error      struct{ Message string }
 
-		Title, Owner, URL, Reason, Need, Question string
+		Title, Owner, URL, Action, Reason, Need, Question string
 	}
 }
 
@@ -127,6 +128,9 @@ func TestAWebhookTellsOnlyWhatIsNew(t *testing.T) {
 	u.exits(3, "", "send", id, "/fail", "--wait")
 	got := r.awaits(id, "gate.opened", "gate.resolved", "turn.done", "turn.done", "turn.failed")
 	if last := got[4].Data; got[0].Data.Gate.ID == "" || got[1].Data.Gate != got[0].Data.Gate || last.Title != "配置を直す" || last.URL != "https://turnlog.example/#/sessions/"+id {
+		t.Errorf("got %+v", got)
+	}
+	if got[1].Data.Action != "Approve always for this workspace" || got[4].Data.Error.Message == "" {
 		t.Errorf("got %+v", got)
 	}
 
@@ -270,5 +274,34 @@ func TestAWebhookTellsOfARelay(t *testing.T) {
 	got := r.awaits(owner.id, "relay.needs_owner", "relay.ready")[0].Data
 	if got.Title != "Todo app" || got.Need != "question" || got.Question != "Which port?" || got.URL != "https://turnlog.example/#/relays/"+owner.id || r.about(unwanted) != nil {
 		t.Errorf("got %+v, and %+v", got, r.about(unwanted))
+	}
+}
+
+func TestAWebhookTellsOfARelayThatIsPausedOrFull(t *testing.T) {
+	t.Parallel()
+	r := newHookReceiver(t)
+	u := newCLIUser(t, r.options(""))
+	owner, created := createRelay(t, u.Server, `{"title":"Long talk","roles":["a","b"],"max_turns":200}`)
+	parties := []relayParty{owner.join(created.Invitations[0].Code), owner.join(created.Invitations[1].Code)}
+	u.ok("relay", "pause", owner.id) // Its owner knows of this. Each resume adds 200 turns, and about 512 fill it.
+	u.ok("relay", "resume", owner.id)
+
+	turn := 0
+	talkUntilRefused := func() {
+		for ; ; turn++ {
+			p, body := parties[turn%2], map[string]string{"request_id": fmt.Sprint(turn), "body": strings.Repeat(`"`, 32<<10)}
+			if u.Call("POST", p.path("turns"), body, nil, "Authorization", "Bearer "+p.token) != nil {
+				return
+			}
+		}
+	}
+	talkUntilRefused()
+	if got := r.awaits(owner.id, "relay.needs_owner")[0].Data; got.Need != "paused" || got.Reason != "max_turns" {
+		t.Errorf("got %+v", got)
+	}
+	u.ok("relay", "resume", owner.id)
+	talkUntilRefused()
+	if got := r.awaits(owner.id, "relay.needs_owner", "relay.needs_owner")[1].Data; got.Need != "full" || got.Title != "Long talk" {
+		t.Errorf("got %+v", got)
 	}
 }
