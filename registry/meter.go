@@ -49,6 +49,7 @@ type meter struct {
 	reading
 	estimated int            // tokens that the agent has yet to report
 	overrun   *agent.Failure // set once the budget is passed
+	stoppedAt int            // the turn's tokens, with the estimate, if they passed it
 }
 
 // reading is what a meter has been told. It is saved with the running step.
@@ -113,18 +114,23 @@ func (m *meter) enforce() {
 		return
 	}
 	const remedy = " Start a new session, or ask the operator to raise the limit."
-	before, u := m.turn.session.state.Spent(), m.turn.output.usage
-	tokens := before.InputTokens + before.OutputTokens + int64(u.InputTokens+u.CacheReadTokens+u.CacheCreationTokens+u.OutputTokens+m.estimated)
+	before, own := m.turn.session.state.Spent(), tokensOf(m.turn.output.usage)+m.estimated
+	tokens := before.InputTokens + before.OutputTokens + int64(own)
 	dollars := *cmp.Or(before.Cost, new(0.0)) + *cmp.Or(m.cost(), new(0.0))
 	switch {
 	case limit.MaxCost > 0 && dollars > limit.MaxCost+1e-10: // Rounding alone passes no limit.
 		m.overrun = overBudget("The session has cost $%.4f, which is over its agent's max_cost of $%g."+remedy, dollars, limit.MaxCost)
 	case limit.MaxTokens > 0 && tokens > limit.MaxTokens:
+		m.stoppedAt = own
 		m.overrun = overBudget("The session has used %d tokens, which is over its agent's max_tokens_per_session of %d."+remedy, tokens, limit.MaxTokens)
 	default:
 		return
 	}
 	m.turn.cancel()
+}
+
+func tokensOf(u event.Usage) int {
+	return u.InputTokens + u.CacheReadTokens + u.CacheCreationTokens + u.OutputTokens
 }
 
 func overBudget(format string, args ...any) *agent.Failure {
@@ -140,9 +146,11 @@ func (m *meter) admits() bool {
 }
 
 // sign gives a turn's end its cost, and warns if a limit needed one that is not known.
+// A turn that an estimate has stopped keeps that many tokens, whatever its agent then reports, so that its session stays stopped.
 func (m *meter) sign(end *event.Event) {
 	end.Model, end.Cost = m.Model, m.cost()
 	if end.Cost == nil && end.Usage != (event.Usage{}) && m.budget().MaxCost > 0 {
 		m.turn.session.log().Warn().Str("model", m.Model).Msg("max_cost cannot count a turn whose cost is unknown; give the agent prices")
 	}
+	end.Usage.InputTokens += max(0, m.stoppedAt-tokensOf(end.Usage))
 }

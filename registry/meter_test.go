@@ -117,3 +117,45 @@ func TestATurnThatACrashCutsOffKeepsItsCost(t *testing.T) {
 		t.Errorf("the model is %q", model)
 	}
 }
+
+// gatedSpender asks for an approval after it has spent, and goes on from there after a restart.
+type gatedSpender struct{ started *atomic.Int32 }
+
+func (a gatedSpender) Run(ctx context.Context, turn agent.Turn) error {
+	return spender(func(ctx context.Context, turn agent.Turn) error {
+		_ = turn.Call(agent.ToolCall{ID: "c", Name: "tool", Input: []byte("{}")})
+		return a.Resume(ctx, turn)
+	})(ctx, turn)
+}
+
+func (a gatedSpender) Resume(ctx context.Context, turn agent.Turn) error {
+	if _, err := turn.Permit(ctx, "c"); err != nil {
+		return err
+	}
+	a.started.Add(1)
+	turns.MeterOf(turn).Charge(0.5)
+	return nil
+}
+
+func TestAParkedTurnIsHeldToTheBudgetOfItsRestart(t *testing.T) {
+	for limit, want := range map[float64]struct {
+		started int32
+		end     event.Type
+		spent   string
+	}{0.2: {0, event.TurnFailed, "$0.25"}, 0.6: {1, event.TurnFailed, "$0.75"}, 0.75: {1, event.TurnDone, "$0.75"}} {
+		for _, stop := range stops {
+			a := gatedSpender{new(atomic.Int32)}
+			r := newRig(t, a, withBudget(registry.Budget{MaxCost: 1}))
+			id := r.create("m 0.25")
+			gate := r.gate(id)
+			r.opts.Agents[0].Budget, r.opts.AutoRestore = &registry.Budget{MaxCost: limit}, true
+			stop(r)
+			r.must(r.answer(id, gate, event.ActionApprove))
+			r.finished(id)
+			if len(r.events(id, want.end)) != 1 || a.started.Load() != want.started {
+				t.Errorf("with $%g, the tool ran %d times in %s", limit, a.started.Load(), r.types(id))
+			}
+			r.wantSpent(id, "900 100 "+want.spent)
+		}
+	}
+}

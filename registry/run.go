@@ -31,7 +31,7 @@ func (s *session) openTurn(b *batch, command uuid.UUID, input event.Message) *tu
 // openFollowUp is openTurn for work that no input asked for.
 func (s *session) openFollowUp(b *batch, run agent.Func) *turn {
 	t := s.openTurn(b, uuid.Nil, event.Message{Blocks: []event.Block{}})
-	t.agent = run
+	t.agent, t.unasked = run, true
 	return t
 }
 
@@ -94,7 +94,7 @@ func (t *turn) callAgent() (err error) {
 			err = &agent.Failure{Kind: "turn_panic", Message: "The agent crashed.", Cause: fmt.Errorf("%v\n%s", cause, debug.Stack())}
 		}
 	}()
-	if !t.meter.admits() {
+	if !t.meter.admits() && !t.unasked { // A follow-up's work is under way, and only its agent can stop that.
 		return t.meter.overrun
 	}
 	if err := t.openFolder(); err != nil {

@@ -19,6 +19,7 @@ type turn struct {
 	index   int
 	input   []event.Block
 	resumed bool // it was read back from the journal after its agent had begun
+	unasked bool // it is a follow-up
 
 	ctx      context.Context
 	cancel   context.CancelFunc

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/turnlog/turnlog/agent/acp"
+	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/registry"
 )
 
@@ -33,4 +34,28 @@ func TestABudgetStopsATurnThatHasYetToReportItsTokens(t *testing.T) {
 	s.restart()
 	s.run(`usage {"used":600}`, `usage {"used":700}`, `usage {"used":700}`, "say one request, told three times")
 	contains(t, s.fails(`usage {"used":600}`, `call {"toolCallId":"a","title":"ls","status":"completed"}`, `usage {"used":700}`, "await-cancel"), "1318 tokens") // with the 18 that the first turn reported
+	contains(t, s.fails("say the estimate was kept"), "1318 tokens")
+}
+
+func TestABudgetStopsWorkThatNobodyAskedFor(t *testing.T) {
+	s := newSession(t, acp.Options{})
+	s.budget = &registry.Budget{MaxTokens: 10}
+	s.restart()
+	contains(t, s.fails("mark pid", "reply", "await later", "say late", "hang"), "18 tokens")
+	s.write("later", "")
+	late := s.end(event.TurnFailed)
+	equal(t, late.last().Err.Kind, "budget_exceeded")
+	equal(t, isRunning(s.marked("pid")), false)
+	equal(t, late.text(), "late")
+}
+
+func TestABudgetClosesAGateAtWhichItIsPassed(t *testing.T) {
+	s := newSession(t, acp.Options{})
+	s.budget = &registry.Budget{MaxCost: 1}
+	s.restart()
+	s.send(callMake, askMake, "await later", `usage {"cost":{"amount":2,"currency":"USD"}}`, "await-cancel")
+	s.gate()
+	s.write("later", "")
+	equal(t, s.await(event.GateResolved).Reason, event.ReasonAbandoned)
+	contains(t, s.end(event.TurnFailed).last().Err.Message, "$2.0000")
 }

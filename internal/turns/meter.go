@@ -9,7 +9,7 @@ type Meter interface {
 	UseModel(name string)
 	// Charge adds US dollars. A turn that has a charge is not priced by its tokens.
 	Charge(dollars float64)
-	// Estimate adds tokens that count against the budget until the next Usage, and are never stored.
+	// Estimate adds tokens that count against the budget until the next Usage. They are stored only if they stop the turn.
 	Estimate(tokens int)
 }
 

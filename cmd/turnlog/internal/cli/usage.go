@@ -73,11 +73,13 @@ func usageCells(key string, sum view.UsageSum, title string) []string {
 	return []string{key, strconv.Itoa(sum.Turns), strconv.FormatInt(sum.InputTokens, 10), strconv.FormatInt(sum.OutputTokens, 10), cmp.Or(dollars(sum.Cost), "-"), title}
 }
 
-// dollars is empty for an unknown cost, and has more digits for one below a dollar.
+// dollars is empty for an unknown cost, and has more digits for one below a dollar. Only what is free shows as 0.
 func dollars(cost *float64) string {
 	switch {
 	case cost == nil:
 		return ""
+	case *cost > 0 && *cost < 0.0001:
+		return "<$0.0001"
 	case *cost > 0 && *cost < 1:
 		return fmt.Sprintf("$%.4f", *cost)
 	}
