@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/internal/turns"
 	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/registry"
@@ -38,8 +37,8 @@ var fileSamples = []struct {
 	{"binary", event.Block{Type: event.DocumentBlock, MediaType: "application/pdf", Name: "a.pdf", Data: []byte("%PDF-\xff")}},
 }
 
-func (h *Handler) filesFor(a agent.Agent) *fileOffer {
-	accepter, choosy := a.(agent.Accepter)
+func (h *Handler) filesFor(a registry.Agent) *fileOffer {
+	accepter, choosy := a.Agent.(interface{ Accepts(event.Block) bool })
 	var kinds []string
 	for _, sample := range fileSamples {
 		if choosy && accepter.Accepts(sample.block) {
@@ -61,7 +60,7 @@ func (h *Handler) agents(c *call) error {
 		if !c.caller.mayUse(a) {
 			continue
 		}
-		row := agentRow{Agent: a, Files: h.filesFor(a.Agent), StaffApproves: c.caller.EndUser && a.Owners.StaffApproves}
+		row := agentRow{Agent: a, Files: h.filesFor(a), StaffApproves: c.caller.EndUser && a.Owners.StaffApproves}
 		if editor := h.editor(); editor != nil {
 			row.Settings = slices.DeleteFunc(slices.Clone(editor.Offers(a.Name)), func(o turns.Offer) bool { return !c.caller.maySet(a, o.Name) })
 		}

@@ -158,6 +158,7 @@ func TestCLIWaitTellsHowATurnEnded(t *testing.T) {
 	queued := u.background("send", id, "cancelled", "--wait")
 	harness.Eventually(t, "waiting input", func() bool { return strings.Contains(u.ok("ls"), "running +1 waiting") })
 	cliHas(t, u.ok("status", id), "running", "Waiting", "cancelled")
+	cliIs(t, u.ok("interrupt", id, "--turn", id, "--clear-queue"), "That turn is not running.\n")
 	cliIs(t, u.ok("interrupt", id, "--clear-queue"), "Interrupted.\n")
 	running.exits(4)
 	cliIs(t, queued.exits(4), "")

@@ -69,7 +69,7 @@ func TestConsoleRedrawsLittleWhileALongAnswerStreams(t *testing.T) {
 		rendered(tab, 1000+i)
 	}
 	holds(tab, "#message", strings.Repeat("abc", rounds))
-	touched := browser.Value[[2]int](tab, `[drawn.length, finished.filter((p) => drawn.some((node) => p.contains(node))).length]`)
+	touched := browser.Value[[2]int](tab, `[drawn.length, finished.filter((p) => !p.isConnected || drawn.some((node) => p.contains(node))).length]`)
 	if touched[0] == 0 || touched[0] > 40*rounds || touched[1] > 0 {
 		t.Errorf("%d paragraphs and their keys touched %d nodes, and %d finished paragraphs", rounds, touched[0], touched[1])
 	}
