@@ -116,11 +116,12 @@ func (s firstSummary) Next(records []journal.Record) (journal.FoldState, error) 
 
 func TestARelayOfTheFirstReleaseShowsItsNeed(t *testing.T) {
 	f := newFixture(t)
-	f.store.Folds[event.RelayStream] = func(snapshot []byte) (journal.FoldState, error) {
+	firstFold := func(snapshot []byte) (journal.FoldState, error) {
 		var s firstSummary
 		_ = json.Unmarshal(snapshot, &s.listing) // An empty one is that of no records.
 		return s, nil
 	}
+	f.store.Folds = map[journal.Kind]journal.Fold{event.RelayStream: firstFold}
 	f.reopen()
 	tb := f.seated()
 	tb.a.ok("ask_question", "to", "owner", "body", "?", "blocking", true)
