@@ -235,7 +235,7 @@ func TestAnswersWaitThroughACrashAndAreSentOnce(t *testing.T) {
 			c.leaveAt(`"answers":[{"call":"c","payload":[1]}],"fields":{"key":2}`, "<continued>")
 			<-a.stalled
 			c = c.crash(with)
-			contains(t, c.post(onlyWatching), want)
+			contains(t, strings.Replace(c.post(onlyWatching), "<watching>", "", 1), want) // The watcher may join at any point.
 			equal(t, "times sent", a.sent.Load(), 1)
 		})
 	}
