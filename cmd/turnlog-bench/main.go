@@ -14,7 +14,7 @@ import (
 
 type options struct {
 	Rounds   int      `default:"3" help:"Measure everything this many times."`
-	Only     []string `enum:"appends,turns,reads,streams,fanout,start,upkeep,memory,size,compression,relay,large,lists,rewind,uploads,jwt,search,tokens,held,history,replica,followers" help:"Run only these: ${enum}."`
+	Only     []string `enum:"appends,turns,reads,streams,fanout,start,upkeep,memory,size,compression,relay,large,lists,rewind,uploads,jwt,search,tokens,held,history,replica,followers,console" help:"Run only these: ${enum}."`
 	Beside   string   `placeholder:"COMMIT" help:"Also build this commit, measure both in turn, and compare them. It runs the part \"large\" only if --only names it."`
 	Quick    bool     `help:"Use a fiftieth of the data and time. This checks the benchmark, not the server."`
 	Check    bool     `help:"Exit with 1 if a target is missed, or a figure is worse than at --beside."`
@@ -57,10 +57,11 @@ var parts = []struct {
 	{"history", []stage{(*build).longChats}},
 	{"replica", []stage{(*build).replica}},
 	{"followers", []stage{(*build).followers}},
+	{"console", []stage{(*build).console}},
 }
 
 // checkoutOnly are the parts that need routes which older commits lack.
-var checkoutOnly = []string{"streams", "lists", "rewind", "uploads", "jwt", "search", "tokens", "held", "history", "replica", "followers"}
+var checkoutOnly = []string{"streams", "lists", "rewind", "uploads", "jwt", "search", "tokens", "held", "history", "replica", "followers", "console"}
 
 func main() {
 	if addr := os.Getenv(r3labsVariable); addr != "" {

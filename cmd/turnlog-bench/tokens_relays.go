@@ -46,21 +46,9 @@ func (b *build) turnlogWith(agent string, args ...string) startRelay {
 
 // peerOf is resumable-stream on a Redis that writes nothing to disk. It is nil if something is not installed.
 func (b *build) peerOf(from *source) (startRelay, error) {
-	root, err := harness.Root()
-	if err != nil {
+	script, err := nodeScript("server.js", "resumable-stream", "redis-server")
+	if script == "" {
 		return nil, err
-	}
-	folder := filepath.Join(root, "cmd", "turnlog-bench", "peer")
-	_, nodeErr := exec.LookPath("node")
-	_, redisErr := exec.LookPath("redis-server")
-	_, packagesErr := os.Stat(filepath.Join(folder, "node_modules", "resumable-stream"))
-	if err := errors.Join(nodeErr, redisErr, packagesErr); err != nil {
-		err = fmt.Errorf(`resumable-stream needs node, redis-server and "make peer": %w`, err)
-		if os.Getenv("CI") == "true" {
-			return nil, err
-		}
-		fmt.Fprintln(os.Stderr, "skipped:", err)
-		return nil, nil
 	}
 	return func() (*tokenRelay, error) {
 		redisAddr, err := harness.FreeAddr()
@@ -74,7 +62,7 @@ func (b *build) peerOf(from *source) (startRelay, error) {
 		}
 		return b.startOther(func(addr string) *exec.Cmd {
 			_, port, _ := net.SplitHostPort(addr)
-			node := harness.Command("node", filepath.Join(folder, "server.js"), port, from.route)
+			node := harness.Command("node", script, port, from.route)
 			node.Env = append(node.Env, "REDIS_URL=redis://"+redisAddr)
 			return node
 		}, redis.Process.Pid)
