@@ -78,11 +78,14 @@ var apis = []api{
 	{"anthropic", `extra.tool_choice.type = "any"`, `extra.tool_choice.type = "none"`, `extra.stop_sequences = [".", ",", "!", "?"]`},
 }
 
-// eachAPI runs a test for each API, with the settings that point an agent at the server.
+// settings point an agent at the server.
+func (l *llama) settings(api api) string {
+	return fmt.Sprintf("url = '%s/v1'\nmodel = 'smollm2'\napi = %q\ntemperature = 0\n", l.URL, api.name)
+}
+
+// eachAPI runs a test for each API, with its settings.
 func (l *llama) eachAPI(t *testing.T, test func(t *testing.T, api api, settings string)) {
 	for _, api := range apis {
-		t.Run(api.name, func(t *testing.T) {
-			test(t, api, fmt.Sprintf("url = '%s/v1'\nmodel = 'smollm2'\napi = %q\ntemperature = 0\n", l.URL, api.name))
-		})
+		t.Run(api.name, func(t *testing.T) { test(t, api, l.settings(api)) })
 	}
 }

@@ -10,7 +10,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/chromedp"
+
 	"github.com/turnlog/turnlog/cmd/internal/harness"
+	"github.com/turnlog/turnlog/cmd/turnlog/e2e/internal/browser"
 	"github.com/turnlog/turnlog/cmd/turnlog/e2e/internal/chattest"
 	"github.com/turnlog/turnlog/httpapi/client"
 	"github.com/turnlog/turnlog/journal/event"
@@ -40,7 +43,9 @@ func storedText(chat *chattest.Chat) (text string) {
 }
 
 func TestTextIsStreamedStoredAndSentBack(t *testing.T) {
-	startLlama(t, 512).eachAPI(t, func(t *testing.T, api api, settings string) {
+	server := startLlama(t, 512)
+	t.Run("console", func(t *testing.T) { askInConsole(t, server.settings(apis[0])+apis[0].oneClause) })
+	server.eachAPI(t, func(t *testing.T, api api, settings string) {
 		chat := chattest.Start(t, settings+api.oneClause)
 		chat.Say(question)
 		first := chat.Await(event.TurnDone)
@@ -54,6 +59,21 @@ func TestTextIsStreamedStoredAndSentBack(t *testing.T) {
 			t.Errorf("the second prompt must hold the first turn, partly from the server's cache: %+v, then %+v", before, after)
 		}
 	})
+}
+
+// askInConsole checks that the page shows the answer as it is stored, also after a reload.
+func askInConsole(t *testing.T, settings string) {
+	chat := chattest.Start(t, settings)
+	tab := browser.Open(t, browser.SessionAddress(chat.Address()))
+	tab.Compose(question)
+	chat.Await(event.TurnDone)
+	answer := strings.TrimSpace(storedText(chat))
+	if answer == "" {
+		t.Fatal("the model said nothing")
+	}
+	tab.Shows(browser.Answers, answer)
+	tab.Do(chromedp.Reload())
+	tab.Shows(browser.Said+", "+browser.Answers, question, answer)
 }
 
 func prompt(u event.Usage) int { return u.InputTokens + u.CacheReadTokens }

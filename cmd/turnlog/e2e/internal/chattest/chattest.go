@@ -72,6 +72,9 @@ func (c *Chat) Crash(settings string) {
 	harness.Must(c.t, c.client.Restore(c.ctx, c.session))
 }
 
+// Address is the server's URL and the session's id, for another client.
+func (c *Chat) Address() (url, session string) { return c.server.URL, c.session.String() }
+
 // Say sends an input.
 func (c *Chat) Say(text string, more ...event.Block) {
 	c.t.Helper()
