@@ -131,6 +131,8 @@ func TestConsoleEditsRegeneratesAndForks(t *testing.T) {
 
 	tab.Compose("/tool")
 	tab.Until(`$(".gate").length === 1 && $(".rewinds").length === 0`)
+	tab.Click("More")
+	tab.Shows("a[download] small", "Without the answer that is being written")
 }
 
 func TestConsoleOffersOnlyWhatTheCallerMayDo(t *testing.T) {
