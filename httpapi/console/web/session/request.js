@@ -18,8 +18,9 @@ export function requestView({ session_id, gate: { prompt, command, diffs = [] },
   const details = input !== undefined && (command === undefined ? inputView(input) : others.length > 0 && inputView(Object.fromEntries(others)));
   const rest = raw ? box(literal(raw)) : details;
   const folded = rest && diffs.length > 0 && !diffs.some(({ truncated }) => truncated);
+  const repeats = summary.replace(/^`(.*)`$/s, "$1") === command || diffs.some(({ path }) => path === summary);
   return [
-    summary.replace(/^`(.*)`$/s, "$1") !== command && h("p", "plain", literal(summary)),
+    !repeats && h("p", "plain", literal(summary)),
     command !== undefined && h("pre", "command", literal(command)),
     ...diffs.map((edit) => editView({ ...edit, path: inFolder(session_id, edit.path) })),
     folded ? fold("The tool's input", rest) : rest,
