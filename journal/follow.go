@@ -81,6 +81,12 @@ func (o *order) nextChange(after int64) <-chan struct{} {
 }
 
 func (f commitFeed) Read(ctx context.Context, after commits.Cursor, kind byte, visit func(commits.Entry) bool) (commits.Cursor, error) {
+	return f.ReadPastDamage(ctx, after, kind, visit, nil)
+}
+
+func (f commitFeed) ReadPastDamage(
+	ctx context.Context, after commits.Cursor, kind byte, visit func(commits.Entry) bool, damaged func(uuid.UUID, error),
+) (commits.Cursor, error) {
 	v, err := f.view()
 	if err == nil {
 		err = v.check(after)
@@ -88,7 +94,7 @@ func (f commitFeed) Read(ctx context.Context, after commits.Cursor, kind byte, v
 	if err != nil {
 		return after, err
 	}
-	r := feedReading{reader: reader{f.order.store}, view: v, at: after, kind: Kind(kind), visit: visit, tails: map[Stream]*tail{}}
+	r := feedReading{reader: reader{f.order.store}, view: v, at: after, kind: Kind(kind), visit: visit, damaged: damaged, tails: map[Stream]*tail{}}
 	if after == (commits.Cursor{}) {
 		r.at.Began = v.LastDeletion
 	}
@@ -107,10 +113,11 @@ func (f commitFeed) Read(ctx context.Context, after commits.Cursor, kind byte, v
 // feedReading is one call of Read.
 type feedReading struct {
 	reader
-	view  orderView
-	at    commits.Cursor
-	kind  Kind
-	visit func(commits.Entry) bool
+	view    orderView
+	at      commits.Cursor
+	kind    Kind
+	visit   func(commits.Entry) bool
+	damaged func(uuid.UUID, error) // if nil, damage ends the reading
 
 	tails      map[Stream]*tail // of the streams in a stretch; nil for one that is gone
 	stopped    bool             // by visit
@@ -200,7 +207,11 @@ func (r *feedReading) readSpan(s span) error {
 		}})
 	}
 	r.passedOver = r.passedOver || (!e.Last && !r.stopped)
-	if errors.Is(err, ErrNotFound) {
+	switch {
+	case errors.Is(err, ErrNotFound):
+		return nil
+	case errors.Is(err, ErrDamaged) && r.damaged != nil:
+		r.damaged(s.stream.ID, advise(err))
 		return nil
 	}
 	return err

@@ -4,7 +4,7 @@
 // It guarantees that:
 //   - an entry shows only once it is on disk, and its place in the order never changes;
 //   - a follower that applies the entries ends up with the streams that the store has;
-//   - a cursor gives everything after it, or an error. It never passes over a gap.
+//   - a cursor gives everything after it, or an error. It never passes over a gap unasked.
 //
 // The feed keeps no text of its own, so the records of a stream that is deleted before they
 // are read never show. The deletion does, even to a follower that has not seen the stream.
@@ -27,6 +27,9 @@ type Feed interface {
 	// visit may run inside a read transaction, so it must be quick, and must not use the journal or the network.
 	// After an error, read again from the old cursor.
 	Read(ctx context.Context, after Cursor, kind byte, visit func(Entry) bool) (Cursor, error)
+	// ReadPastDamage is Read for a follower that can do without a damaged stream. Where a commit's records cannot
+	// be read, it tells damaged, and goes on with the next commit. Damage to the order itself is still an error.
+	ReadPastDamage(ctx context.Context, after Cursor, kind byte, visit func(Entry) bool, damaged func(id uuid.UUID, cause error)) (Cursor, error)
 	// Wait returns once there is a commit, of any kind, after the cursor.
 	Wait(ctx context.Context, after Cursor) error
 	// End returns the cursor after the latest commit.

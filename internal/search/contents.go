@@ -11,7 +11,8 @@ import (
 // contents are the index at one moment.
 type contents struct {
 	segments []segment      // the oldest first, and so those in files before those in memory
-	cursor   commits.Cursor // They have all that comes before it.
+	cursor   commits.Cursor // They have all that comes before it,
+	gaps     gaps           // but for some of these sessions' text.
 
 	built       bool      // The follower has been at the feed's end.
 	behindSince time.Time // when the oldest commit came that it has yet to index; zero if there is none

@@ -41,7 +41,7 @@ func (x *Index) Find(ctx context.Context, q Query) (view.Found, error) {
 		signal(x.damage, err)
 		return view.Found{Hits: f.hits}, nil
 	}
-	return view.Found{Hits: f.hits, Complete: err == nil && !f.cutShort && x.isCurrent(c, q)}, err
+	return view.Found{Hits: f.hits, Complete: err == nil && !f.cutShort && x.isCurrent(c, q) && !c.gaps.mayHide(q, x.reader)}, err
 }
 
 // isCurrent reports whether c has all the text that q could find, but for the very latest.

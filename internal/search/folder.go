@@ -25,8 +25,6 @@ const (
 	manifestName = "manifest"
 	// formatVersion changes with anything that changes the terms of a text, or the files. An index of another version is built again.
 	formatVersion = 1
-	// spareBytes of the disk are left to the journal.
-	spareBytes = 64 << 20
 )
 
 // Remove deletes the index in a store's folder, which no server may have open.
@@ -47,6 +45,7 @@ type manifest struct {
 	// there may have shaped the files, which are wrong for a store that lacks those.
 	Seen  commits.Cursor
 	Files []manifestEntry
+	Gaps  gaps `json:",omitempty"`
 }
 
 type manifestEntry struct {
@@ -125,7 +124,7 @@ func (f folder) load(ctx context.Context, feed commits.Feed) (saved contents, er
 		}
 		saved.segments = append(saved.segments, s)
 	}
-	saved.cursor = m.Cursor
+	saved.cursor, saved.gaps = m.Cursor, m.Gaps
 	return saved, nil
 }
 
@@ -157,11 +156,11 @@ func (f folder) readManifest() (m manifest, err error) {
 	return m, err
 }
 
-// save writes a manifest for the files among segments, and removes all others. The
+// save writes a manifest for the files among the segments, and removes all others. The
 // folder is not synced: if a power cut leaves an older manifest, its files are missed.
-func (f folder) save(segments []segment, cursor, seen commits.Cursor) error {
-	m, names := manifest{Version: formatVersion, Cursor: cursor, Seen: seen}, []string{manifestName}
-	for _, s := range segments {
+func (f folder) save(c contents, cursor, seen commits.Cursor) error {
+	m, names := manifest{Version: formatVersion, Cursor: cursor, Seen: seen, Gaps: c.gaps}, []string{manifestName}
+	for _, s := range c.segments {
 		if s.file == nil {
 			continue
 		}
@@ -176,7 +175,7 @@ func (f folder) save(segments []segment, cursor, seen commits.Cursor) error {
 	if err != nil {
 		return err
 	}
-	path, err := f.newPath(int64(len(text)))
+	path, err := f.newPath(0) // It is small, and the files that were merged go only once it is written.
 	if err == nil {
 		err = writeSynced(path, binary.BigEndian.AppendUint32(text, crc32.ChecksumIEEE(text)))
 	}
@@ -203,8 +202,8 @@ func writeSynced(path string, data []byte) error {
 
 const fileSuffix = ".zap"
 
-// newPath names a new file, if the disk has room for it.
-func (f folder) newPath(size int64) (string, error) {
+// newPath names a new file, if the disk has so many bytes free.
+func (f folder) newPath(room int64) (string, error) {
 	if err := os.Mkdir(string(f), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return "", err
 	}
@@ -212,7 +211,7 @@ func (f folder) newPath(size int64) (string, error) {
 	if err := unix.Statfs(string(f), &disk); err != nil {
 		return "", err
 	}
-	if disk.Bavail*uint64(disk.Bsize) < uint64(size+spareBytes) {
+	if disk.Bavail*uint64(disk.Bsize) < uint64(room) {
 		return "", errors.New("the disk is nearly full")
 	}
 	return f.path(rand.Text() + fileSuffix), nil

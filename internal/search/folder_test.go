@@ -156,14 +156,35 @@ func TestADeletionDuringAMergeCounts(t *testing.T) {
 	r.finds("a", "[a] narwhal", "[a] seal")
 }
 
+// counting returns a log, and the number of its messages that have a text.
+func counting(text string) (zerolog.Logger, *atomic.Int32) {
+	count := new(atomic.Int32)
+	return zerolog.New(io.Discard).Hook(zerolog.HookFunc(func(_ *zerolog.Event, _ zerolog.Level, message string) {
+		if strings.Contains(message, text) {
+			count.Add(1)
+		}
+	})), count
+}
+
+func TestTheLastOfTheDiskIsLeftToTheJournal(t *testing.T) {
+	r := newRig(t)
+	log, warnings := counting("cannot be saved")
+	r.reopen(func() { r.opts.tuning.spareBytes, r.opts.Log = 1<<60, log })
+	r.session("an otter")
+	r.finds("otter", "an [otter]")
+	r.eventually("a warning", func() bool { return warnings.Load() > 0 })
+	r.reopen(func() {
+		if r.opts.tuning = eager; r.hasFiled("otter") {
+			t.Error("the index took the room")
+		}
+	})
+	r.finds("otter", "an [otter]")
+	r.eventually("the word to be filed", func() bool { return r.hasFiled("otter") })
+}
+
 func TestAnIndexThatCannotBeSavedIsBoundedAndRecovers(t *testing.T) {
 	r := newRig(t)
-	var warnings atomic.Int32
-	log := zerolog.New(io.Discard).Hook(zerolog.HookFunc(func(_ *zerolog.Event, _ zerolog.Level, message string) {
-		if strings.Contains(message, "cannot be saved") {
-			warnings.Add(1)
-		}
-	}))
+	log, warnings := counting("cannot be saved")
 	obstacle := string(folderOf(r.opts.Dir))
 	r.reopen(func() {
 		r.must(os.RemoveAll(obstacle))

@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/turnlog/turnlog/internal/commits"
+	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/reader"
 )
@@ -79,6 +80,7 @@ type batch struct {
 	texts []batchText
 	// deleted has the sessions that were, each with how many texts came before. Later ones are of an import that used its id again.
 	deleted map[uuid.UUID]int
+	damage  map[uuid.UUID]error // why some of a session's text cannot be read
 	cursor  commits.Cursor
 	isFull  bool // The feed may go on.
 }
@@ -90,19 +92,20 @@ type batchText struct {
 }
 
 func (x *Index) readBatch(ctx context.Context, after commits.Cursor) (b batch, err error) {
-	b.deleted = map[uuid.UUID]int{}
+	b.deleted, b.damage = map[uuid.UUID]int{}, map[uuid.UUID]error{}
 	size := 0
-	b.cursor, err = x.feed.Read(ctx, after, event.SessionStream, func(e commits.Entry) bool {
+	b.cursor, err = x.feed.ReadPastDamage(ctx, after, event.SessionStream, func(e commits.Entry) bool {
 		kind := event.TypeOf(e.Record.Tag)
 		if size += entryCost; e.Action == commits.Deleted {
 			b.deleted[e.ID], size = len(b.texts), size+passageCost
+			delete(b.damage, e.ID)
 		} else if text := textOf(kind, e.Record.Data); text != "" {
 			b.texts = append(b.texts, batchText{passage{e.ID, e.Record.Seq}, text, kind == event.SessionUpdated})
 			size += len(text) + passageCost
 		}
 		b.isFull = size >= x.tuning.batchBytes
 		return !b.isFull
-	})
+	}, func(session uuid.UUID, cause error) { b.damage[session] = cause })
 	return b, err
 }
 
@@ -118,22 +121,30 @@ func (x *Index) apply(ctx context.Context, b batch) error {
 	if err != nil {
 		return err
 	}
+	var known gaps
 	x.contents.change(func(c *contents) {
 		if err = c.drop(b.deleted); err != nil {
 			return
 		}
 		c.segments, c.cursor = append(c.segments, added...), b.cursor
+		known, c.gaps = c.gaps, c.gaps.after(b)
 		if reached := time.Unix(0, b.cursor.At); !b.isFull {
 			c.built, c.behindSince = true, time.Time{}
 		} else if reached.After(c.behindSince) {
 			c.behindSince = reached
 		}
 	})
+	for session, cause := range b.damage {
+		if !known[session] {
+			x.Log.Warn().Err(cause).Stringer("session_id", session).Msg("search leaves out the damaged part of a session")
+		}
+	}
 	signal(x.grown, struct{}{})
 	pace.yield()
 	return err
 }
 
+// documentsOf adds to the batch's damage the sessions whose owner cannot be read.
 func (x *Index) documentsOf(b batch, pace *pacer) (documents []index.Document, err error) {
 	owners := map[uuid.UUID][]string{} // the term of each session's owner, if it has one
 	for i, t := range b.texts {
@@ -144,6 +155,9 @@ func (x *Index) documentsOf(b batch, pace *pacer) (documents []index.Document, e
 		if !known {
 			switch _, state, err := x.reader.State(t.session); {
 			case errors.As(err, new(reader.SessionNotFoundError)): // Its deletion is still to come in the feed.
+				continue
+			case errors.Is(err, journal.ErrDamaged):
+				b.damage[t.session] = err
 				continue
 			case err != nil:
 				return nil, err

@@ -166,7 +166,7 @@ func (k *keeper) write(ctx context.Context, run []segment) (merged segment, renu
 			return merged, nil, err
 		}
 	}
-	path, err := k.folder.newPath(sizeOf(run))
+	path, err := k.folder.newPath(sizeOf(run) + k.tuning.spareBytes)
 	if err != nil {
 		return merged, nil, err
 	}
@@ -193,7 +193,7 @@ func (k *keeper) save() error {
 	defer c.release()
 	seen, err := k.feed.End()
 	if err == nil {
-		err = k.folder.save(c.segments, k.filedTo, seen)
+		err = k.folder.save(c, k.filedTo, seen)
 	}
 	k.unsaved = err != nil
 	return err

@@ -3,6 +3,7 @@
 // Its index is a cache, made of bleve's segments by following the feed of commits. It guarantees that:
 //   - the index only proposes: each hit is read from the journal and checked there, so none is deleted, set aside or another owner's;
 //   - what an owner finds, and in what order, depends on that owner's sessions alone;
+//   - damage in the journal costs only the session that it is in;
 //   - no commit waits for it, and neither does [Open];
 //   - an index that is missing, damaged or not of this store is built again.
 package search
@@ -39,6 +40,7 @@ type tuning struct {
 	maxUnfiledCount int
 	maxUnfiledBytes int64
 	maxFileBytes    int64
+	spareBytes      int64 // of the disk are left to the journal
 	// purgeRate is the bytes a second that deletions may cause to be written again, for each file. A larger file so waits longer.
 	purgeRate int64
 	closeTime time.Duration // for filing at a stop
@@ -47,7 +49,7 @@ type tuning struct {
 var defaultTuning = tuning{
 	gather: 500 * time.Millisecond, batchBytes: 512 << 10,
 	fileEvery: 20 * time.Second, fileAtCount: 40, fileAtBytes: 6 << 20,
-	maxUnfiledCount: 1000, maxUnfiledBytes: 24 << 20, maxFileBytes: 64 << 20,
+	maxUnfiledCount: 1000, maxUnfiledBytes: 24 << 20, maxFileBytes: 64 << 20, spareBytes: 64 << 20,
 	purgeRate: 128 << 10, closeTime: 100 * time.Millisecond,
 }
 
@@ -94,6 +96,9 @@ func (x *Index) run(ctx context.Context) {
 	defer close(x.done)
 	err := guarded(func() error {
 		saved, err := x.folder.load(ctx, x.feed)
+		if err == nil {
+			err = saved.gaps.checkUnrepaired(x.journal)
+		}
 		x.contents.replace(saved)
 		return err
 	})
