@@ -70,6 +70,7 @@ func TestConsoleApprovesARealCodingAgent(t *testing.T) {
 	t.Log("an edit shows its diff, and waits")
 	tab.Shows(".gate .diff-path", "retry.go")
 	tab.Shows(".gate :is(del, ins)", oldPause, newPause)
+	tab.Shows(".gate > p") // opencode's title is the file's whole path, which would say nothing more.
 	var list struct{ Sessions [1]struct{ Dir string } }
 	harness.Must(t, s.Call("GET", "/v1/overview", nil, &list))
 	wantSource := func(want string) {
@@ -80,6 +81,7 @@ func TestConsoleApprovesARealCodingAgent(t *testing.T) {
 	}
 	wantSource(retrySource)
 	if folder := os.Getenv("SCREENSHOTS"); folder != "" {
+		tab.Do(chromedp.EmulateViewport(1280, 900))
 		tab.Find("Approve")
 		picture, err := chromedp.Run(tab.Ctx, chromedp.CaptureScreenshot())
 		harness.Must(t, err)
