@@ -67,18 +67,39 @@ func TestANewcomerVoidsNothingThatItWouldNotInherit(t *testing.T) {
 	tb.a.ok("declare_ready", readiness(manifest, tb.a.receive("a"))...)
 	tb.b.ok("declare_ready", readiness(manifest, tb.b.receive("b"))...)
 	tb.replace("a").ok("get_artifacts").has("manifest_sha256", manifest.at("manifest_sha256"))
-	tb.owner.ok("get_state").has("status", "ready")
+	tb.a.reopen()
+	tb.owner.ok("get_state").has("status", "ready").lists("participants", "newcomer", true, nil, nil).
+		lists("participants", "received", false, true, false).lists("participants", "ready", false, true, false)
+	tb.owner.ok("get_plan").lists("reviews", "role", "b", "a").lists("reviews", "replaced", nil, true)
+}
+
+// joinAsInTheFirstRelease stores a newcomer to a's role, and voids nothing.
+func (tb table) joinAsInTheFirstRelease() {
+	joined, err := encode(rules.Event{V: rules.Format, Type: rules.RoleJoined, By: "a", Role: "a"})
+	tb.a.must(err)
+	_, err = tb.a.journal.Append(tb.a.closing, streamOf(uuid.MustParse(tb.a.id)), joined)
+	tb.a.must(err)
+	tb.a.reopen()
+}
+
+func TestAStoredNewcomerGivesItsOwnApproval(t *testing.T) {
+	tb := newFixture(t).seated()
+	plan := tb.a.ok("submit_plan", "contract", contract("Todos"))
+	tb.a.review(plan, "approve")
+	tb.joinAsInTheFirstRelease()
+	tb.b.review(plan, "approve").has("status", "active")
+	tb.a.ok("get_state").has("actions.0.tool", "submit_review")
+	tb.a.review(plan, "approve").has("status", "handoff")
+	tb.owner.ok("get_state").has("participants.0.newcomer", nil)
 }
 
 func TestAStoredRelayKeepsTheStatusThatItHad(t *testing.T) {
 	tb := newFixture(t).seated()
 	manifest := tb.freeze()
-	joined, err := encode(rules.Event{V: rules.Format, Type: rules.RoleJoined, By: "a", Role: "a"}) // as the first release stored a newcomer
-	tb.a.must(err)
-	_, err = tb.a.journal.Append(t.Context(), streamOf(uuid.MustParse(tb.a.id)), joined)
-	tb.a.must(err)
-	tb.a.reopen()
-	tb.owner.ok("get_state").has("status", "handoff")
+	tb.a.ok("declare_ready", readiness(manifest, tb.a.receive("a"))...)
+	tb.joinAsInTheFirstRelease()
+	tb.a.ok("get_state").has("status", "handoff", "actions.0.tool", "confirm_receipt")
+	tb.b.ok("declare_ready", readiness(manifest, tb.b.receive("b"))...).has("status", "handoff")
 	tb.owner.ok("get_artifacts").has("artifacts", manifest.at("artifacts"))
 }
 

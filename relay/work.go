@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,6 +37,7 @@ type started struct {
 
 // start gives each hosted seat its handoff to build. The input is stored before the relay's record of
 // it, and only once, so a start that a kill or an error cut short is finished by the next.
+// A seat that cannot be started does not hold the other back.
 func start(r *request, _ unusedRetry) (started, error) {
 	room := r.rooms.enter(r.relay)
 	defer r.rooms.leave(room)
@@ -47,9 +49,10 @@ func start(r *request, _ unusedRetry) (started, error) {
 		return started{}, err
 	}
 	for _, role := range roles {
-		if err := r.startSeat(role); err != nil {
-			return started{}, err
-		}
+		err = cmp.Or(err, r.startSeat(role))
+	}
+	if err != nil {
+		return started{}, err
 	}
 	return view(r, func(s *rules.State) (started, error) { return started{roles, s.Builders()}, nil })
 }
@@ -61,6 +64,9 @@ func (r *request) startSeat(role string) error {
 	}
 	seat := rules.Builder{Role: role}
 	handoff, err := view(r, func(s *rules.State) (rules.Document, error) {
+		if s.IsNewcomer(role) {
+			return rules.Document{}, signerGone(role)
+		}
 		seat.Agent, seat.SessionID = s.Member(role).Agent, s.Member(role).Session
 		return s.Artifact(rules.HandoffName(role))
 	})
@@ -70,24 +76,27 @@ func (r *request) startSeat(role string) error {
 	if err := r.seats.checkAgents(map[string]string{role: seat.Agent}); err != nil {
 		return err
 	}
-	ctx, d := r.http.Context(), driver{r.Service, seatKey{r.relay, role}, shop}
 	mark := fmt.Sprintf("Build your part of relay %s.", r.relay)
 	order := text("build", map[string]any{"Mark": mark, "Role": role}) + "\n\n---\n\n" + handoff.Content
 
-	err = shop.SendOnce(ctx, seat.SessionID, mark, order)
+	err = shop.SendOnce(r.http.Context(), seat.SessionID, mark, order)
 	if errors.Is(err, ErrSessionGone) {
-		if seat.SessionID, err = d.newSession(ctx, seat.Agent); err == nil {
-			err = shop.SendOnce(ctx, seat.SessionID, mark, order)
-		}
+		return signerGone(role)
 	}
 	if refusal, ok := errors.AsType[progress.Refusal](err); ok {
 		return rules.Refuse(rules.SeatRefused, "The session of %s did not take its handoff: %s. Start again once that is mended.", role, refusal.Reason).
 			With("role", role)
 	}
 	if err == nil {
-		_, err = d.command(rules.StartWork{Builder: seat})
+		_, err = driver{r.Service, seatKey{r.relay, role}, shop}.command(rules.StartWork{Builder: seat})
 	}
 	return err
+}
+
+// signerGone refuses to have a session build what it never agreed to.
+func signerGone(role string) error {
+	return rules.Refuse(rules.SeatRefused, "The session that agreed for %s is gone, so that seat is not started. Give %s to an agent yourself.", role, rules.HandoffName(role)).
+		With("role", role)
 }
 
 type workList struct {

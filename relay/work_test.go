@@ -50,6 +50,7 @@ func (tb table) host(roles ...string) {
 			_, err := tb.a.commit(r, []rules.Event{
 				{V: rules.Format, Type: rules.RoleJoined, Role: role, Agent: "coder"},
 				{V: rules.Format, Type: rules.SeatStarted, Role: role, SessionID: uuid.New()},
+				{V: rules.Format, Type: rules.PlanReviewed, By: role, Verdict: rules.Approve},
 			})
 			return err
 		}))
@@ -103,18 +104,30 @@ func TestOnlyAReadyRelayWithAHostedSeatStarts(t *testing.T) {
 	})
 }
 
-func TestASeatWhoseSessionIsGoneBuildsInANewOne(t *testing.T) {
-	owner, shop := readyToStart(newFixture(t), "b")
-	shop.gone = uuid.MustParse(owner.ok("get_state").text("participants.1.session_id"))
-	session := uuid.MustParse(owner.ok("start_work").has("started", []string{"b"}).text("sessions.0.session_id"))
-	if len(shop.orders[session]) != 1 {
-		t.Errorf("the orders are %v", shop.orders)
+func TestOnlyASessionThatAgreedIsStarted(t *testing.T) {
+	departures := map[string]func(party, *builders){
+		"deleted": func(owner party, shop *builders) {
+			shop.gone = uuid.MustParse(owner.ok("get_state").text("participants.0.session_id"))
+		},
+		"replaced": func(owner party, shop *builders) {
+			_, err := driver{owner.Service, seatKey{uuid.MustParse(owner.id), "a"}, shop}.newSession(t.Context(), "coder")
+			owner.must(err)
+		},
 	}
-	owner.ok("get_state").has("status", "ready", "participants.1.session_id", session)
-
-	shop.gone = session
-	owner.ok("start_work").has("started.#", 0)
-	owner.ok("get_work").has("sessions.0.state", "deleted")
+	for name, depart := range departures {
+		t.Run(name, func(t *testing.T) {
+			owner, shop := readyToStart(newFixture(t), "a", "b")
+			depart(owner, shop)
+			for range 2 {
+				owner.call("start_work").refused(409, "SEAT_REFUSED", "role", "a")
+			}
+			shop.gone = uuid.MustParse(owner.ok("get_work").lists("sessions", "role", "b").text("sessions.0.session_id"))
+			if len(shop.orders) != 1 || len(shop.orders[shop.gone]) != 1 {
+				t.Errorf("the orders are %v", shop.orders)
+			}
+			owner.ok("get_work").has("sessions.0.state", "deleted")
+		})
+	}
 }
 
 func TestWorkNamesTheFilesOfTheOtherRole(t *testing.T) {

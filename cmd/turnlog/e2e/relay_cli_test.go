@@ -37,12 +37,15 @@ func TestRelayCommandLine(t *testing.T) {
 	cliHas(t, u.ok("relay", "show", id), "status  paused\n", "the turn is with a")
 	watch.await("paused")
 	harness.Must(t, u.Restart())
-	cliHas(t, u.ok("relay", "resume", id), "active")
+	cliHas(t, u.ok("relay", "resume", id), "active", "Turns added: 40")
 
 	dir := filepath.Join(t.TempDir(), "plan")
 	u.exits(1, "no artifacts until", "relay", "save", id, "--dir", dir)
 	b.do("respond_to_intervention")
 	a.do("submit_plan")
+	a.do("submit_review")
+	cliHas(t, u.ok("relay", "intervene", id, "Nice work!"), "Opened intervention i2", "It voided the reviews")
+	u.ok("relay", "settle", id, "i2")
 	for _, tool := range []string{"submit_review", "confirm_receipt", "declare_ready"} {
 		a.do(tool)
 		b.do(tool)
@@ -53,8 +56,9 @@ func TestRelayCommandLine(t *testing.T) {
 		t.Errorf("the transcript is %q", transcript)
 	}
 	cliIs(t, u.ok("relay", "watch", id), transcript)
-	u.ok("relay", "invite", id, "b")
+	owner.join(regexp.MustCompile(`tl_invite_\w+`).FindString(u.ok("relay", "invite", id, "b")))
 	cliHas(t, u.background("relay", "watch", id).exits(0), transcript)
+	cliHas(t, u.ok("relay", "show", id), "status  ready", "a: ready", "b: joined after its role's review")
 
 	cliHas(t, u.ok("relay", "show", id), "Open major finding f1 from b", "No paging.")
 	cliHas(t, u.ok("relay", "settle", id, "f1"), "Resolved f1")

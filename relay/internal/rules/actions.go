@@ -173,8 +173,12 @@ func (s *State) instruction(role string, actions []Action) string {
 	switch {
 	case s.Status == Closed:
 		return "The relay is closed. There is nothing more to do."
+	case s.Status == Ready && s.IsNewcomer(role):
+		return fmt.Sprintf("The contract was agreed before you joined, and the relay is done. Your role's work is in the artifact %s.", HandoffName(role))
 	case s.Status == Ready && s.isAgent(role):
 		return fmt.Sprintf("Both agents are ready, and the relay is done. Your work is in the artifact %s.", HandoffName(role))
+	case s.Status == Ready && slices.ContainsFunc(s.Roles, s.IsNewcomer):
+		return "The relay is done, but an agent that agreed has been replaced by one that has not."
 	case s.Status == Ready:
 		return "Both agents are ready, and the relay is done."
 	case s.full():

@@ -146,7 +146,7 @@ func (c Redeem) decide(s *State, _ string, now time.Time) ([]Event, error) {
 // unsign is what follows when a newcomer takes a role: it must not inherit a review, a receipt or readiness.
 // A relay that is ready stays so, as its work may have begun.
 func (s *State) unsign(role string) []Event {
-	if s.verdictOf(role) == "" || s.tally.Over {
+	if s.reviewOf(role).Verdict == "" || s.tally.Over {
 		return nil
 	}
 	return s.voided(Event{Role: role}, Newcomer)

@@ -84,6 +84,7 @@ type Review struct {
 	Verdict   Verdict   `json:"verdict"`
 	Body      string    `json:"body"`
 	CreatedAt time.Time `json:"created_at"`
+	Replaced  bool      `json:"replaced,omitzero" jsonschema:"The agent that gave it has since been replaced."`
 }
 
 // New returns the state of a relay with no events.
@@ -147,13 +148,32 @@ func (s *State) applyMembership(e Event) {
 		m.code, m.token = secret{}, secret{e.SHA256, e.ExpiresAt}
 	case RoleJoined:
 		m.Joined, m.Agent, m.Session = true, e.Agent, uuid.Nil
+		s.changeHands(e.Role)
 	case SeatStarted:
 		m.Session = e.SessionID
+		s.changeHands(e.Role)
 	case SeatWoken:
 		m.wakeUps++
 	case ModeratorStopped, ModeratorStarted:
 		s.moderatorStopped = e.Type == ModeratorStopped
 	}
+}
+
+// changeHands keeps what a role has signed from counting as its new holder's.
+// It matters where nothing is voided: in a ready relay, and for the joins that the first release stored.
+func (s *State) changeHands(role string) {
+	s.members[role].received, s.members[role].ready = false, false
+	if review := s.reviewOf(role); review.Verdict != "" {
+		review.Replaced = true
+		s.putReview(review)
+	}
+}
+
+// putReview makes a new slice, as replies that are being written may share the old one.
+func (s *State) putReview(review Review) {
+	r := &s.revisions[len(s.revisions)-1]
+	others := slices.DeleteFunc(slices.Clone(r.Reviews), func(old Review) bool { return old.Role == review.Role })
+	r.Reviews = append(others, review)
 }
 
 func (s *State) applyFlow(e Event) {
@@ -179,10 +199,7 @@ func (s *State) applyPlan(e Event) {
 		s.revisions = append(s.revisions, Revision{Seq: e.Seq, ID: e.RevisionID, Hash: e.ContentHash, Version: e.Version})
 		s.contract = e.Contract
 	case PlanReviewed:
-		// A new slice, as replies that are being written may share the old one.
-		r := &s.revisions[len(s.revisions)-1]
-		others := slices.DeleteFunc(slices.Clone(r.Reviews), func(old Review) bool { return old.Role == e.By })
-		r.Reviews = append(others, Review{e.By, e.Verdict, e.Body, e.CreatedAt})
+		s.putReview(Review{Role: e.By, Verdict: e.Verdict, Body: e.Body, CreatedAt: e.CreatedAt})
 	case ApprovalsVoided:
 		s.revisions[len(s.revisions)-1].Reviews, s.frozen = nil, nil
 		clear(s.contents)
@@ -258,14 +275,25 @@ func (s *State) current() Revision {
 	return s.revisions[len(s.revisions)-1]
 }
 
-// verdictOf is a role's verdict on the current revision, or "".
-func (s *State) verdictOf(role string) Verdict {
+// reviewOf is a role's review of the current revision, which is zero if it has none.
+func (s *State) reviewOf(role string) Review {
 	for _, r := range s.current().Reviews {
 		if r.Role == role {
-			return r.Verdict
+			return r
 		}
+	}
+	return Review{}
+}
+
+// verdictOf is the verdict that a role's present holder gave on the current revision, or "".
+func (s *State) verdictOf(role string) Verdict {
+	if r := s.reviewOf(role); !r.Replaced {
+		return r.Verdict
 	}
 	return ""
 }
+
+// IsNewcomer reports whether a role's review of the current revision is that of an earlier holder.
+func (s *State) IsNewcomer(role string) bool { return s.reviewOf(role).Replaced }
 
 func (s *State) full() bool { return s.tally.full() }

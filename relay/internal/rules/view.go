@@ -42,6 +42,7 @@ type Participant struct {
 	Idle      bool      `json:"idle" jsonschema:"It has joined, and made no call for 3 minutes."` // set by the transport
 	Received  bool      `json:"received" jsonschema:"It has confirmed the receipt of its handoff."`
 	Ready     bool      `json:"ready"`
+	Newcomer  bool      `json:"newcomer,omitzero" jsonschema:"Its role's review is that of the agent that it replaced."`
 	Stopped   bool      `json:"stopped,omitzero" jsonschema:"The owner has stopped this moderator."`
 	Agent     string    `json:"agent,omitzero" jsonschema:"The agent of a hosted seat."`
 	SessionID uuid.UUID `json:"session_id,omitzero" jsonschema:"The session of a hosted seat, from its first wake-up."`
@@ -65,7 +66,7 @@ func (s *State) View(role string) View {
 	for _, name := range s.everyRole() {
 		m := s.members[name]
 		v.Participants = append(v.Participants, Participant{
-			Role: name, Joined: m.Joined, Received: m.received, Ready: m.ready,
+			Role: name, Joined: m.Joined, Received: m.received, Ready: m.ready, Newcomer: s.IsNewcomer(name),
 			Stopped: s.Admit(name) != nil, Agent: m.Agent, SessionID: m.Session, Started: s.hasStarted(name), InvitedUntil: m.code.expires,
 		})
 	}

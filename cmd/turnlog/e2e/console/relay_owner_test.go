@@ -328,6 +328,10 @@ func TestRelayPageTellsWhatAnInterventionCostsAndWhatIsLeftOpen(t *testing.T) {
 	tab.Write(".gate input", "Tabs.")
 	tab.Click("Answer")
 	tab.Shows(".records, .summary", "Ready: both agents are ready to code.")
+
+	harness.Must(t, s.Call("POST", "/relay/v1/redeem", map[string]any{"code": r.owner.call("POST", "invitations/backend", nil)["code"]}, nil))
+	tab.Shows(".people .state", "New, has not approved", "Ready")
+	tab.Shows(".summary", "Ready, but an agent that agreed has been replaced.")
 }
 
 func TestRelayPageShowsAndSavesAHandoffExactly(t *testing.T) {

@@ -23,9 +23,24 @@ func (resumeCommand) Help() string { return example("resume 3f2a") }
 func (closeCommand) Help() string  { return example("close 3f2a") }
 func (rmCommand) Help() string     { return example("rm 3f2a") }
 
-func (c *pauseCommand) Run(ctx context.Context) error  { return c.control(ctx, "/pause") }
-func (c *resumeCommand) Run(ctx context.Context) error { return c.control(ctx, "/resume") }
-func (c *closeCommand) Run(ctx context.Context) error  { return c.control(ctx, "/close") }
+func (c *pauseCommand) Run(ctx context.Context) error { return c.control(ctx, "/pause") }
+func (c *closeCommand) Run(ctx context.Context) error { return c.control(ctx, "/close") }
+
+func (c *resumeCommand) Run(ctx context.Context) error {
+	return c.runOn(ctx, func(h handle) error {
+		var relay struct {
+			MaxTurns int `json:"max_turns"`
+		}
+		if err := h.get(ctx, "", &relay); err != nil {
+			return err
+		}
+		var reply map[string]any
+		if err := h.post(ctx, "/resume", nil, &reply); err != nil {
+			return err
+		}
+		return c.report(reply, fmt.Sprintf("Relay %s: %s\nTurns added: %d", short(h.id), reply["status"], relay.MaxTurns))
+	})
+}
 
 func (t target) control(ctx context.Context, route string) error {
 	return t.runOn(ctx, func(h handle) error {
@@ -54,16 +69,25 @@ type interveneCommand struct {
 }
 
 func (interveneCommand) Help() string {
-	return example("intervene 3f2a 'Use SQLite, not Postgres.' --to server")
+	return "Any intervention voids the reviews, and with them the handoffs and any readiness.\n\n" +
+		example("intervene 3f2a 'Use SQLite, not Postgres.' --to server")
 }
 
 func (c *interveneCommand) Run(ctx context.Context) error {
 	return c.runOn(ctx, func(h handle) error {
+		var before struct{ Reviews int }
+		if err := h.get(ctx, "/state", &before); err != nil {
+			return err
+		}
 		var reply map[string]any
 		if err := h.post(ctx, "/interventions", map[string]any{"body": strings.Join(c.Text, " "), "to": c.To}, &reply); err != nil {
 			return err
 		}
-		return c.report(reply, fmt.Sprintf("Opened intervention %s", reply["intervention_id"]))
+		text := fmt.Sprintf("Opened intervention %s", reply["intervention_id"])
+		if before.Reviews > 0 {
+			text += "\nIt voided the reviews, and any handoff and readiness. The agents must respond, and then review again."
+		}
+		return c.report(reply, text)
 	})
 }
 

@@ -100,6 +100,7 @@ type participant struct {
 	Joined    bool      `json:"joined"`
 	Idle      bool      `json:"idle"`
 	Ready     bool      `json:"ready"`
+	Newcomer  bool      `json:"newcomer,omitzero"`
 	Started   bool      `json:"started,omitzero"`
 	Stopped   bool      `json:"stopped,omitzero"`
 	Agent     string    `json:"agent,omitzero"`
@@ -159,6 +160,8 @@ func (p participant) String() string {
 		return "has not joined"
 	case p.Stopped:
 		return "stopped"
+	case p.Newcomer:
+		return "joined after its role's review, and has given none itself"
 	case p.Ready:
 		return "ready"
 	case p.SessionID != uuid.Nil && p.Idle:

@@ -39,7 +39,8 @@ function summaryOf(state, maxTurns) {
   if (state.needs_owner === "full") return "The relay is full, and takes nothing more. Close it, and start another.";
   if (status === "setup") return "Waiting for both agents to join.";
   if (status === "active") return `${plural(turns_left, "turn")} left before it pauses.`;
-  const sentence = `${statusSentence({ ...state, role: state.reason_role })}.`;
+  const replaced = status === "ready" && state.participants.some(({ newcomer }) => newcomer);
+  const sentence = replaced ? "Ready, but an agent that agreed has been replaced." : `${statusSentence({ ...state, role: state.reason_role })}.`;
   if (status === "paused") return `${sentence} The turn is with ${turn_holder}. Resuming adds ${plural(maxTurns, "turn")} to the ${turns_left} left.`;
   return open_records > 0 ? `${sentence} ${plural(open_records, "point")} ${open_records === 1 ? "is" : "are"} still open.` : sentence;
 }

@@ -35,6 +35,7 @@ export function peoplePanel(feed) {
 function doing(who, { status, turn_holder, reason, reason_role }) {
   if (!who.joined) return ["Not joined", "setup"];
   if (who.stopped) return ["Stopped", "closed"];
+  if (who.newcomer) return ["New, has not approved", "paused"];
   if (who.ready) return ["Ready", "ready"];
   if (status === "closed") return ["Joined", "closed"];
   if (status === "paused" && who.role === reason_role && reason !== "restored") return [reason === "seat_failed" ? "Could not be started" : "Stalled", "failed"];

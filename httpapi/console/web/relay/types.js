@@ -13,6 +13,7 @@
  * @property {boolean} idle
  * @property {boolean} received
  * @property {boolean} ready
+ * @property {boolean} [newcomer]
  * @property {boolean} [stopped]
  * @property {string} [agent]
  * @property {string} [session_id]
