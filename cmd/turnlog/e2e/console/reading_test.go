@@ -98,6 +98,12 @@ func TestConsoleFollowsAnAnswerUntilTheReaderScrolls(t *testing.T) {
 	tab.Do(chromedp.MouseClickXY(700, 300))
 	pressKey(tab, "PageUp", 33, 0)
 	tab.Until(`$(".jump button").length`)
+	// Home is pressed once the page's animated scroll has come to rest.
+	tab.Until(`(async () => {
+		const top = $("main .scroll")[0].scrollTop;
+		for (let i = 0; i < 5; i++) await new Promise(requestAnimationFrame);
+		return $("main .scroll")[0].scrollTop === top;
+	})()`)
 	pressKey(tab, "Home", 36, 0)
 	tab.Until(`$("main .scroll")[0].scrollTop === 0`)
 	dictate <- paragraphs(70, 72)
