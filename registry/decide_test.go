@@ -93,6 +93,12 @@ func TestAPatternIsRememberedInPlaceOfItsTool(t *testing.T) {
 			t.Errorf("the pattern %.20v: %v", bad, err)
 		}
 	}
+	for _, key := range []string{"pattern", "Command"} {
+		misnamed := event.GateResponse{Action: event.ActionApproveAlways, Values: map[string]any{key: "go test *"}}
+		if err := r.Answer(background, id, r.gate(id), misnamed, anyone); !errors.Is(err, registry.GateError{Kind: registry.GateActionInvalid}) {
+			t.Fatalf("a pattern given as %s: %v", key, err)
+		}
+	}
 	gate := r.events(id, event.GateOpened)[0].Gate
 	if gate.Command != "go test ./a" || gate.Pattern != "go test *" {
 		t.Fatalf("the gate has %q and %q", gate.Command, gate.Pattern)

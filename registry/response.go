@@ -39,6 +39,8 @@ func (g *gate) accept(response event.GateResponse) (event.Event, error) {
 		if pattern, given := values[commandField]; given { // One that cannot be kept must not approve the whole tool.
 			resolution.Command, _ = pattern.(string)
 			sound = g.Command != "" && rules.Rule{Command: resolution.Command, Policy: rules.Allow}.Check() == nil
+		} else {
+			sound = !hasMisnamedPattern(values)
 		}
 	case event.ActionAnswer:
 		resolution.Answer, _ = values[answerField].(string)
@@ -58,6 +60,16 @@ func (g *gate) accept(response event.GateResponse) (event.Event, error) {
 		return resolution, GateError{Kind: GateActionInvalid}
 	}
 	return resolution, nil
+}
+
+// hasMisnamedPattern reports whether an "always" for the whole tool was surely meant for a pattern.
+func hasMisnamedPattern(values map[string]any) bool {
+	for key := range values {
+		if strings.EqualFold(key, commandField) || strings.EqualFold(key, "pattern") {
+			return true
+		}
+	}
+	return false
 }
 
 // payloadOf is a value's JSON, or nil if that is too large to keep.

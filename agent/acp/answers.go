@@ -18,7 +18,7 @@ import (
 )
 
 var askAgain = agent.Result{
-	Text:    "The tool was not run: the agent's process had been stopped. It did not report the call's input, so it has to ask again.",
+	Text:    "The tool was not run: the agent's process had been stopped. It did not report the call's input or folder, so it has to ask again.",
 	IsError: true,
 }
 
@@ -36,7 +36,8 @@ type toldAnswer struct {
 func (as answers) prompt(input []event.Block) string {
 	var text strings.Builder
 	text.WriteString("<answered_calls>\nYou were stopped while tool calls waited for the user's approval. These calls have not run, whatever " +
-		"your record says of them, and any other that was running was cut off. Here are the user's answers, one JSON object a line.\n")
+		"your record says of them, and any other that was running was cut off. Your shell is a new one, so no earlier cd holds. " +
+		"Here are the user's answers, one JSON object a line.\n")
 	for _, a := range as {
 		told := toldAnswer{Call: a.Call.Name, Input: a.Call.Input, Answer: "denied", Reason: a.Reason}
 		if a.Call.Summary != "" {
@@ -99,17 +100,18 @@ func (r *recorder) propose(call *toolCall, digest string) turns.Proposal {
 func (r *recorder) digest(call *toolCall, req permissionRequest, described *rules.Call) string {
 	program, input := r.namer.program, canonical(call.RawInput)
 	server, _ := r.namer.mcpTool(call.first)
+	isOpencodeCommand := program == opencode && call.first.Kind == sdk.ToolKindExecute
 	switch envelope, _ := input.(object); {
-	case input == nil,
-		program == codex && server == "" && readCodexMeta(req.Meta).IsMCPApproval,                // It is tied to no call.
-		program == opencode && call.first.Kind == sdk.ToolKindExecute && isBlank(call.arguments): // Only those have its folder.
+	case input == nil, described.Moved,
+		program == codex && server == "" && readCodexMeta(req.Meta).IsMCPApproval, // It is tied to no call.
+		isOpencodeCommand && rules.Describe(call.arguments).Command == "":         // Only those have its folder.
 		return ""
 	case program == zedCodex: // These differ each time.
 		maps.DeleteFunc(envelope, func(key string, _ any) bool {
 			return slices.Contains([]string{"id", "call_id", "approval_id", "turn_id", "started_at_ms"}, key)
 		})
 	}
-	if server != "" { // The request may have only a question about them.
+	if server != "" || isOpencodeCommand { // The request may have only a part of them, or a question about them.
 		input = []any{input, canonical(call.arguments)}
 	}
 	request, _ := event.Marshal([]any{r.dir, described.Dir, call.name, input, call.Title, call.askedPaths, call.changes}) // They were decoded from JSON.

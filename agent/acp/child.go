@@ -29,6 +29,8 @@ type child struct {
 	denials denials
 	costs   costs
 
+	shellMoved atomic.Bool // a command may have left its shell in another folder
+
 	alive context.Context         // ends, with the reason, when the process is to go
 	quit  context.CancelCauseFunc // ends alive
 	gone  chan struct{}           // closed once its processes, place and credentials are given up

@@ -31,9 +31,17 @@ func (n namer) describe(call *toolCall, req permissionRequest) *rules.Call {
 		d.Kind = string(kind)
 	case n.program == codex || n.program == zedCodex:
 		d = rules.Describe(codexInput(toolReport{RawInput: call.arguments}).Arguments)
+		if named, _ := n.mcpTool(call.first); named == "" { // one of several calls to a server at once
+			_, d.Server = n.askedFor(call.first, req)
+		}
 	default:
 		d = rules.Describe(call.RawInput)
+		if isBlank(call.RawInput) { // opencode has sent any arguments by the time that a call is in progress.
+			d.Unreported, d.Incomplete = n.program == geminiCLI, n.program == opencode && call.delay == nil
+		}
 	}
+	// The program would take such a leave for more than this command or these files.
+	d.Incomplete = d.Incomplete || req.offers(sdk.PermissionOptionKindAllowAlways) && !req.offers(sdk.PermissionOptionKindAllowOnce)
 	d.Paths = append(d.Paths, call.askedPaths...)
 	d.Paths = slices.Compact(slices.Sorted(slices.Values(d.Paths)))
 	d.Further = strings.Contains(call.name, ": ") // It is titled.

@@ -54,6 +54,10 @@ func (req permissionRequest) choose(kinds ...sdk.PermissionOptionKind) sdk.Reque
 	return sdk.NewRequestPermissionOutcomeCancelled()
 }
 
+func (req permissionRequest) offers(kind sdk.PermissionOptionKind) bool {
+	return req.choose(kind).Selected != nil
+}
+
 // permit puts a request to a person. It allows once whenever the program offers that:
 // the journal remembers "always", and the program would remember it more widely.
 func (r *recorder) permit(ctx context.Context, req permissionRequest) sdk.RequestPermissionOutcome {
@@ -137,6 +141,7 @@ func (r *recorder) decide(ctx context.Context, call *toolCall, req permissionReq
 			call.take(toolReport{RawInput: request.RawInput})
 		}
 		asked.Call = r.namer.describe(call, req)
+		asked.Call.Moved = r.usesKeptShell(call) && r.shellMoved.Load()
 		proposal := r.propose(call, r.digest(call, req, asked.Call))
 		if err = r.put(call); trusted && errors.Is(err, agent.ErrInputTooLarge) {
 			err = nil

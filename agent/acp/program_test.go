@@ -315,13 +315,12 @@ func (p *program) ask(id int, toolCall string, big bool) {
 	if big {
 		call["rawInput"] = object{"content": strings.Repeat("x", 300<<10)}
 	}
+	options := []object{{"optionId": "always", "kind": "allow_always"}, {"optionId": "no", "kind": "reject_once"}}
+	if call["onlyAlways"] == nil {
+		options = append(options, object{"optionId": "yes", "kind": "allow_once"})
+	}
 	p.send(object{"id": id, "method": "session/request_permission", "params": object{
-		"sessionId": p.session, "toolCall": call, "_meta": call["requestMeta"],
-		"options": []object{
-			{"optionId": "always", "kind": "allow_always"},
-			{"optionId": "no", "kind": "reject_once"},
-			{"optionId": "yes", "kind": "allow_once"},
-		},
+		"sessionId": p.session, "toolCall": call, "_meta": call["requestMeta"], "options": options,
 	}})
 }
 

@@ -90,7 +90,7 @@ func (c *child) converse(ctx context.Context, rec *recorder, blocks []sdk.Conten
 }
 
 func (c *child) newRecorder(ctx context.Context, turn agent.Turn) *recorder {
-	return newRecorder(ctx, turn, cmp.Or(c.profile.dir, c.agent.spec.Dir), namer{program: c.program(), servers: c.servers}, &c.denials)
+	return newRecorder(ctx, turn, cmp.Or(c.profile.dir, c.agent.spec.Dir), namer{program: c.program(), servers: c.servers}, &c.denials, &c.shellMoved)
 }
 
 // cancelWhenDone passes an interrupt on to the program, and stops the program if

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	sdk "github.com/coder/acp-go-sdk"
@@ -32,6 +33,8 @@ type recorder struct {
 	ctx     context.Context // ends with the turn
 	cancel  context.CancelFunc
 	asking  sync.WaitGroup // permission requests
+
+	shellMoved *atomic.Bool // the process's
 
 	mu        sync.Mutex
 	closed    bool
@@ -66,8 +69,8 @@ type toolCall struct {
 	finished bool // a denied call is finished, but kept until the program has caught up
 }
 
-func newRecorder(ctx context.Context, turn agent.Turn, dir string, names namer, reasons *denials) *recorder {
-	r := &recorder{turn: turn, coder: turns.CoderOf(turn), dir: dir, namer: names, denials: reasons}
+func newRecorder(ctx context.Context, turn agent.Turn, dir string, names namer, reasons *denials, shellMoved *atomic.Bool) *recorder {
+	r := &recorder{turn: turn, coder: turns.CoderOf(turn), dir: dir, namer: names, denials: reasons, shellMoved: shellMoved}
 	r.ctx, r.cancel = context.WithCancel(ctx)
 	return r
 }
@@ -139,6 +142,9 @@ func (r *recorder) apply(report toolReport) {
 	}
 	switch {
 	case call.ended():
+		if !call.gated {
+			r.noteMove(call)
+		}
 		r.remove(call, call.result())
 	case call.Status == sdk.ToolCallStatusInProgress && call.delay == nil:
 		close(call.inProgress)
@@ -209,6 +215,7 @@ func (r *recorder) allow(call *toolCall) error {
 	if !call.started {
 		_ = r.put(call) // Allow fails too if the call is not there.
 	}
+	r.noteMove(call)
 	err := r.coder.Allow(call.key)
 	call.started = call.started || err == nil
 	return err

@@ -12,6 +12,7 @@ import (
 // The kinds of tool that rules know something about. They are ACP's.
 const (
 	kindExecute = "execute"
+	kindRead    = "read"
 	kindEdit    = "edit"
 	kindDelete  = "delete"
 	kindMove    = "move"
@@ -31,6 +32,21 @@ type Call struct {
 	Incomplete bool
 	// Further says that it asks for something beside running its tool, which its Kind therefore cannot allow.
 	Further bool
+	// Unreported says that its arguments are never known, so that it may meet any guard that names its tool.
+	Unreported bool
+	// Server is set if it is only known that Tool is one of this MCP server's.
+	Server string
+	// Moved says that an earlier command may have left the shell in another folder than Dir.
+	Moved bool
+}
+
+// MayLeave reports whether a shell that starts the call's command in folder may end it in another.
+func (c Call) MayLeave(folder string) bool {
+	t := newTrial(c, folder)
+	return t.script != nil && (t.script.isFull() || slices.ContainsFunc(t.script.seen, func(each command) bool {
+		to, changes := each.changesDir()
+		return changes && (to == "" || !slices.Equal(locate(t.folder, to), place{t.folder}))
+	}))
 }
 
 // IsShell reports whether the call is surely, or to all appearances, its Command.
@@ -61,7 +77,7 @@ func Describe(arguments json.RawMessage) (call Call) {
 	// Key by key, because programs disagree on which of two values of one key counts.
 	decoder := json.NewDecoder(bytes.NewReader(arguments))
 	if open, _ := decoder.Token(); open != json.Delim('{') {
-		return call
+		return Call{Incomplete: open != nil}
 	}
 	var args []string
 	for decoder.More() {

@@ -89,11 +89,9 @@ func (s *script) seeOne(c command, redirects []*syntax.Redirect) {
 		return
 	}
 	var texts []string
-	readsInput := isShell
 	for _, w := range c[1:] {
 		texts = append(texts, w.text)
 		s.hides = s.hides || w.open
-		readsInput = readsInput && (strings.HasPrefix(w.text, "-") || strings.HasPrefix(w.text, "/dev/"))
 		if strings.ContainsAny(w.text, " \t\n;&|$`") || isShell {
 			s.seeLine(strings.TrimPrefix(w.text, "-S"))
 		}
@@ -106,7 +104,7 @@ func (s *script) seeOne(c command, redirects []*syntax.Redirect) {
 	} else if name == "ssh" && len(texts) > 1 {
 		s.seeLine("command " + strings.Join(texts, " "))
 	}
-	s.hides = s.hides || readsInput || isShell && slices.Contains(texts, "-s")
+	s.hides = s.hides || isShell && readsInput(texts)
 	for _, r := range redirects {
 		if r.Op == syntax.WordHdoc {
 			text, _ := readWord(r.Word)
@@ -116,6 +114,24 @@ func (s *script) seeOne(c command, redirects []*syntax.Redirect) {
 			s.seeLine(text.text)
 		}
 	}
+}
+
+// readsInput reports whether a shell with these arguments takes its commands from standard input.
+func readsInput(args []string) bool {
+	for i := 0; i < len(args); i++ {
+		switch arg := args[i]; {
+		case arg == "--rcfile" || arg == "--init-file":
+			i++
+		case strings.HasPrefix(arg, "--"):
+		case strings.IndexAny(arg, "-+") != 0:
+			return strings.HasPrefix(arg, "/dev/") || strings.HasPrefix(arg, "/proc/")
+		case strings.Contains(arg, "s"):
+			return true
+		default:
+			i += strings.Count(strings.ToLower(arg), "o") // Each is followed by an option's name.
+		}
+	}
+	return true
 }
 
 // seeLine is read for a line that some command runs, which is for that command's rule to allow.

@@ -150,7 +150,7 @@ func (t *trial) guard(guards []rule) (verdict Verdict) {
 func (t *trial) meets(r *rule) (m match) {
 	tool, _, _ := strings.Cut(t.Tool, ": ") // A further request is named after its tool.
 	if !r.namesTool(t.Tool, tool, t.Kind) {
-		return no
+		return matchIf(t.Server != "" && r.mayNameToolOf(t.Server), maybe)
 	}
 	hasUnseenCommands := t.Kind == kindExecute || t.Kind == "" && t.Incomplete
 	if t.script != nil {
@@ -165,12 +165,12 @@ func (t *trial) meets(r *rule) (m match) {
 	case r.path != nil && t.script != nil:
 		m = max(r.path.guards(t.folder, t.places(), false), r.path.guards(t.folder, t.touched(), false), matchIf(t.strays, maybe))
 	case r.path != nil:
-		hasFiles := slices.Contains([]string{kindEdit, kindDelete, kindMove, kindSearch}, t.Kind)
+		hasFiles := slices.Contains([]string{kindRead, kindEdit, kindDelete, kindMove, kindSearch}, t.Kind)
 		m = max(r.path.guards(t.folder, t.places(), true), matchIf(t.Incomplete || hasFiles && len(t.Paths) == 0, maybe))
 	default:
 		return yes
 	}
-	return max(m, matchIf(hasUnseenCommands, maybe))
+	return max(m, matchIf(hasUnseenCommands || t.Unreported && r.tool != nil, maybe))
 }
 
 // mayAllow reports whether an allow rule is for the call's tool.
@@ -200,7 +200,7 @@ func (t *trial) allowCommands(allows []rule) Verdict {
 	if !t.script.plain || t.strays || len(t.script.commands) == 0 {
 		return Verdict{}
 	}
-	isElsewhere := !slices.Equal(t.dirs, []string{t.folder})
+	isElsewhere := t.Moved || !slices.Equal(t.dirs, []string{t.folder})
 	var used []rule
 	var lacking command
 	for _, c := range t.script.commands {

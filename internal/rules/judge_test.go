@@ -64,13 +64,14 @@ func TestCommands(t *testing.T) {
 		"": {
 			"go", "go build", "go testx", "ls -l", "ls; make", "GO test", "/tmp/go test", "./go test", "go t*", "go {test,x}", " ",
 			"./sh -c ls", "cd .. && ls", "cd out && ls", "cd && ls", "cd - && ls", "cd sub; cd up; ls", "cd sub && ./check", "cd ~ && ls",
-			"env ls", "sudo ls", "bash -c ls x", "bash -ic ls", "bash script.sh", "echo git push",
+			"env ls", "sudo ls", "bash -c ls x", "bash -ic ls", "bash script.sh", "bash -o pipefail script.sh", "echo git push",
 		},
 		Ask: {
 			"go test $(make)", "go test `make`", "go test $X", `go test "$X"`, "A=b go test", "go test > x", "go test >> x", "go test < x", "go test &>/dev/null make",
 			"go test <(make)", "go test 'open", "go test $'a'", "go test $((1))", "ls\r", "l\\\ns", "ls # \\\nmake", "go test $=x", "ls() { make; }; ls",
 			"for a in b; do ls; done", "go test >&3", "go test <<E\nx\nE", "printf -v PATH .", "git commit -a --amend", "g?t push", "git pu*", "$GIT push",
-			"echo push | xargs git", "echo git push | sh", "echo git push | bash -s x", "xargs -I X git X", "rm *", "git commit --am", "find push -exec git {} +",
+			"echo push | xargs git", "echo git push | sh", "echo git push | bash -s x", "echo git push | sh -es x", "echo git push | bash -o pipefail",
+			"xargs -I X git X", "rm *", "git commit --am", "find push -exec git {} +",
 			strings.Repeat("(", 100_000), "ls " + strings.Repeat("a ", 20_000), strings.Repeat("eval ", 5000) + "ls",
 		},
 		Deny: {
@@ -130,6 +131,9 @@ func TestPaths(t *testing.T) {
 			}
 		}
 	}
+	if got := s.Judge(Call{Tool: "read", Kind: "read"}, folder, nil); got.Policy != Ask {
+		t.Errorf("a read that names no file: %+v", got)
+	}
 	for line, want := range map[string]Policy{
 		"cat .env": Deny, "cd docs && cat key": Deny, "echo > .env": Deny, "tool --file=.env": Deny, "sh -c 'cat .env'": Deny,
 		"cat .e*": Ask, "cat $F": Ask, "cat docs/a": "", "git add .": "",
@@ -161,6 +165,8 @@ func TestToolsAndTheirArguments(t *testing.T) {
 		{"box__run", "", `{"command":"git","args":["push"]}`, Deny},
 		{"box__run", "", `{"command":["git","push",1]}`, Ask},
 		{"box__run", kindExecute, `{"script":"git push"}`, Ask},
+		{"box__run", "", `"git push"`, Ask},
+		{"box__run", "", `["git","push"]`, Ask},
 		{"other", "", `{"command":"go test"}`, ""},
 		{"files__move", "", `{"source":"docs/a","destination":"docs/b"}`, Allow},
 		{"files__move", "", `{"source":"a","destination":"docs/b"}`, ""},

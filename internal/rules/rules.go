@@ -138,3 +138,10 @@ func readToolPattern(text string) (*regexp.Regexp, error) {
 func (r *rule) namesTool(names ...string) bool {
 	return r.tool == nil || slices.ContainsFunc(names, func(name string) bool { return name != "" && r.tool.MatchString(name) })
 }
+
+// mayNameToolOf reports whether the rule's tool may be one of an MCP server's.
+func (r *rule) mayNameToolOf(server string) bool {
+	prefix := strings.ToLower(server) + "__"
+	start, _, hasWildcard := strings.Cut(strings.ToLower(strings.TrimSpace(r.Tool)), "*")
+	return strings.HasPrefix(start, prefix) || hasWildcard && strings.HasPrefix(prefix, start)
+}
