@@ -24,7 +24,7 @@ const (
 	folderName   = "search"
 	manifestName = "manifest"
 	// formatVersion changes with anything that changes the terms of a text, or the files. An index of another version is built again.
-	formatVersion = 1
+	formatVersion = 2
 )
 
 // Remove deletes the index in a store's folder, which no server may have open.

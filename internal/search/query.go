@@ -3,6 +3,7 @@ package search
 import (
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // phrase is words that must follow each other. Most have one word.
@@ -18,7 +19,7 @@ func parse(text string) (q query) {
 	for i, stretch := range strings.Split(straightQuotes.Replace(text), `"`) {
 		phrases := []string{stretch}
 		if quoted := i%2 == 1; !quoted {
-			phrases = strings.Fields(stretch)
+			phrases = strings.FieldsFunc(stretch, separates)
 		}
 		for _, text := range phrases {
 			p := phrase{cut(text)}
@@ -28,6 +29,11 @@ func parse(text string) (q query) {
 		}
 	}
 	return q
+}
+
+// separates holds for spaces, and for the punctuation that Chinese and Japanese write with none after it.
+func separates(r rune) bool {
+	return unicode.IsSpace(r) || strings.ContainsRune("，、。；：！？", r)
 }
 
 // need is something that the index must have for a passage: a term, or else all of some others.

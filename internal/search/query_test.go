@@ -34,6 +34,9 @@ var matches = [][3]string{
 	{"id", "user_id", "user_[id]"},
 	{"__init__", "def __init__(self)", "def __[init]__(self)"},
 	{"server", "HTTPServer", "HTTP[Server]"},
+	{"ids urls", "userIDs, parseURLsOnce", "user[IDs], parse[URLs]Once"},
+	{"IDs", "user_ids", "user_[ids]"},
+	{"json user", "JSONAsText DBUser", "[JSON]AsText DB[User]"},
 	{"sha256", "sha256Sum", "[sha256]Sum"},
 	{`"isok now"`, "isOk now", "[isOk now]"},
 	{`"isOk now"`, "isok now", "[isok now]"},
@@ -44,6 +47,8 @@ var matches = [][3]string{
 	{"abc123", "ＡＢＣ１２３", "[ＡＢＣ１２３]"},
 	{"猫", "我的猫很好", "我的[猫]很好"},
 	{"数据库 连接", "连接到数据库失败", "[连接]到[数据库]失败"},
+	{"数据库，连接", "连接到数据库失败", "[连接]到[数据库]失败"},
+	{`"数据库，连接"`, "连接到数据库失败", ""},
 	{"京都", "去东京。都好", ""},
 	{"京都", "都在北京", ""},
 	{"サーバー", "新しいｻｰﾊﾞｰです", "新しい[ｻｰﾊﾞｰ]です"},
@@ -93,7 +98,7 @@ func checkMatch(t interface{ Fatalf(string, ...any) }, queryText, text string) s
 }
 
 func TestTheIndexProposesEveryMatch(t *testing.T) {
-	pieces := rapid.SampledFrom([]string{"a", "b", "A", "B", "ab", "_", " ", ".", "1", "猫", "é", "\u3099", `"`})
+	pieces := rapid.SampledFrom([]string{"a", "b", "A", "B", "ab", "s", "_", " ", ".", "1", "猫", "é", "\u3099", `"`})
 	rapid.Check(t, func(t *rapid.T) {
 		text := rapid.SliceOfN(pieces, 1, 8).Draw(t, "text")
 		for from := range text {

@@ -84,7 +84,7 @@ func isEmoji(r rune) bool {
 
 // cut makes words of any text, valid UTF-8 or not.
 func cut(text string) words {
-	c := cutter{folded: make([]byte, 0, len(text)), parts: make([]part, 0, len(text)/6+1)}
+	c := cutter{text: text, folded: make([]byte, 0, len(text)), parts: make([]part, 0, len(text)/6+1)}
 	for at := 0; at < len(text); {
 		r, size := utf8.DecodeRuneInString(text[at:])
 		var plain []byte // what a full-width letter, a ligature or a letter with an accent is made of
@@ -103,6 +103,7 @@ func cut(text string) words {
 }
 
 type cutter struct {
+	text   string
 	folded []byte
 	parts  []part
 
@@ -129,7 +130,7 @@ func (c *cutter) add(r rune, start, end int) {
 		c.begin(here)
 	case !c.inWord, c.last == underscore, now == upper && c.last != upper:
 		c.begin(here)
-	case now == lower && c.capitals > 1: // The S of HTTPServer begins a part.
+	case now == lower && c.capitals > 1 && !c.endsPlural(start): // The S of HTTPServer begins a part.
 		before := &c.parts[len(c.parts)-1]
 		before.end, before.to = c.capital.start, c.capital.from
 		c.begin(c.capital)
@@ -148,6 +149,16 @@ func (c *cutter) add(r rune, start, end int) {
 		c.capitals = 0
 	}
 	c.last, c.inWord = now, now != lone
+}
+
+// endsPlural reports whether the letter at a place, which follows capitals, is the s of userIDs, and not that of JSONAsText or DBUser.
+func (c *cutter) endsPlural(at int) bool {
+	if c.text[at] != 's' {
+		return false
+	}
+	next, _ := utf8.DecodeRuneInString(c.text[at+1:])
+	isWord := c.text[at-1] == 'I' || c.text[at-1] == 'A'
+	return classOf(next) != lower && (!isWord || classOf(next) != upper)
 }
 
 func (c *cutter) begin(p part) {

@@ -86,6 +86,9 @@ func TestDamagedRowCostsOnlyItsSession(t *testing.T) {
 			_, gatesErr := u.Gates(u.ctx)
 			harness.Must(t, errors.Join(listErr, gatesErr, u.Ready(u.ctx), u.Restore(u.ctx, other)))
 			u.say(other, "goes on")
+			harness.Eventually(t, "search to go on past the damage", func() bool {
+				return strings.Contains(s.Run(t, "search", "goes on").Stdout, "goes on")
+			})
 
 			// Once it is deleted, the store is whole again, as the clean-up verifies.
 			harness.Must(t, u.Delete(u.ctx, victim))
