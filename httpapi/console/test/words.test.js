@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { diff } from "../web/lib/diff.js";
-import { literal } from "../web/lib/format.js";
+import { literal, literalCommand } from "../web/lib/format.js";
 import { firstWords, hasBlocks, plainRefusal } from "../web/lib/words.js";
 
 test("a title is the first words, without the marks before them", () => {
@@ -37,4 +37,12 @@ test("a diff holds both of its sides, and keeps what it can", () => {
     for (const after of lists) assert.deepEqual([without(diff(before, after), "added"), without(diff(before, after), "removed")], [before, after]);
   }
   assert.deepEqual(diff([..."abc"], [..."cab"]).map(({ fate }) => fate), ["added", "kept", "kept", "removed"]);
+});
+
+test("nothing invisible makes a command pass for a comment", () => {
+  for (const code of ["200d", "200c", "fe0f", "34f", "3164", "e0100", "2028", "a0", "3000", "2800"]) {
+    assert.equal(literalCommand(`ls ${String.fromCodePoint(parseInt(code, 16))}#; rm x`), `ls \\u{${code}}#; rm x`);
+  }
+  assert.equal(literalCommand("echo \\\r\nrm x"), "echo \\\\u{d}\nrm x");
+  for (const text of ["echo 你好\n\tls", "❤️‍🔥 👩🏽‍💻", "می‌خواهم"]) assert.equal(literalCommand(text), text);
 });

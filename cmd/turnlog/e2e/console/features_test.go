@@ -68,6 +68,7 @@ func TestConsoleShowsAllOfWhatIsToBeApproved(t *testing.T) {
 	f := startFleet(t, harness.Options{})
 	tab := f.open(f.start("coder", "Run "+strings.Repeat("echo a;\n", 3000)+"rm \u202e*", nil))
 	tab.Until(`text(".gate pre") === %s`, strings.Repeat("echo a;\n", 3000)+`rm \u{202e}*|the end`)
+	tab.Until(`$(".gate pre").every((box) => box.scrollHeight <= box.clientHeight + 1)`)
 }
 
 func TestConsoleChangesSettingsAndRenamesAndArchives(t *testing.T) {

@@ -59,6 +59,22 @@ func TestConsoleRunsNothingInPlaceOfASettledGate(t *testing.T) {
 	tab.Shows(".empty h2", "Nothing needs you")
 }
 
+func TestConsoleApprovesNothingThatHasJustAppeared(t *testing.T) {
+	s := harness.Start(t, harness.Options{})
+	tab := browser.Open(t, s.URL+"/#/inbox")
+	tab.Shows(".empty h2", "Nothing needs you")
+	browser.Value[bool](tab, pressAt+`until(() => $(".gate").length).then(() => {
+		const { x, y } = $(".gate .primary")[0].getBoundingClientRect();
+		pressAt(x + 9, y + 9);
+		return after(50);
+	}).then(() => window.pressed = true); true`)
+	consoleSession(t, s, "/tool")
+	tab.Until(`window.pressed`)
+	wantRequests(tab, "/gates/", 0)
+	tab.Click("Approve")
+	tab.Shows(".empty h2", "Nothing needs you")
+}
+
 func TestConsoleApprovesOnceForTwoTaps(t *testing.T) {
 	s := harness.Start(t, harness.Options{})
 	consoleSession(t, s, "/tool")

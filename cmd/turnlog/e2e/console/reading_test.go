@@ -117,7 +117,7 @@ func TestConsoleKeepsTheFocusAndThePlaceInTheInbox(t *testing.T) {
 		consoleSession(t, s, "/tool")
 	}
 	tab := browser.Open(t, s.URL+"/#/inbox")
-	tab.Until(`$(".gate").length === 12 && ($(".gate .primary")[5].focus(), window.next = $(".gate")[6])`)
+	tab.Until(`$(".gate").length === 12 && !$("[aria-disabled]").length && ($(".gate .primary")[5].focus(), window.next = $(".gate")[6])`)
 	tab.Enter()
 	tab.Until(`$(".gate").length === 11 && next.contains(document.activeElement) && !document.activeElement.matches("button")`)
 

@@ -44,11 +44,24 @@ export function readable(value) {
 
 /**
  * Spells out the characters that would reorder a text or hide in it, for where a person must see exactly what it says.
- * Joiners stay, since emoji and several scripts need them.
+ * Joiners and the mark of an emoji stay after a character beyond ASCII, since emoji and several scripts need them.
  * @param {string} text
  */
 export function literal(text) {
-  return text.replace(/(?![\t\n\p{Join_Control}]|\r\n)[\p{Cc}\p{Cf}]/gu, (hidden) => `\\u{${hidden.codePointAt(0)?.toString(16)}}`);
+  return text.replace(/(?![\t\n]|\r\n|(?<=[^\p{ASCII}\p{Z}\p{Cf}])(?:\p{Join_Control}|(?<!\ufe0f)\ufe0f))[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{DI}]/gu, spell);
+}
+
+/**
+ * Like {@link literal}, and also for what only looks like a space or a line's end. To a shell, a # after it starts no comment.
+ * @param {string} command
+ */
+export function literalCommand(command) {
+  return literal(command).replace(/(?! )[\p{Zs}\r\u2800]/gu, spell);
+}
+
+/** @param {string} character */
+function spell(character) {
+  return `\\u{${character.codePointAt(0)?.toString(16)}}`;
 }
 
 /** A random id. crypto.randomUUID is missing from pages served over plain HTTP. */

@@ -9,7 +9,7 @@ const controls = /** @type {HTMLCollectionOf<HTMLElement>} */ (document.getEleme
 /** @type {Map<HTMLElement, DOMRect>} where each control was last seen */
 let places = new Map();
 
-/** @type {Set<{ place: DOMRect, left?: HTMLElement, pressed?: HTMLElement }>} closed to all but the control that left it */
+/** @type {Set<{ place: DOMRect, left?: HTMLElement, held?: Element }>} closed to all but the control that left it; a held control waits wherever it is */
 const closed = new Set();
 
 /**
@@ -20,6 +20,19 @@ const closed = new Set();
 export function steady(control) {
   control.classList.add("steady");
   return control;
+}
+
+/**
+ * Dims the controls of a view that appears unasked, since a press that comes at once was meant for what was there before.
+ * @template {HTMLElement} View
+ * @param {View} view
+ */
+export function unasked(view) {
+  for (const control of view.querySelectorAll(".steady")) {
+    control.ariaDisabled = "true";
+    close({ place: new DOMRect(), held: control });
+  }
+  return view;
 }
 
 /** Looks for controls that have moved. Changes to the page are noticed anyway; code that scrolls it calls this. */
@@ -38,7 +51,7 @@ function measure() {
   return new Map(all.filter(([, { width, top, bottom }]) => width > 0 && bottom > 0 && top < innerHeight));
 }
 
-/** @param {{ place: DOMRect, left?: HTMLElement, pressed?: HTMLElement }} closure */
+/** @param {{ place: DOMRect, left?: HTMLElement, held?: Element }} closure */
 function close(closure) {
   closed.add(closure);
   setTimeout(() => {
@@ -50,7 +63,7 @@ function close(closure) {
 function dim() {
   for (const control of controls) {
     const now = places.get(control);
-    const waits = [...closed].some(({ place, left, pressed }) => pressed === control || (now && left !== control && overlap(place, now)));
+    const waits = [...closed].some(({ place, left, held }) => held === control || (now && left !== control && overlap(place, now)));
     if (waits !== Boolean(control.ariaDisabled)) control.ariaDisabled = waits ? "true" : null;
   }
 }
@@ -93,6 +106,6 @@ addEventListener("click", (event) => {
     event.stopPropagation();
     return;
   }
-  close({ place: control.getBoundingClientRect(), pressed: control });
+  close({ place: control.getBoundingClientRect(), held: control });
   dim();
 }, { capture: true });

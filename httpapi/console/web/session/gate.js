@@ -2,7 +2,7 @@ import { act, actButton, choices } from "../lib/act.js";
 import { h } from "../lib/dom.js";
 import { discardDrafts, draft } from "../lib/drafts.js";
 import { literal } from "../lib/format.js";
-import { steady } from "../lib/steady.js";
+import { steady, unasked } from "../lib/steady.js";
 import { once, textInput } from "../lib/widgets.js";
 import { isRefusal } from "../net/api.js";
 import { can } from "../net/caller.js";
@@ -55,7 +55,7 @@ export function gateCard(open) {
   const heading = forClient ? "Waiting for the application to run a tool" : question ? "The agent asks" : "Approval needed";
   return h("section", { className: "gate", ariaLabel: title }, h("h3", {}, heading),
     ...(question ? [h("p", "plain", literal(gate.prompt.body))] : requestView(open)), forClient && inputView(input ?? {}),
-    choices(gate.id, ...offers()));
+    unasked(choices(gate.id, ...offers())));
 }
 
 /**

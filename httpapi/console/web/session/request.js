@@ -2,7 +2,7 @@
 
 import { editView } from "../code/diff.js";
 import { h } from "../lib/dom.js";
-import { literal } from "../lib/format.js";
+import { literal, literalCommand } from "../lib/format.js";
 import { box, entriesOf, fold, inputView } from "./blocks.js";
 import { inFolder } from "./sessions.js";
 
@@ -21,7 +21,7 @@ export function requestView({ session_id, gate: { prompt, command, diffs = [] },
   const repeats = summary.replace(/^`(.*)`$/s, "$1") === command || diffs.some(({ path }) => path === summary);
   return [
     !repeats && h("p", "plain", literal(summary)),
-    command !== undefined && h("pre", "command", literal(command)),
+    command !== undefined && h("pre", "command", literalCommand(command)),
     ...diffs.map((edit) => editView({ ...edit, path: inFolder(session_id, edit.path) })),
     folded ? fold("The tool's input", rest) : rest,
   ];

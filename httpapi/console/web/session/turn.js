@@ -93,6 +93,6 @@ export function turnActions(turn, answer, hasInput) {
   const again = can("write") && hasInput && steady(iconButton("redo", "Regenerate", regenerate));
   if (again) again.classList.add("rewinds");
   const element = h("div", "turn-actions", answer && navigator.clipboard && copyButton(h("pre", {}, answer), "Copy the answer"),
-    again, can("write") && !caller.session_id && iconButton("branch", "Fork from here", fork));
+    again, can("write") && !caller.session_id && steady(iconButton("branch", "Fork from here", fork)));
   return element.hasChildNodes() ? element : null;
 }
