@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/uuid"
@@ -313,6 +314,7 @@ func TestAMessageIsNotMadeOfASessionThatHasTakenTheID(t *testing.T) {
 		r.commit(session, record(event.GateOpened, `{"gate":{}}`))
 		r.wait(time.Minute)
 		must(r, r.journal.Delete(streamOf(session)))
+		synctest.Wait() // The id is free once its records are cleared.
 		r.commit(session, record(event.SessionIdle, "{}"))
 		r.turns(session, 1)
 		r.answers(always(http.StatusOK))
