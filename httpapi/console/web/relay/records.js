@@ -1,7 +1,7 @@
 import { act, actButton, choices, itemList } from "../lib/act.js";
 import { draft, sendDraft } from "../lib/drafts.js";
 import { h } from "../lib/dom.js";
-import { steady } from "../lib/steady.js";
+import { steady, unasked } from "../lib/steady.js";
 import { once, textInput } from "../lib/widgets.js";
 import { can } from "../net/caller.js";
 import { bodyOf, deedOf } from "./transcript.js";
@@ -52,7 +52,7 @@ function recordCard(feed, record) {
     form.hidden = !can("write") || state.status === "closed" || state.full;
   });
   return h("div", blocking ? "gate" : "gate mild", h("h3", {}, `${severity ?? ""} ${kind} ${record_id} from ${raised_by}`.trim()),
-    bodyOf(body, kind === "decision"), standing, choices(itemID(feed, record), form));
+    bodyOf(body, kind === "decision"), standing, unasked(choices(itemID(feed, record), form)));
 }
 
 /**
