@@ -11,6 +11,7 @@ import (
 
 	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/internal/turns"
+	"github.com/turnlog/turnlog/journal/event"
 )
 
 // inputWait is how long a request waits for its call's arguments, which opencode may send just after it.
@@ -134,6 +135,9 @@ func (r *recorder) decide(ctx context.Context, call *toolCall, req permissionReq
 	err = agent.ErrTurnOver
 	r.do(func() {
 		shown := *request
+		if r.namer.program == opencode {
+			shown.RawInput = withWorkdir(shown.RawInput, call.arguments)
+		}
 		if shown.Status, shown.Content, call.name = "", request.diffs(), name; !trusted { // Its text is no result.
 			call.take(shown)
 			call.askedPaths = call.paths()
@@ -152,6 +156,17 @@ func (r *recorder) decide(ctx context.Context, call *toolCall, req permissionReq
 		return false, "", err
 	}
 	return turns.Of(r.turn).Decide(ctx, call.key, asked)
+}
+
+// withWorkdir adds the folder that opencode names in a call's arguments and leaves out of its request, so that the gate shows it.
+func withWorkdir(input, arguments json.RawMessage) json.RawMessage {
+	var shown, all map[string]json.RawMessage
+	if json.Unmarshal(input, &shown) != nil || json.Unmarshal(arguments, &all) != nil || len(shown) == 0 || all["workdir"] == nil {
+		return input
+	}
+	shown["workdir"] = all["workdir"]
+	whole, _ := event.Marshal(shown) // They were read from JSON.
+	return whole
 }
 
 func await(ctx context.Context, done <-chan struct{}, limit time.Duration) {

@@ -96,6 +96,13 @@ func TestAnApprovalDoesNotPassInAnotherFolderOfTheShell(t *testing.T) {
 	}
 }
 
+func TestAGateShowsTheFolderOfOpencodesCommand(t *testing.T) {
+	s := newSession(t, acp.Options{})
+	s.behave(behaviour{Name: "OpenCode"})
+	s.send(`call {"toolCallId":"a","kind":"execute","title":"bash","status":"in_progress","rawInput":{"command":"make","workdir":"/elsewhere"}}`, askMake, "say-answers")
+	contains(t, s.await(event.GateOpened).Gate.Prompt.Body, "/elsewhere")
+}
+
 func TestAnApprovalDoesNotPassForAnotherWorkdir(t *testing.T) {
 	const call = `call {"toolCallId":"a","kind":"execute","title":"bash","status":"in_progress","rawInput":%s}` + "\n" + askMake
 	for name, arguments := range map[string]string{"not yet reported": `{"cwd":"/w"}`, "beside a cwd": `{"command":"make","cwd":"/w","workdir":"/ONE"}`} {
