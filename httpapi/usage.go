@@ -16,11 +16,12 @@ import (
 )
 
 var (
-	groupings = []view.Grouping{view.BySession, view.ByOwner, view.ByAgent, view.ByModel, view.ByDay}
+	groupings  = []view.Grouping{view.BySession, view.ByOwner, view.ByAgent, view.ByModel, view.ByDay}
+	dateOrTime = object{"type": "string", "anyOf": []object{{"format": "date"}, {"format": "date-time"}}}
 
 	byParam        = parameter{"by", "query", "What each row stands for. Days are in UTC.", object{"type": "string", "enum": groupings, "default": view.BySession}}
-	firstDayParam  = parameter{"from", "query", "Only turns that ended on this date or later, or at this RFC 3339 time or later.", object{"type": "string", "format": "date"}}
-	lastDayParam   = parameter{"to", "query", "Only turns that ended on this date or earlier, or before this RFC 3339 time.", object{"type": "string", "format": "date"}}
+	firstDayParam  = parameter{"from", "query", "Only turns that ended on this date or later, or at this RFC 3339 time or later.", dateOrTime}
+	lastDayParam   = parameter{"to", "query", "Only turns that ended on this date or earlier, or before this RFC 3339 time.", dateOrTime}
 	rowsParam      = parameter{"limit", "query", "The most rows.", object{"type": "integer", "minimum": 1, "maximum": maxLimit, "default": maxLimit}}
 	anyArchivedToo = parameter{"archived", "query", "Whether the sessions are archived.", object{"type": "string", "enum": []string{"true", "false", "all"}, "default": "all"}}
 )
@@ -62,7 +63,8 @@ func (h *Handler) usage(c *call) error {
 }
 
 func (c *call) usageQuery() (q reader.UsageQuery, err error) {
-	if q.By = view.Grouping(strings.ToLower(cmp.Or(c.query.Get(byParam.name), string(view.BySession)))); !slices.Contains(groupings, q.By) {
+	by, err := c.filter(byParam)
+	if q.By = view.Grouping(strings.ToLower(cmp.Or(by, string(view.BySession)))); err != nil || !slices.Contains(groupings, q.By) {
 		return q, InvalidParamError{byParam.name, "must be session, owner, agent, model or day"}
 	}
 	if q.From, err = c.bound(firstDayParam, 0); err != nil {
@@ -84,9 +86,9 @@ func (c *call) usageQuery() (q reader.UsageQuery, err error) {
 
 // bound reads a time, or a date, which stands for the midnight so many days after its start.
 func (c *call) bound(p parameter, days int) (time.Time, error) {
-	text := c.query.Get(p.name)
+	text, err := c.filter(p)
 	if text == "" {
-		return time.Time{}, nil
+		return time.Time{}, err
 	}
 	if date, err := time.Parse(time.DateOnly, text); err == nil {
 		return date.AddDate(0, 0, days), nil

@@ -77,7 +77,7 @@ func TestUsageIsGroupedAndKeptToItsCaller(t *testing.T) {
 	bo.wantUsage("by=owner", "bo 3 $0.9")
 	bo.wantUsage("owner=ann", "")
 
-	for _, query := range []string{"by=week", "from=yesterday", "to=2027-13-01", "limit=0", "owner="} {
+	for _, query := range []string{"by=week", "from=yesterday", "to=2027-13-01", "limit=0", "owner=", "to=", "by="} {
 		s.do("GET /v1/usage?"+query, "").is(400)
 	}
 }

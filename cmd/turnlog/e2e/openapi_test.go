@@ -79,6 +79,10 @@ checks.positive_data_acceptance.enabled = false # A cursor is opaque.
 include-name = "POST /v1/sessions"
 checks.positive_data_acceptance.enabled = false # No schema can say which agents there are.
 
+[[operations]]
+include-name-regex = '^POST /v1/(chat|ag-ui)/[{]agent[}]$'
+checks.positive_data_acceptance.enabled = false # Their bodies are another protocol's, which the document does not spell out.
+
 # The relay has many rules about what may be said, and when, that no schema can state.
 [[operations]]
 include-path-regex = '^/relay/.*/(turns|questions|decisions|findings|plan|patch|reviews|readiness|receipt|respond|state|actions|mcp)$'

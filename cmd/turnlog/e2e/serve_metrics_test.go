@@ -80,7 +80,9 @@ func TestMetricsLabelsDoNotGrow(t *testing.T) {
 }
 
 func TestMetricsMatchTheManual(t *testing.T) {
-	s := harness.Start(t, harness.Options{})
+	opts := newHookReceiver(t).options("")
+	opts.Args = append(opts.Args, "--replica", t.TempDir())
+	s := harness.Start(t, opts)
 	harness.Must(t, s.Call(http.MethodGet, "/healthz", nil, nil))
 	namesIn := func(text string) []string {
 		names := regexp.MustCompile(`turnlog_[a-z_]+`).FindAllString(strings.NewReplacer("_bucket", "", "_sum", "", "_count", "").Replace(text), -1)

@@ -245,6 +245,7 @@ func TestConsoleByKeyboard(t *testing.T) {
 	tab.Until(`document.activeElement.id === "message" && $(".sessions a").length === 1`)
 	tab.Do(chromedp.KeyEvent("i", chromedp.KeyModifiers(kb.ModifierAlt)))
 	tab.Mentions(".inbox", "Approve")
+	tab.Until(`$(".inbox [aria-disabled=true]").length === 0`) // A gate that has just appeared takes no press.
 	tab.Do(chromedp.KeyEvent(kb.Tab + kb.Tab + kb.Enter))
 	tab.Shows(".empty h2", "Nothing needs you")
 
