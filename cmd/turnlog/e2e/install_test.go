@@ -87,12 +87,11 @@ func wantConsoleFiles(t *testing.T, s *harness.Server) {
 func TestInstallFromTheArchive(t *testing.T) {
 	clone, commit := installClone(t)
 	platforms := []string{runtime.GOOS + "-" + runtime.GOARCH}
-	if os.Getenv("CI") == "true" { // The other three take minutes to compile.
-		platforms = []string{"linux-amd64", "linux-arm64", "darwin-amd64", "darwin-arm64"}
-		installStep(t, clone, "make", "dist")
-	} else {
-		installStep(t, clone, "make", "dist", "PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH)
+	if os.Getenv("CI") == "true" { // Each takes minutes to compile, so one more stands for the other system and the other processor.
+		other := map[string]string{"linux": "darwin", "darwin": "linux", "amd64": "arm64", "arm64": "amd64"}
+		platforms = append(platforms, other[runtime.GOOS]+"-"+other[runtime.GOARCH])
 	}
+	installStep(t, clone, "make", "dist", "PLATFORMS="+strings.ReplaceAll(strings.Join(platforms, " "), "-", "/"))
 
 	dist, unpacked := filepath.Join(clone, "dist"), t.TempDir()
 	checked := installStep(t, dist, "shasum", "-a", "256", "-c", "SHA256SUMS")

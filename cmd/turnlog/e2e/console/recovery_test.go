@@ -217,6 +217,9 @@ func TestConsoleInTenTabs(t *testing.T) {
 	}
 	for _, tab := range tabs {
 		tab.Do(chromedp.EmulateViewport(800, 400)) // Ten large windows are slow to paint without a GPU.
+		tab.Until(`$("#message").length === 1`)    // A tab that is still starting would take up the others' draft.
+	}
+	for _, tab := range tabs {
 		tab.Write("#message", "/slow 100000")
 	}
 	for _, tab := range tabs {
