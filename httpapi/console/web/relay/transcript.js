@@ -70,6 +70,8 @@ export function transcript(feed) {
       log.prepend(...entries(events));
       top.hidden = first === 1;
     });
+    nearness.unobserve(top); // If the top is still in view, only a fresh look reports it.
+    nearness.observe(top);
   }, "quiet");
   const top = h("div", { className: "earlier", hidden: first === 1 }, more);
   const scroller = new Scroller(h("div", "column", top, log), feed.signal);
