@@ -31,7 +31,7 @@ lint: python peer
 	cd $(E2E)/stock && export $(WITH_PYTHON) && ruff check && ruff format --check
 
 e2e: tools
-	$(WITH_PYTHON) go test -C $(E2E) -tags e2e -count=1 -p 1 -timeout 35m $(ARGS) ./...
+	$(WITH_PYTHON) go test -C $(E2E) -tags e2e -count=1 -p 2 -timeout 35m $(ARGS) ./...
 
 tools:
 	sh $(E2E)/tools/install.sh

@@ -7,10 +7,12 @@ package harness
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 )
 
 // Module is the path of Turnlog's Go module. The end-to-end tests have their own.
@@ -44,6 +46,15 @@ func build(pkg string) (string, error) {
 	}
 	// A lasting path lets the go command skip the link when nothing has changed.
 	program := filepath.Join(root, ".cache", "bin", pkg, filepath.Base(pkg))
+	// Packages are tested side by side, and one must not write the program while another starts it.
+	checkout, err := os.Open(root)
+	if err != nil {
+		return "", err
+	}
+	defer checkout.Close()
+	if err := syscall.Flock(int(checkout.Fd()), syscall.LOCK_EX); err != nil {
+		return "", err
+	}
 	cmd := exec.Command("go", "build", "-o", program, pkg)
 	cmd.Dir = root
 	if out, err := cmd.CombinedOutput(); err != nil {
