@@ -98,7 +98,11 @@ func (b *build) serve(from store, args ...string) (*harness.Server, error) {
 	if err := from.copyTo(data); err != nil {
 		return nil, err
 	}
-	server, err := harness.Launch(harness.Options{Binary: b.binary, Data: data, Args: args})
+	var env []string
+	if b.NoSearch { // Older commits would refuse the flag.
+		env = []string{"TURNLOG_NO_SEARCH=true"}
+	}
+	server, err := harness.Launch(harness.Options{Binary: b.binary, Data: data, Args: args, Env: env})
 	if err != nil {
 		return nil, err
 	}

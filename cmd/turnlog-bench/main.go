@@ -17,6 +17,7 @@ type options struct {
 	Only     []string `enum:"appends,turns,reads,streams,fanout,start,upkeep,memory,size,compression,relay,large,lists,rewind,uploads,jwt,search,tokens,held,history,replica,followers,console" help:"Run only these: ${enum}."`
 	Beside   string   `placeholder:"COMMIT" help:"Also build this commit, measure both in turn, and compare them. It runs the part \"large\" only if --only names it."`
 	Quick    bool     `help:"Use a fiftieth of the data and time. This checks the benchmark, not the server."`
+	NoSearch bool     `help:"Turn search off, except in the parts that are about it."`
 	Check    bool     `help:"Exit with 1 if a target is missed, or a figure is worse than at --beside."`
 	JSON     string   `name:"json" placeholder:"FILE" help:"Write the JSON here instead of after the table."`
 	Sessions int      `default:"200000" help:"How many sessions the part \"lists\" searches among."`

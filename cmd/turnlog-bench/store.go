@@ -40,7 +40,7 @@ func (b *build) seed(sessions int) (s store, err error) {
 		return s, err
 	}
 	err = b.runWorker(load.Job{Dir: s.dir, Seed: &load.Seed{Sessions: sessions, Prompt: prompt}}, &s.Seeded)
-	if err != nil {
+	if err != nil || b.NoSearch {
 		return s, err
 	}
 	return s, b.index(s)
