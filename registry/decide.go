@@ -39,7 +39,7 @@ func (k *gatekeeper) judge(c *call, asked turns.Asking) ruling {
 		described = *asked.Call
 	}
 	described.Tool, described.Incomplete = c.Name, described.Incomplete || asked.Call == nil && isOmitted(c.Input)
-	verdict := s.registry.rules(s.state.Agent).Judge(described, s.dir, s.state.AllowedCommands(c.Name))
+	verdict := s.registry.configured(s.state.Agent).Rules.Judge(described, s.dir, s.state.AllowedCommands(c.Name))
 	r := ruling{reason: event.ReasonRule, rule: verdict.Rule}
 	if described.IsShell() && cut(described.Command, maxPromptBytes) == described.Command { // Nobody is to take a part for the whole.
 		r.command, r.pattern = described.Command, verdict.Offer

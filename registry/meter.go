@@ -80,10 +80,8 @@ func (m *meter) note(change func()) {
 // budget is the zero one for an agent that has none, and in an import, which has no registry.
 func (m *meter) budget() Budget {
 	if s := m.turn.session; s.registry != nil {
-		for _, a := range s.registry.opts.Agents {
-			if a.Name == s.state.Agent && a.Budget != nil {
-				return *a.Budget
-			}
+		if b := s.registry.configured(s.state.Agent).Budget; b != nil {
+			return *b
 		}
 	}
 	return Budget{}

@@ -66,7 +66,7 @@ func (g *gate) approves() bool {
 func (k *gatekeeper) passAgain(c, earlier *call) error {
 	return k.turn.output.store(event.Event{
 		Type: event.PermissionDecided, ToolExecutionID: c.Execution, ToolName: c.Name,
-		Effect: "approve", Reason: event.ReasonApprovedEarlier, GateID: earlier.gate.ID,
+		Effect: event.EffectApprove, Reason: event.ReasonApprovedEarlier, GateID: earlier.gate.ID,
 	})
 }
 

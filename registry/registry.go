@@ -131,23 +131,16 @@ func (r *Registry) Agents() []Agent {
 }
 
 // agent is nil for a name that is not configured.
-func (r *Registry) agent(name string) agent.Agent {
+func (r *Registry) agent(name string) agent.Agent { return r.configured(name).Agent }
+
+// configured is zero for a name that no agent has.
+func (r *Registry) configured(name string) Agent {
 	for _, a := range r.opts.Agents {
 		if a.Name == name {
-			return a.Agent
+			return a
 		}
 	}
-	return nil
-}
-
-// rules is nil for an agent that has none.
-func (r *Registry) rules(agent string) *Rules {
-	for _, a := range r.opts.Agents {
-		if a.Name == agent {
-			return a.Rules
-		}
-	}
-	return nil
+	return Agent{}
 }
 
 // Stats are a registry's gauges, and its counts since Open.
