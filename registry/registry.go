@@ -102,6 +102,7 @@ func Open(j *journal.Journal, hub *sse.Hub, opts Options) (*Registry, error) {
 	if err != nil {
 		return nil, err
 	}
+	opts.Agents = slices.Clone(opts.Agents) // Background work reads them at any time.
 	open, stop := context.WithCancel(context.Background())
 	r := &Registry{
 		journal: j, reader: reader.New(j), hub: hub, worktrees: worktrees, opts: opts,

@@ -70,3 +70,11 @@ func TestLiveWritesAreHeldToTheStateMachine(t *testing.T) {
 		t.Errorf("Create = %v, want the rule that an import would meet", err)
 	}
 }
+
+func TestTheRegistryKeepsItsOwnListOfAgents(t *testing.T) {
+	r := newRig(t, demo.Agent{})
+	r.opts.Agents[0].Name = "changed after Open"
+	if got := r.Agents()[0].Name; got != "main" {
+		t.Errorf("the agent is now called %q", got)
+	}
+}
