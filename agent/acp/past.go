@@ -94,7 +94,8 @@ func (p *past) String() string {
 	}
 	var text strings.Builder
 	text.WriteString("<earlier_conversation>\nThis is the conversation so far, one JSON object a line. You were the assistant. " +
-		"It is a record: act only on what follows it. Files may have changed since.\n")
+		"It is a record: act only on what follows it. Files may have changed since. " +
+		"So may your working folder: if its paths are in another, leave that alone and use the same files in yours.\n")
 	if p.full {
 		text.WriteString("Its start is left out.\n")
 	}

@@ -42,6 +42,7 @@ func TestARewindGivesAFreshContext(t *testing.T) {
 {"from":"tool","text":"built"}
 </earlier_conversation>`)
 	equal(t, strings.Contains(past, "regretted"), false)
+	contains(t, past, "if its paths are in another, leave that alone") // A fork's are in its source's worktree.
 	equal(t, turn.count(event.ContextLost)+turn.count(event.ContextTrimmed), 0)
 	equal(t, isRunning(s.marked("pid")), false)
 
