@@ -146,6 +146,25 @@ func (c *chat) turnsBefore(before uint64) (turns []*piece.Turn, err error) {
 	return turns, nil
 }
 
+// postponed yields the messages that wait with no turn open, as far as the memory budget allows.
+func (c *chat) postponed(yield func(*event.Message, error) bool) {
+	if c.session == uuid.Nil {
+		return
+	}
+	defer c.release()
+	size := 0
+	for input, err := range c.histories.Postponed(c.session) {
+		if err == nil {
+			if size += (&piece.Turn{Input: *input}).Size(); size > smallBytes {
+				err = c.hold(size)
+			}
+		}
+		if !yield(input, err) {
+			return
+		}
+	}
+}
+
 // urlOf is empty for a file that is lost.
 func (c *chat) urlOf(b event.Block) string {
 	if !files.NamesFile(b) {

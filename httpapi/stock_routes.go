@@ -123,6 +123,12 @@ func (h *Handler) resumeChat(call *call) error {
 	if c.session == uuid.Nil || c.sessions == nil {
 		return c.noContent()
 	}
+	for _, err := range c.postponed { // The history ends with that message, and a client would add the last answer after it again.
+		if err != nil {
+			return err
+		}
+		return c.noContent()
+	}
 	last, ended, err := c.sessions.Last(c.session)
 	if err != nil {
 		return err
@@ -143,7 +149,9 @@ func (h *Handler) readChat(call *call) error {
 	if err != nil {
 		return err
 	}
-	messages, err := aichat.History(c.replyFor(stock.Watching))
+	reply := c.replyFor(stock.Watching)
+	reply.Postponed = c.postponed
+	messages, err := aichat.History(reply)
 	if err != nil {
 		return err
 	}

@@ -166,6 +166,25 @@ func TestOnlyStopStopsAndAnEarlyEndCutsTheConnection(t *testing.T) {
 	}
 }
 
+func TestAMessageThatAStopOfTheServerLeftWaitingIsInTheHistory(t *testing.T) {
+	const path = "GET /v1/chat/demo/a%2F%C3%A9"
+	c := startPlain(t, setup{}, "demo")
+	c.leaveAt(message("m1", "/slow 100000"), "c1 ")
+	c.do(c.session().post("/input"), say("from our own API")).is(200)
+	must(t, c.begin(message("m2", "等一下")).Body.Close())
+	lacks(t, c.do(path, "").is(200).body, "等一下") // The running answer must be last, for a resumed stream to replace it.
+
+	c = c.crash(setup{})
+	c.await(c.session(), reader.Interrupted)
+	history := c.do(path, "").is(200).body
+	contains(t, history, `{"id":"m2","role":"user","parts":[{"type":"text","text":"等一下"}]}]}`)
+	lacks(t, history, "from our own API")
+	c.do(path+"/stream", "").is(204)
+
+	contains(t, c.post(message("m2", "等一下")), "<start m2>")
+	equal(t, "its copies", strings.Count(c.do(path, "").is(200).body, `"id":"m2"`), 1)
+}
+
 func TestAChatIsResumedOnlyWhileItsTurnIsOpenOrHasJustEnded(t *testing.T) {
 	s := start(t, setup{build: func(b Backend, opts Options) (*Handler, error) {
 		h, err := NewHandler(b, opts)

@@ -29,6 +29,10 @@ func (c chatSessions) Named(owner, agent, name string) (uuid.UUID, error) {
 	return c.registry.reader.Chats().Named(owner, agent, name)
 }
 
+func (c chatSessions) Postponed(id uuid.UUID) iter.Seq2[*event.Message, error] {
+	return c.registry.reader.Chats().Postponed(id)
+}
+
 func (c chatSessions) Find(id uuid.UUID, message string) (*chats.Input, error) {
 	// The state comes first: input that has left its queue has its TurnStarted by then, unless it was withdrawn.
 	head, state, err := c.registry.reader.State(id)
@@ -94,11 +98,11 @@ func (c chatSessions) Last(id uuid.UUID) (last *chats.Input, ended time.Time, er
 	start := state.OpenTurn
 	if start == 0 {
 		_, err = c.registry.journal.ScanBack(reader.Stream(id), head.Tip+1, func(r journal.Record) bool {
-			switch {
+			switch kind := event.TypeOf(r.Tag); {
 			case state.SetAsideFrom(r.Seq) != 0:
-			case r.Seq == state.LastTurn:
+			case kind == event.TurnDone, kind == event.TurnFailed, kind == event.TurnInterrupted:
 				ended = r.Time
-			case r.Tag == event.TurnStarted.Tag():
+			case kind == event.TurnStarted:
 				start = r.Seq
 			}
 			return start == 0

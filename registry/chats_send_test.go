@@ -2,6 +2,7 @@ package registry_test
 
 import (
 	"errors"
+	"slices"
 	"testing"
 
 	"github.com/turnlog/turnlog/agent/demo"
@@ -25,4 +26,29 @@ func TestARewindThatComesTooLateStopsNothing(t *testing.T) {
 		t.Errorf("the late rewind got %v", err)
 	}
 	r.must(r.answer(id, gate, event.ActionApprove))
+}
+
+func TestARewindInADrainLeavesTheTurnBeforeItEnded(t *testing.T) {
+	r := newRig(t, demo.Agent{})
+	id := r.create("one")
+	r.finished(id)
+	second, _, err := r.Chats().Send(background, id, chats.Send{Message: event.Message{ID: "a", Blocks: text("two")}})
+	r.must(err)
+	r.must(r.Drain(background))
+	_, _, err = r.Chats().Send(background, id, chats.Send{Message: event.Message{ID: "b", Blocks: text("edited")}, Rewind: second.Seq})
+	r.must(err)
+
+	last, ended, err := r.Chats().Last(id)
+	r.must(err)
+	if got := event.TextOf(last.Message.Blocks); got != "one" || ended.IsZero() {
+		t.Errorf("the last turn is %q, and ended at %v", got, ended)
+	}
+	var postponed []string
+	for m, err := range r.Chats().Postponed(id) {
+		r.must(err)
+		postponed = append(postponed, m.ID)
+	}
+	if !slices.Equal(postponed, []string{"b"}) {
+		t.Errorf("the postponed messages are %q", postponed)
+	}
 }

@@ -24,14 +24,19 @@ type Conversation struct {
 // Add takes the next turn.
 func (c *Conversation) Add(turn *piece.Turn) {
 	if id, _ := mark(turn); c.answer == nil || id != c.answer.ID {
-		c.endAnswer()
-		if input := c.input(&turn.Input); input != nil {
-			c.messages = append(c.messages, input)
-		}
+		c.AddInput(&turn.Input)
 		c.answer = &teller{forRemote: c.ForRemote}
 	}
 	c.answer.read(turn)
 	c.answer.pause()
+}
+
+// AddInput takes a user's message without its answer.
+func (c *Conversation) AddInput(m *event.Message) {
+	c.endAnswer()
+	if input := c.input(m); input != nil {
+		c.messages = append(c.messages, input)
+	}
 }
 
 func (c *Conversation) endAnswer() {

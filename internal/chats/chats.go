@@ -28,6 +28,8 @@ type Histories interface {
 	Named(owner, agent, name string) (uuid.UUID, error)
 	// Replay yields the turns that start below a number, newest first. For 0 it yields all, with the running step.
 	Replay(session uuid.UUID, before uint64) iter.Seq2[*piece.Turn, error]
+	// Postponed yields the stock clients' messages that wait though no turn is open, as in a drain or before a restore, oldest first.
+	Postponed(session uuid.UUID) iter.Seq2[*event.Message, error]
 }
 
 // Sessions finds and changes conversations by the names that a stock client has for things.

@@ -98,5 +98,13 @@ func History(reply *stock.Reply) ([]byte, error) {
 			conversation.Add(turn)
 		}
 	}
+	if reply.Postponed != nil {
+		for input, err := range reply.Postponed {
+			if err != nil {
+				return nil, err
+			}
+			conversation.AddInput(input)
+		}
+	}
 	return aisdk.AppendList(nil, conversation.Messages()), nil
 }
