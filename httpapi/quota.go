@@ -11,6 +11,7 @@ import (
 
 	"github.com/turnlog/turnlog/httpapi/internal/quota"
 	"github.com/turnlog/turnlog/internal/credential"
+	"github.com/turnlog/turnlog/internal/turns"
 	"github.com/turnlog/turnlog/journal/event"
 )
 
@@ -68,9 +69,7 @@ func (h *Handler) setUpQuotas() error {
 	}
 	tokens := quota.NewRate(limits.TokensPerDay, day)
 	h.quotas.tokens = tokens
-	counter.OnUsage(func(owner string, u event.Usage) { // Reasoning is part of the output.
-		tokens.Add(owner, int64(u.InputTokens+u.CacheReadTokens+u.CacheCreationTokens+u.OutputTokens))
-	})
+	counter.OnUsage(func(owner string, u event.Usage) { tokens.Add(owner, int64(turns.Tokens(u))) })
 	return nil
 }
 

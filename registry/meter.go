@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/internal/turns"
 	"github.com/turnlog/turnlog/journal/event"
 )
 
@@ -112,7 +113,7 @@ func (m *meter) enforce() {
 		return
 	}
 	const remedy = " Start a new session, or ask the operator to raise the limit."
-	before, own := m.turn.session.state.Spent(), tokensOf(m.turn.output.usage)+m.estimated
+	before, own := m.turn.session.state.Spent(), turns.Tokens(m.turn.output.usage)+m.estimated
 	tokens := before.InputTokens + before.OutputTokens + int64(own)
 	dollars := *cmp.Or(before.Cost, new(0.0)) + *cmp.Or(m.cost(), new(0.0))
 	switch {
@@ -125,10 +126,6 @@ func (m *meter) enforce() {
 		return
 	}
 	m.turn.cancel()
-}
-
-func tokensOf(u event.Usage) int {
-	return u.InputTokens + u.CacheReadTokens + u.CacheCreationTokens + u.OutputTokens
 }
 
 func overBudget(format string, args ...any) *agent.Failure {
@@ -150,5 +147,5 @@ func (m *meter) sign(end *event.Event) {
 	if end.Cost == nil && end.Usage != (event.Usage{}) && m.budget().MaxCost > 0 {
 		m.turn.session.log().Warn().Str("model", m.Model).Msg("max_cost cannot count a turn whose cost is unknown; give the agent prices")
 	}
-	end.Usage.InputTokens += max(0, m.stoppedAt-tokensOf(end.Usage))
+	end.Usage.InputTokens += max(0, m.stoppedAt-turns.Tokens(end.Usage))
 }
