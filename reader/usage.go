@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/turnlog/turnlog/internal/jsonscan"
+	"github.com/turnlog/turnlog/internal/transcript"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/reader/view"
@@ -83,7 +84,7 @@ func (t *tally) addSession(j *journal.Journal, s *Session, state *State) error {
 		return nil
 	}
 	_, err := j.ScanBack(Stream(s.SessionID), state.LastTurn+1, func(record journal.Record) bool {
-		if kind := event.TypeOf(record.Tag); kind != event.TurnDone && kind != event.TurnFailed && kind != event.TurnInterrupted {
+		if !transcript.EndsTurn(event.TypeOf(record.Tag)) {
 			return true
 		}
 		var ended time.Time

@@ -13,6 +13,7 @@ import (
 
 	"github.com/turnlog/turnlog/internal/credential"
 	"github.com/turnlog/turnlog/internal/files"
+	"github.com/turnlog/turnlog/internal/transcript"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/reader"
@@ -223,7 +224,7 @@ func (f *forker) copyNext(from uint64) (next uint64, more bool) {
 	} else if e.TurnIndex != 0 {
 		e.TurnIndex = b.after.Turns
 	}
-	if e.Type == event.TurnDone || e.Type == event.TurnFailed || e.Type == event.TurnInterrupted {
+	if transcript.EndsTurn(e.Type) {
 		e.ForkedFrom = cmp.Or(e.ForkedFrom, f.source) // What the turn used counts there.
 	}
 	if e.Action == event.ActionApproveAlways {

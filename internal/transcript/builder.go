@@ -41,6 +41,11 @@ var readers = map[event.Type]func(*Builder, *event.Event) []Change{
 	event.TurnInterrupted: (*Builder).endTurn,
 }
 
+// EndsTurn reports whether events of a type end a turn, be it well or not.
+func EndsTurn(t event.Type) bool {
+	return t == event.TurnDone || t == event.TurnFailed || t == event.TurnInterrupted
+}
+
 // Decodes reports whether [Builder.Stored] needs the JSON of events of a type. A TurnDone only repeats its turn's last message.
 func Decodes(t event.Type) bool { return readers[t] != nil && t != event.TurnDone }
 
