@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/turnlog/turnlog/internal/sleep"
 )
 
 // drainPoll is how often Drain looks for running turns.
@@ -21,10 +23,8 @@ func (r *Registry) Drain(ctx context.Context) error {
 		if !slices.ContainsFunc(sessions, (*session).isWorking) {
 			return nil
 		}
-		select {
-		case <-time.After(drainPoll):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := sleep.For(ctx, drainPoll); err != nil {
+			return err
 		}
 	}
 }

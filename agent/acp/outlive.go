@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/internal/sleep"
 	"github.com/turnlog/turnlog/internal/turns"
 )
 
@@ -49,10 +50,8 @@ func (a *Agent) carryOn(ctx context.Context, turn agent.Turn, err error) error {
 func (c *child) suspendWhenIdle(ctx context.Context, rec *recorder) {
 	timeout := c.agent.opts.IdleTimeout
 	for pause := timeout; ; {
-		select {
-		case <-ctx.Done():
+		if sleep.For(ctx, max(pause, minIdleCheck)) != nil {
 			return
-		case <-time.After(max(pause, minIdleCheck)):
 		}
 		if pause = timeout - c.router.silence(); pause > 0 {
 			continue

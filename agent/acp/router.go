@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/internal/sleep"
 	"github.com/turnlog/turnlog/internal/turns"
 )
 
@@ -234,11 +235,6 @@ func (r *router) awaitQuiet(ctx context.Context, quiet, patience time.Duration) 
 			}
 			pause = quiet
 		}
-		r.unlocked(func() {
-			select {
-			case <-time.After(pause):
-			case <-ctx.Done():
-			}
-		})
+		r.unlocked(func() { _ = sleep.For(ctx, pause) })
 	}
 }

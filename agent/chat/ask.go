@@ -11,6 +11,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/turnlog/turnlog/agent/chat/internal/llm"
+	"github.com/turnlog/turnlog/internal/sleep"
 	"github.com/turnlog/turnlog/internal/turns"
 	"github.com/turnlog/turnlog/journal/event"
 )
@@ -107,10 +108,8 @@ func (q *asker) send(ctx context.Context, build source, out llm.Output, attempts
 		pause := q.backoff << (n - 1)
 		pause = max(pause+rand.N(pause/2), failure.RetryAfter)
 		q.log.Warn().Err(explain(failure)).Dur("pause", pause).Msg("asking the model again")
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return attempt{err: ctx.Err()}
+		if err := sleep.For(ctx, pause); err != nil {
+			return attempt{err: err}
 		}
 	}
 }

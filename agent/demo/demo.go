@@ -22,6 +22,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/turnlog/turnlog/agent"
+	"github.com/turnlog/turnlog/internal/sleep"
 	"github.com/turnlog/turnlog/internal/turns"
 	"github.com/turnlog/turnlog/journal/event"
 )
@@ -87,10 +88,7 @@ func stream(ctx context.Context, turn agent.Turn, count string, pause time.Durat
 	for i := 0; i < n && ctx.Err() == nil; i++ {
 		turn.Text("c" + strconv.Itoa(i) + " ")
 		if pause > 0 {
-			select {
-			case <-time.After(pause):
-			case <-ctx.Done():
-			}
+			_ = sleep.For(ctx, pause)
 		}
 	}
 	return ctx.Err()

@@ -19,6 +19,7 @@ import (
 	"github.com/turnlog/turnlog/agent/internal/jsonbody"
 	"github.com/turnlog/turnlog/agent/remote/internal/dialect"
 	"github.com/turnlog/turnlog/internal/piece"
+	"github.com/turnlog/turnlog/internal/sleep"
 	"github.com/turnlog/turnlog/internal/turns"
 )
 
@@ -113,10 +114,8 @@ func (x *exchange) send(ctx context.Context) (*http.Response, error) {
 		case time.Until(giveUp) < pause:
 			return nil, unreachable.because(err)
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return nil, ctx.Err()
+		if err := sleep.For(ctx, pause); err != nil {
+			return nil, err
 		}
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/turnlog/turnlog/internal/sleep"
 )
 
 // When an [http.Server] shuts down, it waits for its requests, and a stream never ends by
@@ -117,9 +119,7 @@ func (rs *Requests) Finish(ctx context.Context, server *http.Server) (cut bool, 
 // await reports whether the chosen requests were over before ctx was. It polls, as [http.Server.Shutdown] does.
 func (rs *Requests) await(ctx context.Context, chosen func(*request) bool) bool {
 	for rs.each(chosen, func(*request) {}) > 0 {
-		select {
-		case <-time.After(10 * time.Millisecond):
-		case <-ctx.Done():
+		if sleep.For(ctx, 10*time.Millisecond) != nil {
 			return false
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/turnlog/turnlog/internal/commits"
 	"github.com/turnlog/turnlog/internal/replica/internal/objects"
+	"github.com/turnlog/turnlog/internal/sleep"
 )
 
 // keeper takes the snapshots, and deletes what they replace. It is for one goroutine.
@@ -137,7 +138,7 @@ func (k *keeper) takeSnapshot(ctx context.Context, gently bool) error {
 		name := partName(mark.number, h.Parts)
 		data, _ := encode(header{Name: name, Store: h.Store, Previous: h.Previous}, b.data)
 		if gently {
-			pause(ctx, time.Since(began), nil)
+			_ = sleep.For(ctx, time.Since(began))
 		}
 		if err := k.create(ctx, name, data); err != nil {
 			return err

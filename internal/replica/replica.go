@@ -21,6 +21,7 @@ import (
 
 	"github.com/turnlog/turnlog/internal/commits"
 	"github.com/turnlog/turnlog/internal/replica/internal/objects"
+	"github.com/turnlog/turnlog/internal/sleep"
 	"github.com/turnlog/turnlog/journal"
 )
 
@@ -123,7 +124,7 @@ func (r *Replica) keepShipping(ctx context.Context, wakeKeeper chan<- struct{}) 
 			if failures++; isRefusal(err) {
 				wait = r.tuning.lookEvery
 			}
-			pause(ctx, wait, nil)
+			_ = sleep.For(ctx, wait)
 			continue
 		} else if recovered || run != at.last.First {
 			select {
@@ -132,7 +133,7 @@ func (r *Replica) keepShipping(ctx context.Context, wakeKeeper chan<- struct{}) 
 			}
 		}
 		if failures, run = 0, at.last.First; !more {
-			pause(ctx, r.tuning.shipEvery-time.Since(began), nil)
+			_ = sleep.For(ctx, r.tuning.shipEvery-time.Since(began))
 			idle, cancel := context.WithTimeout(ctx, r.tuning.lookEvery)
 			_ = r.shipper.feed.Wait(idle, at.cursor) // If the feed has failed, reading it says why.
 			cancel()

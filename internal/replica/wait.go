@@ -3,6 +3,8 @@ package replica
 import (
 	"context"
 	"time"
+
+	"github.com/turnlog/turnlog/internal/sleep"
 )
 
 // insistTries is how often a request of a snapshot or a restore is made.
@@ -27,7 +29,7 @@ func (t tuning) backOff(failures, longest int) time.Duration {
 func (t tuning) insist(ctx context.Context, request func() error) error {
 	for failures := 0; ; failures++ {
 		err := request()
-		if err == nil || isDamage(err) || isRefusal(err) || failures+1 == insistTries || !pause(ctx, t.backOff(failures, longestShipRetry), nil) {
+		if err == nil || isDamage(err) || isRefusal(err) || failures+1 == insistTries || sleep.For(ctx, t.backOff(failures, longestShipRetry)) != nil {
 			return err
 		}
 	}

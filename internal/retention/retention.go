@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"github.com/turnlog/turnlog/internal/sleep"
 )
 
 // An Expirer deletes what has not been active since a time, and counts it.
@@ -27,10 +29,7 @@ func Start(period time.Duration, log zerolog.Logger, expirers ...Expirer) (stop 
 					log.Error().Err(err).Msg("retention failed")
 				}
 			}
-			select {
-			case <-time.After(min(period/10, time.Minute)):
-			case <-ctx.Done():
-			}
+			_ = sleep.For(ctx, min(period/10, time.Minute))
 		}
 	})
 	return func() { cancel(); sweeper.Wait() }

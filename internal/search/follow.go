@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/turnlog/turnlog/internal/commits"
+	"github.com/turnlog/turnlog/internal/sleep"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
 	"github.com/turnlog/turnlog/reader"
@@ -44,7 +45,7 @@ func (x *Index) follow(ctx context.Context) error {
 			return errors.Join(err, ctx.Err())
 		}
 		if reading.note(err); err != nil {
-			_ = sleep(ctx, 4*x.tuning.gather)
+			_ = sleep.For(ctx, 4*x.tuning.gather)
 		}
 	}
 }
@@ -55,7 +56,7 @@ func (x *Index) gather(ctx context.Context, after commits.Cursor) error {
 		return err
 	}
 	x.contents.change(func(c *contents) { c.behindSince = time.Now() })
-	return sleep(ctx, x.tuning.gather)
+	return sleep.For(ctx, x.tuning.gather)
 }
 
 func (x *Index) awaitRoom(ctx context.Context) error {

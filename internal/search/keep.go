@@ -12,6 +12,7 @@ import (
 	segmentapi "github.com/blevesearch/scorch_segment_api/v2"
 
 	"github.com/turnlog/turnlog/internal/commits"
+	"github.com/turnlog/turnlog/internal/sleep"
 )
 
 // filesInMerge neighbours become one, if none of them is more than a third of the whole.
@@ -64,7 +65,7 @@ func (k *keeper) keep(ctx context.Context) error {
 			return cmp.Or(ctx.Err(), err)
 		}
 		if writing.note(err); err != nil {
-			_ = sleep(ctx, k.tuning.fileEvery)
+			_ = sleep.For(ctx, k.tuning.fileEvery)
 		}
 	}
 }

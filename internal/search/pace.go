@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/turnlog/turnlog/internal/commits"
+	"github.com/turnlog/turnlog/internal/sleep"
 )
 
 const (
@@ -27,7 +28,7 @@ func (p *pacer) yield() {
 		return
 	}
 	if end, _ := p.feed.End(); time.Since(time.Unix(0, end.At)).Abs() < busyFor {
-		_ = sleep(p.ctx, min(worked, busyFor)) // The work itself notices that ctx has ended.
+		_ = sleep.For(p.ctx, min(worked, busyFor)) // The work itself notices that ctx has ended.
 	}
 	p.restedAt = time.Now()
 }

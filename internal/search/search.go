@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/turnlog/turnlog/internal/commits"
+	"github.com/turnlog/turnlog/internal/sleep"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/reader"
 )
@@ -114,7 +115,7 @@ func (x *Index) run(ctx context.Context) {
 		if !x.ReadOnly {
 			_ = x.folder.removeAllBut() // The keeper tries again, and reports it.
 		}
-		if err = sleep(ctx, pause); err == nil {
+		if err = sleep.For(ctx, pause); err == nil {
 			err = x.maintain(ctx)
 		}
 	}
@@ -143,14 +144,6 @@ func (x *Index) maintain(ctx context.Context) error {
 // isFatal reports whether an error calls for a new index. Any other may pass.
 func isFatal(err error) bool {
 	return errors.Is(err, errDamaged) || errors.Is(err, commits.ErrOtherStore) || errors.Is(err, commits.ErrDiverged) || errors.Is(err, commits.ErrExpired)
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
 }
 
 func signal[T any](to chan T, value T) {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/turnlog/turnlog/internal/commits"
+	"github.com/turnlog/turnlog/internal/sleep"
 )
 
 const (
@@ -50,11 +51,11 @@ func (f follower) follow(ctx context.Context, at position, pages chan<- page) {
 			// Commits keep their times through a salvage, and a hook needs no deletions. So the time still says what is new.
 			f.health.log.Info().AnErr("cause", err).Msg("a webhook reads the feed again to find its place")
 			at.Cursor = commits.Cursor{}
-			sleep(ctx, beat)
+			_ = sleep.For(ctx, beat)
 			continue
 		case err != nil:
 			f.health.unread(err)
-			sleep(ctx, readRetry)
+			_ = sleep.For(ctx, readRetry)
 			continue
 		}
 		f.health.unread(nil)
@@ -74,7 +75,7 @@ func (f follower) read(ctx context.Context, after position, pause time.Duration)
 	if err := f.feed.Wait(ctx, after.Cursor); err != nil {
 		return p, false, err
 	}
-	sleep(ctx, pause)
+	_ = sleep.For(ctx, pause)
 	s, entries, atEnd := sieve{events: f.events, gates: map[string]notice{}}, 0, true
 	cursor, err := f.feed.Read(ctx, after.Cursor, commits.AllKinds, func(e commits.Entry) bool {
 		if entries++; e.At > after.Passed {
@@ -84,11 +85,4 @@ func (f follower) read(ctx context.Context, after position, pause time.Duration)
 		return atEnd
 	})
 	return page{s.found, position{cursor, max(after.Passed, cursor.At)}}, atEnd, err
-}
-
-func sleep(ctx context.Context, pause time.Duration) {
-	select {
-	case <-time.After(pause):
-	case <-ctx.Done():
-	}
 }
