@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/turnlog/turnlog/internal/home"
 )
 
 const (
@@ -21,7 +23,7 @@ const (
 type pathPattern struct{ glob string }
 
 func readPathPattern(text string) (*pathPattern, error) {
-	glob := withHome(strings.TrimSpace(text))
+	glob := home.Expand(strings.TrimSpace(text))
 	switch {
 	case slices.Contains(strings.Split(glob, "/"), ".."):
 		return nil, errors.New("cannot have ..; write a path outside the session's folder from / or ~/")
@@ -37,13 +39,6 @@ func readPathPattern(text string) (*pathPattern, error) {
 	return &pathPattern{filepath.Clean(glob)}, nil
 }
 
-func withHome(path string) string {
-	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
-		return home + path[1:]
-	}
-	return path
-}
-
 // place is the files that a path may mean. Tools differ in whether they follow a last
 // link, and in whether .. leaves a link or its target. It is empty if that cannot be told.
 type place []string
@@ -54,7 +49,7 @@ func locate(dir, path string) place {
 		return nil
 	}
 	written := []string{path}
-	if other := withHome(strings.TrimPrefix(path, "file://")); other != path {
+	if other := home.Expand(strings.TrimPrefix(path, "file://")); other != path {
 		written = append(written, other)
 	}
 	var all place

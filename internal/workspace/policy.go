@@ -13,9 +13,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/turnlog/turnlog/internal/home"
 	"github.com/turnlog/turnlog/internal/proc"
 )
 
@@ -77,7 +77,7 @@ func (p *Policy) folder(chosen string) (string, error) {
 		}
 	}
 	for _, root := range roots {
-		path := ExpandHome(chosen)
+		path := home.Expand(chosen)
 		if !filepath.IsAbs(path) {
 			path = root + "/" + path // Join would take "link/.." for ".".
 		}
@@ -86,14 +86,6 @@ func (p *Policy) folder(chosen string) (string, error) {
 		}
 	}
 	return "", &Problem{Setting: "dir", Reason: "the folder must exist, under one of the agent's dirs"}
-}
-
-// ExpandHome reads a leading ~ as a shell would.
-func ExpandHome(path string) string {
-	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path+"/", "~/") {
-		return home + path[1:]
-	}
-	return path
 }
 
 func realFolder(path string) (string, error) {

@@ -292,3 +292,14 @@ func FuzzFile(f *testing.F) {
 		}
 	})
 }
+
+func TestEveryPathFollowsHome(t *testing.T) {
+	home := t.TempDir()
+	t.Setenv("HOME", home)
+	if err := os.WriteFile(filepath.Join(home, "coder"), []byte("#!/bin/sh\n"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	c, _ := mustOpen(t, "--config", write(t, "serve.data = '~/data'\n[agents.a]\nkind = 'acp'\ncommand = '~/coder'\ndir = '~'\ndirs = ['~']"))
+	got := c.specs[0].acp
+	same(t, "the paths", []string{c.Data, got.Command[0], got.Dir, got.Dirs[0]}, []string{home + "/data", home + "/coder", home, home})
+}

@@ -17,6 +17,8 @@ import (
 	"github.com/alecthomas/kong"
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"github.com/turnlog/turnlog/internal/home"
 )
 
 const maxFileBytes = 1 << 20
@@ -146,7 +148,7 @@ func numbered(array string, n int) string { return fmt.Sprintf("%s[%d]", array, 
 
 // resolve makes a path absolute. A relative one starts at the file's folder.
 func (f *file) resolve(path string) string {
-	if !filepath.IsAbs(path) && !strings.HasPrefix(path, "~/") {
+	if path = home.Expand(path); !filepath.IsAbs(path) && !strings.HasPrefix(path, "~/") {
 		path = filepath.Join(filepath.Dir(f.path), path)
 	}
 	return kong.ExpandPath(path)
