@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/turnlog/turnlog/internal/binscan"
 )
 
 // A block is neighbouring records of one stream, compressed together and stored under the row key of the last.
@@ -124,13 +126,13 @@ func logSizeOfBlock(value []byte) int {
 func splitBlock(header, records []byte) []row {
 	rows := make([]row, bigEndian.Uint16(header[blockCountAt:]))
 	nanos, prev := bigEndian.Uint64(header[blockTimeAt:]), bigEndian.Uint64(header[blockPrevAt:])
-	in := fields{rest: records}
+	in := binscan.Cursor{Rest: records}
 	for i := range rows {
-		marks, seq := in.take(2), prev+in.number()
-		nanos += in.number()
-		key := in.take(in.number())
-		data := in.take(in.number())
-		if in.short || seq <= prev {
+		marks, seq := in.Take(2), prev+in.Uvarint()
+		nanos += in.Uvarint()
+		key := in.Take(in.Uvarint())
+		data := in.Take(in.Uvarint())
+		if in.Failed || seq <= prev {
 			return nil
 		}
 		rows[i] = row{Record{
@@ -144,29 +146,8 @@ func splitBlock(header, records []byte) []row {
 		}, prev}
 		prev = seq
 	}
-	if len(in.rest) > 0 {
+	if len(in.Rest) > 0 {
 		return nil
 	}
 	return rows
-}
-
-// fields cuts bytes up from their start.
-type fields struct {
-	rest  []byte
-	short bool // some field was not there
-}
-
-func (f *fields) number() uint64 {
-	n, width := binary.Uvarint(f.rest)
-	f.rest, f.short = f.rest[max(width, 0):], f.short || width <= 0
-	return n
-}
-
-func (f *fields) take(n uint64) (field []byte) {
-	if n > uint64(len(f.rest)) {
-		f.short = true
-		return nil
-	}
-	field, f.rest = f.rest[:n:n], f.rest[n:]
-	return field
 }

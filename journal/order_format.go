@@ -5,6 +5,8 @@ import (
 
 	"github.com/google/uuid"
 	"go.etcd.io/bbolt"
+
+	"github.com/turnlog/turnlog/internal/binscan"
 )
 
 // The buckets of the commit order. A store that lacks them gets them when it is opened.
@@ -78,12 +80,12 @@ func decodeChunk(key, value []byte) (c chunk, err error) {
 	}
 	c.after, c.to = int64(bigEndian.Uint64(body)), int64(bigEndian.Uint64(key))
 	var streams []Stream
-	for in, at := (fields{rest: body[8:]}), c.after; len(in.rest) > 0; {
-		step, marked, first, more := in.number(), in.number(), in.number(), in.number()
-		if marked>>1 == uint64(len(streams)) && len(in.rest) >= streamSize {
-			streams = append(streams, streamOf(in.take(uint64(streamSize))))
+	for in, at := (binscan.Cursor{Rest: body[8:]}), c.after; len(in.Rest) > 0; {
+		step, marked, first, more := in.Uvarint(), in.Uvarint(), in.Uvarint(), in.Uvarint()
+		if marked>>1 == uint64(len(streams)) && len(in.Rest) >= streamSize {
+			streams = append(streams, streamOf(in.Take(uint64(streamSize))))
 		}
-		if in.short || marked>>1 >= uint64(len(streams)) {
+		if in.Failed || marked>>1 >= uint64(len(streams)) {
 			return c, errDamagedOrder
 		}
 		at += int64(step)

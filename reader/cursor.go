@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/turnlog/turnlog/internal/binscan"
 	"github.com/turnlog/turnlog/journal"
 )
 
@@ -29,9 +30,9 @@ func resume(l *journal.Listing, cursor string) error {
 		return nil
 	}
 	raw, err := base64.RawURLEncoding.DecodeString(cursor)
-	d := decoder{rest: raw}
-	order, nanos, seq, id := d.number(), d.number(), d.number(), d.id()
-	if err != nil || d.failed || len(d.rest) > 0 || order != uint64(l.Order) || nanos > math.MaxInt64 {
+	d := decoder{binscan.Cursor{Rest: raw}}
+	order, nanos, seq, id := d.Uvarint(), d.Uvarint(), d.Uvarint(), d.id()
+	if err != nil || d.Failed || len(d.Rest) > 0 || order != uint64(l.Order) || nanos > math.MaxInt64 {
 		return ErrCursor
 	}
 	l.From = journal.Place{Nanos: int64(nanos), ID: id, Seq: seq}

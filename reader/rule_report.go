@@ -91,6 +91,6 @@ func (s *State) appendReports(buf []byte) []byte {
 }
 
 func (d *decoder) reports(s *State) {
-	s.WaitsForProcess = d.number() == 1
-	s.report(func(r *reports) { *r = reports{d.number(), d.text(), d.text()} })
+	s.WaitsForProcess = d.Uvarint() == 1
+	s.report(func(r *reports) { *r = reports{d.Uvarint(), d.text(), d.text()} })
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/turnlog/turnlog/internal/binscan"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
 )
@@ -32,16 +33,16 @@ func Fold(snapshot []byte) (journal.FoldState, error) {
 	if len(snapshot) == 0 {
 		return s, nil
 	}
-	d := decoder{rest: snapshot}
-	if d.number() != snapshotVersion {
+	d := decoder{binscan.Cursor{Rest: snapshot}}
+	if d.Uvarint() != snapshotVersion {
 		return nil, errSnapshot
 	}
-	parts := d.number()
+	parts := d.Uvarint()
 	if parts&hasDescription != 0 {
 		d.description(s)
 	}
 	if parts&hasSpending != 0 {
-		s.spent = &spending{d.number(), d.number(), d.number(), d.number(), d.number(), d.number()}
+		s.spent = &spending{d.Uvarint(), d.Uvarint(), d.Uvarint(), d.Uvarint(), d.Uvarint(), d.Uvarint()}
 	}
 	if parts&hasReports != 0 {
 		d.reports(s)
@@ -50,15 +51,15 @@ func Fold(snapshot []byte) (journal.FoldState, error) {
 		s.revise(func(r *revisions) { r.folder = folder{d.text(), d.text()} })
 	}
 	s.Agent, s.LoopID, s.Title = d.text(), d.id(), d.text()
-	s.CreatedAt = time.Unix(int64(d.number()), int64(d.number())).UTC()
-	s.Turns = int(d.number())
-	s.OpenTurn, s.LastTurn, s.LastStep, s.Memo = d.number(), d.number(), d.number(), d.number()
-	s.mark = event.TypeOf(uint8(d.number()))
+	s.CreatedAt = time.Unix(int64(d.Uvarint()), int64(d.Uvarint())).UTC()
+	s.Turns = int(d.Uvarint())
+	s.OpenTurn, s.LastTurn, s.LastStep, s.Memo = d.Uvarint(), d.Uvarint(), d.Uvarint(), d.Uvarint()
+	s.mark = event.TypeOf(uint8(d.Uvarint()))
 	s.Queue, s.Gates = d.pending(), d.pending()
-	for len(d.rest) > 0 {
+	for len(d.Rest) > 0 {
 		s.Allowed = append(s.Allowed, d.text())
 	}
-	if d.failed {
+	if d.Failed {
 		return nil, errSnapshot
 	}
 	return s, nil
@@ -120,19 +121,19 @@ func (s *State) appendDescription(buf []byte) []byte {
 }
 
 func (d *decoder) description(s *State) {
-	s.Owner, s.Name, s.Archived = d.text(), d.text(), d.number() == 1
-	r := revisions{settings: settingsAt{d.number(), d.number()}, turnSettings: settingsAt{d.number(), d.number()}}
-	s.Files = int32(d.number())
-	for n := d.number(); n > 0 && !d.failed; n-- {
+	s.Owner, s.Name, s.Archived = d.text(), d.text(), d.Uvarint() == 1
+	r := revisions{settings: settingsAt{d.Uvarint(), d.Uvarint()}, turnSettings: settingsAt{d.Uvarint(), d.Uvarint()}}
+	s.Files = int32(d.Uvarint())
+	for n := d.Uvarint(); n > 0 && !d.Failed; n-- {
 		if s.Metadata == nil {
 			s.Metadata = map[string]string{}
 		}
 		key := d.text()
 		s.Metadata[key] = d.text()
 	}
-	for n, last := d.number(), uint64(0); n > 0 && !d.failed; n-- {
-		from := last + d.number()
-		last = from + d.number()
+	for n, last := d.Uvarint(), uint64(0); n > 0 && !d.Failed; n-- {
+		from := last + d.Uvarint()
+		last = from + d.Uvarint()
 		r.setAside = append(r.setAside, span{from, last})
 	}
 	s.revise(func(blank *revisions) { *blank = r })
@@ -149,41 +150,19 @@ func appendText(buf []byte, text string) []byte {
 	return append(appendNumbers(buf, uint64(len(text))), text...)
 }
 
-// decoder gives zero values once it has failed.
-type decoder struct {
-	rest   []byte
-	failed bool
-}
+// decoder reads the fields of snapshots and cursors.
+type decoder struct{ binscan.Cursor }
 
-func (d *decoder) take(n uint64) (taken []byte) {
-	if n > uint64(len(d.rest)) {
-		d.rest, d.failed = nil, true
-		return nil
-	}
-	taken, d.rest = d.rest[:n], d.rest[n:]
-	return taken
-}
-
-func (d *decoder) number() uint64 {
-	n, width := binary.Uvarint(d.rest)
-	if width <= 0 {
-		d.rest, d.failed = nil, true
-		return 0
-	}
-	d.rest = d.rest[width:]
-	return n
-}
-
-func (d *decoder) text() string { return string(d.take(d.number())) }
+func (d *decoder) text() string { return string(d.Take(d.Uvarint())) }
 
 func (d *decoder) id() (id uuid.UUID) {
-	copy(id[:], d.take(uint64(len(id))))
+	copy(id[:], d.Take(uint64(len(id))))
 	return id
 }
 
 func (d *decoder) pending() (pending []Pending) {
-	for n := d.number(); n > 0 && !d.failed; n-- {
-		pending = append(pending, Pending{d.number(), d.id()})
+	for n := d.Uvarint(); n > 0 && !d.Failed; n-- {
+		pending = append(pending, Pending{d.Uvarint(), d.id()})
 	}
 	return pending
 }

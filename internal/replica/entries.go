@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/turnlog/turnlog/internal/binscan"
 	"github.com/turnlog/turnlog/internal/commits"
 )
 
@@ -69,59 +70,25 @@ func (b *batch) add(e *commits.Entry) {
 
 // decodeEntries returns entries whose Data lies in data.
 func decodeEntries(data []byte) (entries []commits.Entry, ok bool) {
-	in := input{rest: data}
-	for at := int64(0); len(in.rest) > 0; {
-		flags := in.byte()
-		e := commits.Entry{Kind: in.byte(), ID: uuid.UUID(in.fixed(16)), Era: binary.BigEndian.Uint64(in.fixed(8)), Last: flags&flagLast != 0}
-		at += number(&in, binary.Varint)
+	in := binscan.Cursor{Rest: data}
+	for at := int64(0); len(in.Rest) > 0; {
+		flags := in.Byte()
+		e := commits.Entry{Kind: in.Byte(), ID: uuid.UUID(in.Fixed(16)), Era: binary.BigEndian.Uint64(in.Fixed(8)), Last: flags&flagLast != 0}
+		at += in.Varint()
 		if e.At, e.Action = at, commits.Deleted; flags&flagDeleted == 0 {
 			r := &e.Record
-			r.Seq, r.Time = number(&in, binary.Uvarint), time.Unix(0, at+number(&in, binary.Varint)).UTC()
-			r.Tag, r.Private, r.Quiet = in.byte(), flags&flagPrivate != 0, flags&flagQuiet != 0
-			r.Key = string(in.take(uint64(in.byte())))
-			r.Data = in.take(number(&in, binary.Uvarint))
+			r.Seq, r.Time = in.Uvarint(), time.Unix(0, at+in.Varint()).UTC()
+			r.Tag, r.Private, r.Quiet = in.Byte(), flags&flagPrivate != 0, flags&flagQuiet != 0
+			r.Key = string(in.Take(uint64(in.Byte())))
+			r.Data = in.Take(in.Uvarint())
 			if e.Action = commits.Appended; flags&flagImported != 0 {
 				e.Action = commits.Imported
 			}
 		}
-		if in.failed || flags >= flagsEnd {
+		if in.Failed || flags >= flagsEnd {
 			return nil, false
 		}
 		entries = append(entries, e)
 	}
 	return entries, true
-}
-
-// input is bytes being read. Past their end it gives zeros, and notes that it has failed.
-type input struct {
-	rest   []byte
-	failed bool
-}
-
-func (in *input) take(n uint64) (taken []byte) {
-	if n > uint64(len(in.rest)) {
-		in.rest, in.failed = nil, true
-		return nil
-	}
-	taken, in.rest = in.rest[:n:n], in.rest[n:]
-	return taken
-}
-
-func (in *input) fixed(n uint64) []byte {
-	if taken := in.take(n); taken != nil {
-		return taken
-	}
-	return make([]byte, n)
-}
-
-func (in *input) byte() byte { return in.fixed(1)[0] }
-
-func number[N any](in *input, decode func([]byte) (N, int)) N {
-	n, size := decode(in.rest)
-	if size <= 0 {
-		in.rest, in.failed = nil, true
-		return n
-	}
-	in.rest = in.rest[size:]
-	return n
 }
