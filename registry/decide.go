@@ -34,12 +34,16 @@ type ruling struct {
 // judge is the one order of precedence: a rule that denies, one that asks, and then all that allows.
 func (k *gatekeeper) judge(c *call, asked turns.Asking) ruling {
 	s := k.turn.session
+	set := s.registry.configured(s.state.Agent).Rules
+	if set == nil && asked.Trusted { // Nothing can stop it, and no gate will show its command, so its input need not be read.
+		return ruling{effect: event.EffectApprove}
+	}
 	described := rules.Describe(c.Input)
 	if asked.Call != nil {
 		described = *asked.Call
 	}
 	described.Tool, described.Incomplete = c.Name, described.Incomplete || asked.Call == nil && isOmitted(c.Input)
-	verdict := s.registry.configured(s.state.Agent).Rules.Judge(described, s.dir, s.state.AllowedCommands(c.Name))
+	verdict := set.Judge(described, s.dir, s.state.AllowedCommands(c.Name))
 	r := ruling{reason: event.ReasonRule, rule: verdict.Rule}
 	if described.IsShell() && cut(described.Command, maxPromptBytes) == described.Command { // Nobody is to take a part for the whole.
 		r.command, r.pattern = described.Command, verdict.Offer
