@@ -116,6 +116,12 @@ func (k *gatekeeper) Decide(ctx context.Context, callID string, asked turns.Aski
 	return err == nil && resolution.Action != event.ActionDeny, resolution.Detail, err
 }
 
+func (k *gatekeeper) DenyTooLarge(callID string) {
+	_ = k.turn.calls.withCall(callID, func(c *call) error { // The call is denied either way.
+		return k.turn.output.store(ruling{effect: event.EffectDeny, reason: event.ReasonTooLarge}.decided(c))
+	})
+}
+
 // deny stores a rule's denial. It also closes the gate that the call may have from before a restart brought the rule.
 func (k *gatekeeper) deny(c *call, r ruling, inherited *gate) error {
 	if slices.Contains(k.open, inherited) {

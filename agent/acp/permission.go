@@ -149,6 +149,8 @@ func (r *recorder) decide(ctx context.Context, call *toolCall, req permissionReq
 		proposal := r.propose(call, r.digest(call, req, asked.Call))
 		if err = r.put(call); trusted && errors.Is(err, agent.ErrInputTooLarge) {
 			err = nil
+		} else if errors.Is(err, agent.ErrInputTooLarge) {
+			r.coder.DenyTooLarge(call.key)
 		}
 		r.coder.Propose(call.key, proposal)
 	})

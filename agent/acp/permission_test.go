@@ -111,6 +111,12 @@ func TestWhatCannotBeShownIsDenied(t *testing.T) {
 	turn := newSession(t, acp.Options{}).run(`ask-big {"toolCallId":"a","kind":"edit"}`, "say-answers")
 	equal(t, turn.text(), "no")
 	contains(t, turn.steps()[0], "too large to show")
+	equal(t, turn.count(event.PermissionDecided), 1)
+	for _, e := range turn {
+		if e.Type == event.PermissionDecided {
+			equal(t, []string{e.ToolName, e.Effect, string(e.Reason)}, []string{"edit", "deny", "too_large"})
+		}
+	}
 }
 
 func TestAGateShowsEveryPath(t *testing.T) {

@@ -29,6 +29,8 @@ type CoderTurn interface {
 	ReportChanges(callID string, diffs []event.Diff)
 	// Propose says what an unfinished call is about to ask leave for.
 	Propose(callID string, proposal Proposal)
+	// DenyTooLarge stores that an unfinished call's request was denied, because no gate could show its input.
+	DenyTooLarge(callID string)
 	// Allow is Start for a request that was let through, and may come once for each of a call's requests.
 	// It durably spends the approval. Pass that on only if it returns nil.
 	Allow(callID string) error
@@ -82,4 +84,5 @@ func (plainCoder) ReportPlan([]event.PlanEntry)       {}
 func (plainCoder) ReportAgent(string, string)         {}
 func (plainCoder) ReportChanges(string, []event.Diff) {}
 func (plainCoder) Propose(string, Proposal)           {}
+func (plainCoder) DenyTooLarge(string)                {}
 func (plainCoder) Suspend() bool                      { return false }

@@ -81,7 +81,7 @@ type Failure struct {
 }
 
 // Reason says why a turn was interrupted, a gate resolved, a tool call let
-// through or an input cancelled.
+// through or denied, or an input cancelled.
 type Reason string
 
 // The reasons, by event.
@@ -97,6 +97,7 @@ const (
 	ReasonRemembered      Reason = "remembered" // PermissionDecided
 	ReasonApprovedEarlier Reason = "approved_earlier"
 	ReasonRule            Reason = "rule"
+	ReasonTooLarge        Reason = "too_large" // to show at a gate
 
 	// ReasonQueueCleared is InputCancelled's reason after an interrupt, where the
 	// protocol has a number. Input that its sender withdrew has no reason.

@@ -143,11 +143,13 @@ func (w *waiter) update(u client.Update) {
 	}
 }
 
-// denial describes an event that denies a call, be it for a rule, a person or a timeout. For any other it is empty.
+// denial describes an event that denies a call, be it for a rule, a person, a timeout or its size. For any other it is empty.
 func denial(e *event.Event) string {
 	switch {
 	case e.Effect != event.EffectDeny && e.Action != event.ActionDeny:
 		return ""
+	case e.Reason == event.ReasonTooLarge:
+		return SafeLine(e.ToolName) + ", whose input is too large to show for approval"
 	case e.Rule != "":
 		return SafeLine(e.ToolName + ", by the rule " + e.Rule)
 	}

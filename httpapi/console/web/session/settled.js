@@ -21,6 +21,7 @@ export function describeAnswer({ kind, action, by, reason, pattern }) {
 
 /** @param {{ effect: string, reason?: string, rule?: string }} decision that opened no gate */
 export function describeDecision({ effect, reason, rule = "" }) {
+  if (reason === "too_large") return "Denied: too large to show for approval";
   const verb = effect === "deny" ? "Denied" : "Approved";
   return reason === "rule" ? `${verb} by the rule ${literal(rule)}` : `${verb} earlier`;
 }
