@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -95,6 +96,26 @@ func TestNoWriteAfterItsCredentialEnds(t *testing.T) {
 	for request, body := range writes { // The same requests succeed with a credential that holds.
 		equal(t, request+" succeeds", s.sendSlowly(request, body, "Authorization: Bearer "+ownerToken)().status/100, 2)
 	}
+}
+
+// lateTimer is a lifetime whose deadline can pass without its timer having fired.
+type lateTimer struct {
+	context.Context
+	passed atomic.Bool
+}
+
+func (l *lateTimer) Deadline() (time.Time, bool) { return time.Time{}, l.passed.Load() }
+
+func TestAWriteDoesNotWaitForItsCredentialsTimer(t *testing.T) {
+	lifetime := &lateTimer{Context: t.Context()}
+	s := start(t, setup{prepare: mountRelay, Options: Options{Authenticator: func(*http.Request) (Caller, error) {
+		return Caller{Scope: Admin, Lifetime: lifetime}, nil
+	}}})
+	session := s.sendSlowly("POST /v1/sessions", say("hi"), "Authorization: Bearer any")
+	plan := s.sendSlowly("POST /relay/v1/relays", `{"title":"Plan","brief":"A plan."}`, "Authorization: Bearer any")
+	lifetime.passed.Store(true)
+	session().is(401)
+	plan().is(401)
 }
 
 func TestAnEndedLifetimeIsRefusedOnEveryRoute(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/turnlog/turnlog/internal/credential"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/relay/internal/rules"
 )
@@ -45,6 +46,7 @@ type caller struct {
 	expires   time.Time // zero for a hosted seat's
 
 	Grant
+	check func() error // of the owner's credential, which the server around the relay has judged
 }
 
 func unauthorized() error {
@@ -70,7 +72,7 @@ func (s *Service) identify(r *http.Request, mayBeOwner bool) (caller, error) {
 	case !mayBeOwner:
 	case s.opts.Owner != nil:
 		if grant, ok := s.opts.Owner(r); ok {
-			return caller{role: rules.Owner, Grant: grant}, nil
+			return caller{role: rules.Owner, Grant: grant, check: func() error { return credential.Check(r.Context()) }}, nil
 		}
 	case header == "":
 		return caller{role: rules.Owner, Grant: Grant{Write: true, Delete: true}}, nil
@@ -103,12 +105,12 @@ func (s *Service) holderIn(state *rules.State, hash string) caller {
 }
 
 // isRevoked is asked last before a write, when the body has been read and the relay is locked.
-func (g Grant) isRevoked() bool {
+func (c caller) isRevoked() bool {
 	select {
-	case <-g.Revoked:
+	case <-c.Revoked:
 		return true
 	default:
-		return false
+		return c.check != nil && c.check() != nil // The timer that closes Revoked can be late.
 	}
 }
 

@@ -136,7 +136,7 @@ func (s *Service) Expire(ctx context.Context, since time.Time) (deleted int, err
 		if sum, ok := head.Summary.(summary); !ok || sum.Status != rules.Closed {
 			continue
 		}
-		if err := s.remove(Grant{}, head.Stream.ID); err == nil {
+		if err := s.remove(caller{}, head.Stream.ID); err == nil {
 			deleted++
 		} else if !errors.Is(err, journal.ErrNotFound) {
 			return deleted, err

@@ -196,7 +196,7 @@ func (s *Service) event(id uuid.UUID, seq uint64) (rules.Event, error) {
 }
 
 // remove deletes a closed relay. It does not load it, so that one with a damaged record can go too.
-func (s *Service) remove(by Grant, id uuid.UUID) error {
+func (s *Service) remove(by caller, id uuid.UUID) error {
 	r := s.rooms.enter(id)
 	defer s.rooms.leave(r)
 	r.mu.Lock()

@@ -99,7 +99,7 @@ func create(r *request, cmd rules.Create) (created, error) {
 		codes[role] = newSecret(codePrefix, id)
 		return rules.Hash(codes[role])
 	}
-	res, err := r.begin(r.caller.Grant, id, cmd)
+	res, err := r.begin(r.caller, id, cmd)
 	if err != nil {
 		return created{}, err
 	}
@@ -113,7 +113,7 @@ func create(r *request, cmd rules.Create) (created, error) {
 }
 
 // begin stores a new relay's first events.
-func (s *Service) begin(by Grant, id uuid.UUID, cmd rules.Create) (result, error) {
+func (s *Service) begin(by caller, id uuid.UUID, cmd rules.Create) (result, error) {
 	room := s.rooms.enter(id)
 	defer s.rooms.leave(room)
 	room.mu.Lock()
@@ -212,5 +212,5 @@ type deleted struct {
 }
 
 func deleteRelay(r *request, _ none) (deleted, error) {
-	return deleted{r.relay}, r.remove(r.caller.Grant, r.relay)
+	return deleted{r.relay}, r.remove(r.caller, r.relay)
 }
