@@ -30,8 +30,10 @@ type rig struct {
 	url    string
 	opts   turnlog.Options
 	server atomic.Pointer[turnlog.Server]
-	lines  chan string // for the remote to send; an empty one ends its stream
-	posts  chan posted
+	// Each request takes the next stream, so that one which is cut short leaves nothing to another.
+	streams chan chan string
+	open    chan string // the stream that say adds to
+	posts   chan posted
 }
 
 // posted is a request that the remote got.
@@ -43,7 +45,7 @@ type posted struct {
 
 func newRig(t *testing.T, more ...turnlog.Agent) *rig {
 	t.Parallel()
-	r := &rig{T: t, lines: make(chan string, 4096), posts: make(chan posted, 1024)}
+	r := &rig{T: t, streams: make(chan chan string, 1024), posts: make(chan posted, 1024)}
 	far := httptest.NewServer(http.HandlerFunc(r.serveRemote))
 	t.Cleanup(far.Close)
 	r.opts = turnlog.Options{Dir: t.TempDir(), Log: new(zerolog.Nop()), Agents: append(more, turnlog.Agent{Name: "demo", Agent: demo.Agent{}})}
@@ -76,9 +78,11 @@ func (r *rig) serveRemote(w http.ResponseWriter, req *http.Request) {
 	_ = json.Unmarshal(must(io.ReadAll(req.Body)), &p)
 	r.posts <- p
 	w.Header().Set("Content-Type", "text/event-stream")
-	for {
+	for streams, lines := r.streams, (chan string)(nil); ; {
 		select {
-		case line := <-r.lines:
+		case lines = <-streams:
+			streams = nil
+		case line := <-lines:
 			if line == "" {
 				return
 			}
@@ -90,10 +94,16 @@ func (r *rig) serveRemote(w http.ResponseWriter, req *http.Request) {
 	}
 }
 
-// say has the remote send events.
+// say has the remote send events. An empty one ends its stream.
 func (r *rig) say(events ...string) {
 	for _, e := range events {
-		r.lines <- e
+		if r.open == nil {
+			r.open = make(chan string, 4096)
+			r.streams <- r.open
+		}
+		if r.open <- e; e == "" {
+			r.open = nil
+		}
 	}
 }
 
