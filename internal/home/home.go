@@ -1,4 +1,4 @@
-// Package home gives the ~ in a path one meaning, in the config file, in rules and in requests.
+// Package home gives the ~ in a path one meaning, in an agent's folders, in rules and in requests.
 package home
 
 import (

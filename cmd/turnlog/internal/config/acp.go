@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/turnlog/turnlog/agent/acp"
+	"github.com/turnlog/turnlog/internal/home"
 )
 
 func (s *spec) readACP(t *table) {
@@ -43,7 +44,7 @@ func (s *spec) readFolders(t *table) {
 		if dir == "" {
 			t.fail("dirs", `must be a list of folders, such as ["~/src"]`)
 		}
-		s.acp.Dirs = append(s.acp.Dirs, t.existingFolder("dirs", dir))
+		s.acp.Dirs = append(s.acp.Dirs, t.existingFolder("dirs", home.Expand(dir)))
 	}
 	s.acp.Worktree = t.oneOf("workspace", workspaceShared, workspaceWorktree) == workspaceWorktree
 	s.acp.Setup = strings.TrimSpace(strings.ReplaceAll(t.text("setup"), "\r\n", "\n"))

@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"os"
+	"os/user"
 	"path/filepath"
 	"reflect"
 	"strconv"
@@ -293,13 +294,13 @@ func FuzzFile(f *testing.F) {
 	})
 }
 
-func TestEveryPathFollowsHome(t *testing.T) {
+func TestHomeMovesAnAgentsFoldersButNotTheStore(t *testing.T) {
+	account, err := user.Current()
+	if err != nil {
+		t.Skipf("this user has no account: %v", err)
+	}
 	home := t.TempDir()
 	t.Setenv("HOME", home)
-	if err := os.WriteFile(filepath.Join(home, "coder"), []byte("#!/bin/sh\n"), 0o700); err != nil {
-		t.Fatal(err)
-	}
-	c, _ := mustOpen(t, "--config", write(t, "serve.data = '~/data'\n[agents.a]\nkind = 'acp'\ncommand = '~/coder'\ndir = '~'\ndirs = ['~']"))
-	got := c.specs[0].acp
-	same(t, "the paths", []string{c.Data, got.Command[0], got.Dir, got.Dirs[0]}, []string{home + "/data", home + "/coder", home, home})
+	c, _ := mustOpen(t, "--config", write(t, "serve.data = '~/data'\n[agents.a]\nkind = 'acp'\ncommand = 'sh'\ndirs = ['~']"))
+	same(t, "the paths", []string{c.Data, c.specs[0].acp.Dirs[0]}, []string{filepath.Join(account.HomeDir, "data"), home})
 }

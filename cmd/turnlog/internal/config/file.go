@@ -17,8 +17,6 @@ import (
 	"github.com/alecthomas/kong"
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
-
-	"github.com/turnlog/turnlog/internal/home"
 )
 
 const maxFileBytes = 1 << 20
@@ -146,9 +144,10 @@ func dotted(table, key string) string {
 // numbered names a table of an array.
 func numbered(array string, n int) string { return fmt.Sprintf("%s[%d]", array, n) }
 
-// resolve makes a path absolute. A relative one starts at the file's folder.
+// resolve makes a path absolute. A relative one starts at the file's folder. ~/ is the account's
+// folder whatever $HOME says, as in the flags: to change that would move an existing store.
 func (f *file) resolve(path string) string {
-	if path = home.Expand(path); !filepath.IsAbs(path) && !strings.HasPrefix(path, "~/") {
+	if !filepath.IsAbs(path) && !strings.HasPrefix(path, "~/") {
 		path = filepath.Join(filepath.Dir(f.path), path)
 	}
 	return kong.ExpandPath(path)
