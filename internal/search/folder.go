@@ -1,6 +1,7 @@
 package search
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/binary"
@@ -113,7 +114,7 @@ func (f folder) load(ctx context.Context, feed commits.Feed) (saved contents, er
 	if errors.Is(err, fs.ErrNotExist) {
 		return contents{}, nil
 	}
-	if err = errors.Join(damaged(err), feed.Check(m.Cursor), feed.Check(m.Seen)); err != nil {
+	if err = cmp.Or(damaged(err), feed.Check(m.Cursor), feed.Check(m.Seen)); err != nil {
 		return contents{}, err
 	}
 	for _, entry := range m.Files {

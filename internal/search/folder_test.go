@@ -13,6 +13,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/turnlog/turnlog/internal/commits"
 	"github.com/turnlog/turnlog/journal"
 )
 
@@ -228,5 +229,19 @@ func TestRemoveSparesOtherFiles(t *testing.T) {
 	r.must(os.WriteFile(own, nil, 0o600))
 	if r.must(Remove(r.opts.Dir)); !slices.Equal(r.files(), []string{own}) {
 		t.Errorf("it left %q", r.files())
+	}
+}
+
+func TestAnIndexOfAnotherStoreIsRefusedWithOneCause(t *testing.T) {
+	r := newRig(t)
+	r.session("an otter")
+	r.saved()
+	r.close()
+	stale := folderOf(r.opts.Dir)
+	r.opts.Dir = t.TempDir()
+	r.open()
+	_, err := stale.load(t.Context(), r.index.feed)
+	if err == nil || err.Error() != commits.ErrOtherStore.Error() {
+		t.Errorf("loading it gives %q", err)
 	}
 }
