@@ -58,7 +58,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case preflight:
 		_ = c.noContent()
 	default:
-		h.mux.ServeHTTP(c, r)
+		h.mux.ServeHTTP(c, forMux(r))
 	}
 }
 

@@ -34,7 +34,7 @@ type erased struct {
 func (h *Handler) eraseOwner(c *call) error {
 	owner := c.request.PathValue("owner")
 	if !isOwner(owner) {
-		return InvalidParamError{"owner", "must be 1 to 255 bytes of percent-encoded UTF-8"}
+		return InvalidParamError{"owner", "must be 1 to 255 bytes of percent-encoded UTF-8, with no NUL"}
 	}
 	revoked, err := h.revokeOwned(c.request.Context(), owner)
 	if err != nil {

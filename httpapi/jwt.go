@@ -34,7 +34,7 @@ func (h *Handler) checkJWT(signed string) (identity, error) {
 		return identity{}, err
 	}
 	if !isOwner(claims.Subject) {
-		return identity{}, jwts.Refusal("the JWT's sub must be 1 to 255 bytes of text")
+		return identity{}, jwts.Refusal("the JWT's sub must be 1 to 255 bytes of text, with no NUL")
 	}
 	// No token's name has a colon, so a subject cannot pass for one in a gate's answer.
 	caller := Caller{Name: "jwt:" + claims.Subject, Scope: Write, Owner: claims.Subject, EndUser: true}

@@ -32,8 +32,9 @@ var (
 	errWrongOwner     = forbidden("this request is bound to another owner")
 )
 
+// isOwner refuses NUL, which neither a coding agent's environment nor a command line can hold.
 func isOwner(text string) bool {
-	return text != "" && len(text) <= maxOwnerBytes && utf8.ValidString(text)
+	return text != "" && len(text) <= maxOwnerBytes && utf8.ValidString(text) && !strings.Contains(text, "\x00")
 }
 
 func (c *call) namesOwner() bool { return c.request.Header[ownerParam.name] != nil }
@@ -47,7 +48,7 @@ func (c *call) bindOwner() error {
 	owner, err := url.PathUnescape(header)
 	switch {
 	case err != nil || !isOwner(owner) || strings.Contains(header+" ", ", "):
-		return InvalidParamError{ownerParam.name, "must be sent once, with 1 to 255 bytes of percent-encoded UTF-8"}
+		return InvalidParamError{ownerParam.name, "must be sent once, with 1 to 255 bytes of percent-encoded UTF-8 and no NUL"}
 	case c.caller.Owner != "" && c.caller.Owner != owner:
 		return errWrongOwner
 	}

@@ -183,3 +183,24 @@ func TestErasingAnOwner(t *testing.T) {
 	equal(t, "without authentication", s.do("DELETE /v1/owners/bob", "").is(200).body, `{"sessions":1,"tokens":1}`)
 	equal(t, "the store", s.stored(event.SessionStream, event.TokenStream), "")
 }
+
+func TestEveryOwnerThatCanBeMadeCanBeErased(t *testing.T) {
+	owners := []string{"/", "//", ".", "..", "a/b", "a//b", "a/", "/a", "a/../b", "a", "%2F", "%", " ", "?#", `\`, "a\nb", "{owner}"}
+	s := start(t, setup{})
+	for _, owner := range owners {
+		s.do("POST /v1/sessions", fmt.Sprintf(`{"owner":%q}`, owner)).is(201)
+	}
+	for _, owner := range owners {
+		segment := strings.ReplaceAll(url.PathEscape(owner), ".", "%2E")
+		equal(t, "erased of "+owner, s.do("DELETE /v1/owners/"+segment, "").is(200).body, `{"sessions":1,"tokens":0}`)
+	}
+	equal(t, "the store", s.stored(event.SessionStream), "")
+}
+
+func TestAnOwnerWithANULIsRefused(t *testing.T) {
+	s := start(t, withOwners)
+	contains(t, s.do("POST /v1/sessions", `{"owner":"a\u0000b"}`).fails(400, "invalid_body").Message, "NUL")
+	contains(t, s.do("POST /v1/tokens", `{"name":"t","scope":"read","owner":"a\u0000b"}`).fails(400, "invalid_body").Message, "NUL")
+	contains(t, s.do("POST /v1/sessions", "", "Turnlog-Owner", "a%00b").fails(400, "invalid_parameter").Message, "NUL")
+	contains(t, s.browserOf("a\x00b").do("POST /v1/sessions", "").fails(401, "unauthorized").Message, "NUL")
+}

@@ -61,9 +61,11 @@ func (h *Handler) register() {
 }
 
 func (h *Handler) handle(pattern, route string, serve func(*call) error) {
-	h.mux.HandleFunc(pattern, func(w http.ResponseWriter, _ *http.Request) {
+	h.mux.HandleFunc(pattern, func(w http.ResponseWriter, routed *http.Request) {
 		c := w.(*call) // ServeHTTP is the mux's only caller.
-		c.route = route
+		if c.route = route; routed != c.request {
+			takePathValues(c.request, routed)
+		}
 		if err := serve(c); err != nil {
 			c.fail(err)
 		}

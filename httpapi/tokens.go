@@ -65,7 +65,7 @@ type ownerName string
 
 func (o *ownerName) UnmarshalJSON(data []byte) error {
 	if json.Unmarshal(data, (*string)(o)) != nil || !isOwner(string(*o)) {
-		return invalidBody("owner must be 1 to 255 bytes of text")
+		return invalidBody("owner must be 1 to 255 bytes of text, with no NUL")
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package reader
 import (
 	"cmp"
 	"crypto/sha256"
+	"strings"
 
 	"github.com/google/uuid"
 
@@ -20,7 +21,7 @@ func init() {
 
 func checkSession(_ *Machine, e *event.Event) string {
 	return cmp.Or(
-		unless(isText(e.Owner, maxIDBytes), "owner: it may have 255 bytes of text"),
+		unless(isText(e.Owner, maxIDBytes) && !strings.Contains(e.Owner, "\x00"), "owner: it may have 255 bytes of text, with no NUL"),
 		unless(isText(e.Name, maxIDBytes), "name: it may have 255 bytes of text"))
 }
 

@@ -101,7 +101,7 @@ func TestGatesComeInPagesAndTakeReasonsAndResults(t *testing.T) {
 }
 
 func TestAClientForAnOwner(t *testing.T) {
-	for _, owner := range []string{"愛 +/%41", ".."} {
+	for _, owner := range []string{"愛 +/%41", "..", "/"} {
 		s := newStack(t)
 		others, bound := s.create("hi"), s.For(owner)
 		own := must(bound.Create(s.ctx, "", nil))(t).SessionID
