@@ -97,7 +97,7 @@ func (p *post) serve() error {
 	case err != nil:
 		return err
 	case last == nil:
-		return p.tellNothing(p.Translate, p.causeOfNoChange())
+		return p.tellNothing(p.translateToTheEnd, p.causeOfNoChange())
 	case p.Of != "" && p.Of != last.AnswerID():
 		return errChatChanged
 	case !ended.IsZero():
@@ -206,5 +206,11 @@ func (p *post) goOn(last *chats.Input) error {
 			return p.sendMessage(chats.Send{Message: *p.Message})
 		}
 	}
-	return p.replay(p.Translate, p.causeOfNoChange(), last)
+	return p.replay(p.translateToTheEnd, p.causeOfNoChange(), last)
+}
+
+// translateToTheEnd begins a reply about a chat with no open turn, which may end with messages that wait.
+func (p *post) translateToTheEnd(reply *stock.Reply) (stock.Translator, error) {
+	reply.Postponed = p.postponed
+	return p.Translate(reply)
 }

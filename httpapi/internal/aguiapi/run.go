@@ -79,7 +79,7 @@ func (r *run) catchUp() {
 	if r.past == nil {
 		return
 	}
-	if r.err = cmp.Or(r.err, r.past.load()); r.reply.Session != uuid.Nil { // Otherwise the client keeps what it began with, such as a greeting.
+	if r.err = cmp.Or(r.err, r.past.load(), r.past.addPostponed(r.reply.Postponed)); r.reply.Session != uuid.Nil { // Otherwise the client keeps what it began with, such as a greeting.
 		r.past.tell(r.held, r.send)
 	}
 	r.past, r.held, r.teller.Emit = nil, nil, r.send

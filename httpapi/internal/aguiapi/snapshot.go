@@ -41,6 +41,20 @@ func (s *snapshot) load() error {
 	return nil
 }
 
+// addPostponed adds the messages that have no turn yet, which a client would otherwise drop.
+func (s *snapshot) addPostponed(inputs iter.Seq2[*event.Message, error]) error {
+	if inputs == nil {
+		return nil
+	}
+	for input, err := range inputs {
+		if err != nil {
+			return err
+		}
+		s.AddInput(input, s.files)
+	}
+	return nil
+}
+
 // trim keeps the newest messages that fit, from a user's message on if one is among them.
 func (s *snapshot) trim() {
 	room := maxSnapshotBytes

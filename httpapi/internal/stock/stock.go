@@ -71,7 +71,7 @@ type Reply struct {
 	Session uuid.UUID // nil if there is none
 	// Earlier yields the turns before the one that is told, oldest first. For a history, it yields all.
 	Earlier iter.Seq2[*piece.Turn, error]
-	// Postponed is set only for a history. It yields the messages after Earlier, which have no turn yet.
+	// Postponed yields the last messages, which have no turn yet. It is set for a history, and if the last turn is told after its end.
 	Postponed iter.Seq2[*event.Message, error]
 	// URL returns a signed link to the file that a block of an input names, or else its own URL or a data URL.
 	URL func(event.Block) string
