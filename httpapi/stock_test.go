@@ -308,3 +308,37 @@ func TestAReadOnlyServerGivesAChatsHistory(t *testing.T) {
 	equal(t, "another's", s.browserOf("bob").whole("GET /v1/chat/demo/shared", "").is(200).body, `{"messages":[]}`)
 	s.browserOf("alice").whole("GET /v1/chat/demo/shared/stream", "").is(204)
 }
+
+func TestAChatAtAGateKeepsItsCallWhenReadOnlyAndInAnImport(t *testing.T) {
+	const history, waits = "GET /v1/chat/demo/shared", "approval-requested"
+	for _, text := range []string{"/tool", "/ask"} {
+		s := start(t, setup{})
+		s.whole("POST /v1/chat/demo", strings.Replace(stockBodies["POST /v1/chat/{agent}"], "TEXT", text, 1)).is(200)
+		live := s.do(history, "").is(200)
+		contains(t, live.body, waits)
+		export := s.do("GET /v1/sessions/"+live.field("session_id")+"/export", "").is(200).body
+		equal(t, "read-only", s.restart(setup{readOnly: true}).do(history, "").is(200).body, live.body)
+
+		other := start(t, setup{})
+		other.do("POST /v1/import", export).is(201)
+		imported := other.do(history, "").is(200).body
+		contains(t, imported, `"toolCallId":"call_1"`)
+		lacks(t, imported, waits)
+	}
+}
+
+func TestASnapshotInADrainEndsWithTheMessageThatWaits(t *testing.T) {
+	const watch, waiting = `{"threadId":"a/é","runId":"r","messages":[]}`, `{"id":"m2","role":"user","content":"等一下"}]`
+	c := startPlain(t, setup{}, "demo")
+	c.post(message("m1", "one"))
+	must(t, c.registry.Drain(t.Context()))
+	must(t, c.begin(message("m2", "等一下")).Body.Close())
+	contains(t, c.whole("POST /v1/ag-ui/demo", watch).is(200).body, `"content":"one"},`+waiting)
+}
+
+func TestAChatMayBeCalledSlash(t *testing.T) {
+	s := start(t, setup{})
+	s.whole("POST /v1/chat/demo", strings.Replace(stockBodies["POST /v1/chat/{agent}"], "shared", "/", 1)).is(200)
+	contains(t, s.do("GET /v1/chat/demo/%2f", "").is(200).body, "TEXT")
+	s.do("POST /v1/chat/demo/%2F/stop", "").is(200)
+}

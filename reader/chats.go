@@ -27,7 +27,24 @@ func (c storedChats) Named(owner, agent, name string) (uuid.UUID, error) {
 }
 
 func (c storedChats) Replay(session uuid.UUID, before uint64) iter.Seq2[*piece.Turn, error] {
-	return history.Session{Journal: c.journal, Stream: Stream(session), Before: before}.Pieces(nil)
+	past := history.Session{Journal: c.journal, Stream: Stream(session), Before: before}
+	if before != 0 {
+		return past.Pieces(nil)
+	}
+	return func(yield func(*piece.Turn, error) bool) {
+		var running []event.Message
+		past := past
+		head, state, err := c.State(session)
+		if err == nil && state.OpenTurn != 0 {
+			past.Before = head.Tip + 1
+			running, err = past.SavedStep(state.OpenTurn)
+		}
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		past.Pieces(running)(yield)
+	}
 }
 
 func (c storedChats) Postponed(session uuid.UUID) iter.Seq2[*event.Message, error] {

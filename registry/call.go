@@ -40,24 +40,14 @@ func encodedSize(text string) int {
 	return size
 }
 
-func (c *savedCall) size() int {
+func (c *call) size() int { return sizeOfCall(&c.savedCall) }
+
+func sizeOfCall(c *savedCall) int {
 	size := callOverhead + 2*encodedSize(c.ID) + encodedSize(c.Name) + len(c.Input)
 	if c.Result != nil {
 		size += encodedSize(c.Result.Text)
 	}
 	return size
-}
-
-func (c *call) block() event.Block {
-	return event.Block{Type: event.ToolUseBlock, ID: c.ID, Name: c.Name, Input: c.Input}
-}
-
-func (c *call) resultMessage() event.Message {
-	m := event.Message{ToolUseID: c.ID, ToolExecutionID: c.Execution}
-	if c.Result != nil {
-		m.Role, m.Blocks, m.IsError = event.RoleTool, []event.Block{event.Text(c.Result.Text)}, c.Result.IsError
-	}
-	return m
 }
 
 func (c *call) cutOffResult() agent.Result {

@@ -43,14 +43,14 @@ func (tc *toolCalls) putCall(next savedCall) error {
 		}
 	}
 	var omitted error
-	if len(next.Input) > agent.MaxInputBytes || next.size() > room || depth(next.Input) > maxInputDepth {
+	if len(next.Input) > agent.MaxInputBytes || sizeOfCall(&next) > room || depth(next.Input) > maxInputDepth {
 		omitted = agent.ErrInputTooLarge
 		next.Input = fmt.Appendf(nil, omittedInput+`%d bytes is too large to keep"}`, len(next.Input))
 	}
-	if others >= agent.MaxOpenCalls || next.size() > room {
+	if others >= agent.MaxOpenCalls || sizeOfCall(&next) > room {
 		return agent.ErrTooManyCalls
 	}
-	if err := tc.out.makeRoom(next.size()); err != nil {
+	if err := tc.out.makeRoom(sizeOfCall(&next)); err != nil {
 		return err
 	}
 
@@ -61,7 +61,7 @@ func (tc *toolCalls) putCall(next savedCall) error {
 		}
 	} else {
 		next.Execution, next.Started, next.Gated, next.Spent = c.Execution, c.Started, c.Gated, c.Spent
-		tc.out.step.size += next.size() - c.size()
+		tc.out.step.size += sizeOfCall(&next) - c.size()
 		c.changed, c.inputSaved = true, c.inputSaved && bytes.Equal(c.Input, next.Input)
 		c.savedCall = next
 	}
@@ -136,17 +136,17 @@ func (tc *toolCalls) announce(c *call) {
 	live, tip := tc.out.live(), tc.turn.session.tip
 	tc.tellUse(c)
 	if c.told < toldStarted && (c.Started || c.Result != nil) {
-		live.Started(tip, c.Execution, c.block(), c.Summary)
+		live.Started(tip, c.Execution, c.Block(), c.Summary)
 		c.told = toldStarted
 	}
 	if c.Result != nil {
-		live.Completed(tip, c.resultMessage())
+		live.Completed(tip, c.ResultMessage())
 	}
 }
 
 func (tc *toolCalls) tellUse(c *call) {
 	if c.told < toldUse {
-		tc.out.live().Use(tc.turn.session.tip, c.Execution, c.block())
+		tc.out.live().Use(tc.turn.session.tip, c.Execution, c.Block())
 		c.told = toldUse
 	}
 }

@@ -1,12 +1,16 @@
 package registry_test
 
 import (
+	"context"
 	"errors"
+	"reflect"
 	"slices"
 	"testing"
 
+	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/agent/demo"
 	"github.com/turnlog/turnlog/internal/chats"
+	"github.com/turnlog/turnlog/internal/piece"
 	"github.com/turnlog/turnlog/journal/event"
 )
 
@@ -50,5 +54,33 @@ func TestARewindInADrainLeavesTheTurnBeforeItEnded(t *testing.T) {
 	}
 	if !slices.Equal(postponed, []string{"b"}) {
 		t.Errorf("the postponed messages are %q", postponed)
+	}
+}
+
+func TestTheStoreAloneGivesAStepThatWaitsAtAGate(t *testing.T) {
+	r := newRig(t, agent.Func(func(ctx context.Context, turn agent.Turn) error {
+		call := func(id string) error {
+			return turn.Call(agent.ToolCall{ID: id, Name: "run", Input: []byte(`{"of":"` + id + `"}`)})
+		}
+		turn.Thinking("hm")
+		turn.Text("先に")
+		err := errors.Join(call("done"), turn.Start("done"))
+		turn.Finish("done", agent.Result{Text: "no", IsError: true})
+		turn.Text("then")
+		err = errors.Join(err, call("asked"), call("only begun"))
+		_, unanswered := turn.Permit(ctx, "asked")
+		return errors.Join(err, unanswered)
+	}))
+	id := r.create("go")
+	r.gate(id)
+	last := func(from chats.Histories) *piece.Turn {
+		for turn, err := range from.Replay(id, 0) {
+			r.must(err)
+			return turn
+		}
+		return nil
+	}
+	if stored, live := last(r.reader.Chats()), last(r.Chats()); len(stored.Pieces) < 8 || !reflect.DeepEqual(stored, live) {
+		t.Errorf("the store gives %+v, and the registry %+v", stored, live)
 	}
 }

@@ -41,7 +41,7 @@ func (k *gatekeeper) holds(c *call) bool {
 
 // shows reports whether clients are to know of a call yet.
 func (k *gatekeeper) shows(c *call) bool {
-	return c.told > toldNothing || c.Shown || c.Gated || c.Started || c.Result != nil || k.holds(c)
+	return c.told > toldNothing || c.IsShown() || k.holds(c)
 }
 
 func (k *gatekeeper) CallClient(ctx context.Context, callID string) (agent.Result, error) {

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"io"
 	"iter"
+	"slices"
 
 	"github.com/google/uuid"
 
+	"github.com/turnlog/turnlog/agent"
 	"github.com/turnlog/turnlog/internal/files"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
@@ -198,9 +200,23 @@ func (im *importer) ending() ([]journal.Record, error) {
 	for _, open := range state.Gates {
 		g := im.gates[open.ID]
 		s.turn.gates.open, s.turn.output.step.id = append(s.turn.gates.open, g), g.Subject.StepID
+		s.turn.output.step.addCutOff(g)
 	}
 	b := s.batch()
 	s.turn.addEnd(b, nil)
 	b.addIdle()
 	return b.records, b.err
+}
+
+// addCutOff adds the call that an imported gate asks about, which is all that an export has of a running step.
+// It leaves out one that no live step could have held, or of which the gate says too little.
+func (s *step) addCutOff(g *gate) {
+	asked := g.told.Call
+	c := &call{savedCall: newCall(agent.ToolCall{ID: asked.ID, Name: asked.Name, Input: asked.Input})}
+	c.Execution, c.Started = g.Subject.ToolExecutionID, g.Kind != event.PermissionGate
+	c.Result = new(savedResult(c.cutOffResult()))
+	isKnown := slices.ContainsFunc(s.parts, func(p *part) bool { return p.call.Execution == c.Execution })
+	if !isKnown && c.ID != "" && depth(c.Input) <= maxInputDepth && s.size+c.size() <= maxStepBytes {
+		s.addCall(c)
+	}
 }

@@ -88,7 +88,7 @@ func TestImportEndsAnOpenTurnAndKeepsWaitingInput(t *testing.T) {
 	from.submit(id, "next")
 	to.must(to.load(from.export(id)))
 
-	settled := []string{begin, permitted, "InputQueued GateResolved:restore_unavailable TurnInterrupted:shutdown", end}
+	settled := []string{begin, permitted, "InputQueued GateResolved:restore_unavailable StepDone TurnInterrupted:shutdown", end}
 	to.wantEvents(id, settled...)
 	to.restart()
 	to.must(to.Restore(background, id))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/turnlog/turnlog/internal/history"
 	"github.com/turnlog/turnlog/journal"
 	"github.com/turnlog/turnlog/journal/event"
 )
@@ -22,30 +23,11 @@ type savedStep struct {
 	Extras []event.Extra     `json:"extras,omitempty"` // to append
 }
 
-type savedPart struct {
-	Index int             `json:"i"`
-	Kind  event.BlockType `json:"type"`
-	Text  string          `json:"text,omitzero"` // to append
-	Call  *savedCall      `json:"call,omitzero"` // to replace, keeping the input if it has none
-}
-
-type savedCall struct {
-	Execution uuid.UUID       `json:"tool_execution_id"`
-	ID        string          `json:"id"`
-	Name      string          `json:"name"`
-	Summary   string          `json:"summary"`
-	Input     json.RawMessage `json:"input,omitzero"`
-	Started   bool            `json:"started,omitzero"`
-	Shown     bool            `json:"shown,omitzero"`      // a remote agent made it, and may be running it
-	Gated     bool            `json:"gated,omitzero"`      // unless it asked about it
-	Spent     uuid.UUID       `json:"spent_gate,omitzero"` // whose answer a coding agent is no longer owed
-	Result    *savedResult    `json:"result,omitzero"`
-}
-
-type savedResult struct {
-	Text    string `json:"text"`
-	IsError bool   `json:"is_error,omitzero"`
-}
+type (
+	savedPart   = history.SavedPart
+	savedCall   = history.SavedCall
+	savedResult = history.SavedResult
+)
 
 // addUnsaved adds what the step has gained to b. Call saved once b is stored.
 func (s *step) addUnsaved(b *batch) (saved func()) {

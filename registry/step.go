@@ -70,7 +70,7 @@ func textBlock(kind event.BlockType, text string) event.Block {
 
 func (p *part) block() event.Block {
 	if p.call != nil {
-		return p.call.block()
+		return p.call.Block()
 	}
 	return textBlock(p.kind, string(p.text))
 }
@@ -138,7 +138,7 @@ func (s *step) soFar(include func(*call) bool) []event.Message {
 				omitted = append(omitted, i)
 				continue
 			}
-			messages = append(messages, p.call.resultMessage())
+			messages = append(messages, p.call.ResultMessage())
 		}
 		messages[0].Blocks = append(messages[0].Blocks, p.block())
 	}
