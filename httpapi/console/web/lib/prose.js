@@ -11,6 +11,8 @@ const maxLength = 128 << 10;
 /** One request's share, which keeps it within the server's limits. */
 const batchTexts = 100;
 const batchLength = 128 << 10;
+/** A table's cell of up to this many characters is taken for a term, and breaks only at spaces and punctuation. */
+const termLength = 12;
 
 /** @type {{ text: string, done: (html?: string) => void }[]} */
 const waiting = [];
@@ -93,6 +95,7 @@ export class Prose {
     }
     for (const box of next.querySelectorAll("input")) box.ariaLabel = "Done";
     for (const wide of next.querySelectorAll("pre, table")) wide.setAttribute("tabindex", "0"); // It may scroll.
+    for (const cell of next.querySelectorAll("th, td")) cell.classList.toggle("sentence", cell.textContent.length > termLength);
     this.#tail.remove();
     patch(this.element, next);
     this.#rendered = text;
