@@ -18,10 +18,18 @@ const pressAt = `const pressAt = (x, y) => document.elementFromPoint(x, y).dispa
 	const until = (test) => new Promise((done) => new MutationObserver(() => test() && done()).observe(document, {subtree: true, childList: true}));`
 
 // pressAgain presses a point, and again each time that one of the gaps, in milliseconds, has passed since then.
+// Its timers start before the page's own, so they fire first however late.
 func pressAgain(tab *browser.Tab, x, y float64, gaps ...int) {
 	tab.T.Helper()
-	browser.Value[bool](tab, pressAt+`const [x, y] = %s; pressAt(x, y); Promise.all(%s.map((gap) => after(gap).then(() => pressAt(x, y)))).then(() => after(50)).then(() => true)`,
-		[]float64{x, y}, gaps)
+	browser.Value[bool](tab, pressAt+`const [x, y] = %s, later = %s.map((gap) => after(gap).then(() => pressAt(x, y)));
+		pressAt(x, y);
+		Promise.all(later).then(() => after(50)).then(() => true)`, []float64{x, y}, gaps)
+}
+
+// awaitSteady waits until every control takes a press. The page dims one that has moved only at its next frame.
+func awaitSteady(tab *browser.Tab) {
+	tab.T.Helper()
+	tab.Until(`new Promise(requestAnimationFrame).then(() => new Promise(requestAnimationFrame)).then(() => !$("[aria-disabled]").length)`)
 }
 
 func wantRequests(tab *browser.Tab, part string, want int) {
@@ -108,7 +116,8 @@ func TestConsoleWithdrawsOnceForADoubleClick(t *testing.T) {
 	tab := browser.Open(t, browser.SessionAddress(s.URL, session))
 	x, y := tab.Find("Withdraw") // The tray grows upwards, so this is where the last one will be.
 	sendInput(t, s, session, "two")
-	tab.Until(`$(".queue li").length === 2 && !$("[aria-disabled]").length`)
+	tab.Shows(".queue .tray-text", "one", "two")
+	awaitSteady(tab)
 	pressAgain(tab, x, y, 150, 450, 800)
 	wantRequests(tab, "/queue/", 1)
 	tab.Shows(".queue .tray-text", "one")

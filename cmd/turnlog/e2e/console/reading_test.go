@@ -118,8 +118,7 @@ func TestConsoleKeepsTheFocusAndThePlaceInTheInbox(t *testing.T) {
 	}
 	tab := browser.Open(t, s.URL+"/#/inbox")
 	tab.Until(`$(".gate").length === 12 && !$("[aria-disabled]").length && ($(".gate .primary")[5].focus(), window.next = $(".gate")[6])`)
-	// The focus scrolls the list, and until the page has heard of that, a press would find the buttons moved.
-	tab.Until(`new Promise(requestAnimationFrame).then(() => new Promise(requestAnimationFrame)).then(() => !document.activeElement.ariaDisabled)`)
+	awaitSteady(tab) // The focus scrolls the list, and until the page has heard of that, a press would find the buttons moved.
 	tab.Enter()
 	tab.Until(`$(".gate").length === 11 && next.contains(document.activeElement) && !document.activeElement.matches("button")`)
 

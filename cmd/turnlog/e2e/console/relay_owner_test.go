@@ -71,7 +71,7 @@ func pressTwice(tab *browser.Tab, name, outcome string) {
 		watcher.disconnect();
 		setTimeout(() => (document.elementFromPoint(%s, %s).click(), window.pressed = true), 100);
 	}).observe(document.body, {subtree: true, childList: true}), true)`, x, y)
-	tab.Do(chromedp.MouseClickXY(x, y))
+	tab.Click(name)
 	tab.Until(`window.pressed && !document.querySelector("[aria-busy]")`)
 }
 

@@ -187,17 +187,33 @@ func (b *Tab) Mentions(selector, part string) {
 	b.Until(`text(%s).includes(%s)`, selector, part)
 }
 
-// Click presses the mouse on the control that [Tab.Find] finds.
+// Click presses the mouse on the control that [Tab.Find] finds. The page may move, redraw or dim
+// the control before the press arrives. Such a press does nothing, and Click aims again.
 func (b *Tab) Click(name string) {
 	b.T.Helper()
-	b.Do(chromedp.MouseClickXY(b.Find(name)))
+	const tries = 5
+	for range tries {
+		x, y := b.Find(name)
+		Value[bool](b, `window.missed = true;
+			addEventListener("click", window.judge ??= (event) => {
+				window.missed = event.defaultPrevented || !window.clickOn?.contains(event.target);
+				if (missed) event.preventDefault(), event.stopPropagation();
+			}, {capture: true, once: true}); true`)
+		b.Do(chromedp.MouseClickXY(x, y))
+		// If the script fails or finds nothing, the press has loaded a new page.
+		if missed, _ := Eval[bool](b, `removeEventListener("click", window.judge, {capture: true}); window.missed === true`); !missed {
+			return
+		}
+		b.T.Logf("a press missed %q", name)
+	}
+	b.T.Fatalf("%q took none of %d presses", name, tries)
 }
 
 // Find gives the middle of the first control whose name starts with name, once it is at rest, takes a press and nothing covers it.
 func (b *Tab) Find(name string) (x, y float64) {
 	b.T.Helper()
 	b.Until(`(async () => {
-		const control = $(document.querySelector("dialog") ? "dialog button" : "a, button, summary, label")
+		const control = window.clickOn = $(document.querySelector("dialog") ? "dialog button" : "a, button, summary, label")
 			.find((e) => (e.ariaLabel ?? e.textContent).trim().startsWith(%s) && !e.matches(":disabled, [aria-busy]"));
 		control.scrollIntoView({block: "nearest"});
 		const place = () => { const r = control.getBoundingClientRect(); return [r.x + r.width / 2, r.y + r.height / 2]; };
