@@ -3,6 +3,9 @@
 package console
 
 import (
+	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -25,6 +28,7 @@ func TestConsoleFollowsACodingSession(t *testing.T) {
 	tab.Shows(".gate del", "const attempts = 3", "time.Sleep(base)")
 	tab.Shows(".gate ins mark", "5", "<< attempt")
 	tab.Shows(".gate ins .hl-keyword", "const")
+	tab.Shows(".gate button", "Approve", "Always approve this tool", "Deny")
 	tab.Shows(".plan summary > span", "1 of 3 done", "Wait longer between attempts")
 	tab.Mentions(".facts", "Model largeMode askFolder "+f.repository+"Branch turnlog/")
 	tab.Click("Changes")
@@ -61,6 +65,9 @@ func TestConsoleNamesTheRuleThatDecides(t *testing.T) {
 	tab.Shows(".gate :is(button, small code)", "Approve", `command "git push *"`, "Deny")
 	visit(tab, "#/sessions/"+f.start("coder", "Run sudo ls", nil))
 	tab.Shows(".tool-decision", `Denied by the rule command "sudo *"`)
+
+	tab.Do(chromedp.EmulateViewport(390, 800))
+	tab.Until(`$(".tool > summary :is(b, .tool-gist)").filter((e) => e.clientWidth > 0 && e.scrollWidth <= e.clientWidth).length === 2`)
 }
 
 // A gate's prompt has only the start of a large input.
@@ -69,6 +76,15 @@ func TestConsoleShowsAllOfWhatIsToBeApproved(t *testing.T) {
 	tab := f.open(f.start("coder", "Run "+strings.Repeat("echo a;\n", 3000)+"rm \u202e*", nil))
 	tab.Until(`text(".gate pre") === %s`, strings.Repeat("echo a;\n", 3000)+`rm \u{202e}*|the end`)
 	tab.Until(`$(".gate pre").every((box) => box.scrollHeight <= box.clientHeight + 1)`)
+}
+
+func TestConsoleSaysHowMuchAlwaysApproves(t *testing.T) {
+	config, script := filepath.Join(t.TempDir(), "turnlog.toml"), harness.Path(t, "cmd/turnlog/e2e/console/testdata/coder.mjs")
+	const withoutRules = "[agents.coder]\nkind = 'acp'\ncommand = [%q, %q]\ndir = %q\n"
+	harness.Must(t, os.WriteFile(config, fmt.Appendf(nil, withoutRules, harness.Program(t, "node"), script, t.TempDir()), 0o600))
+	s := harness.Start(t, harness.Options{Args: []string{"--config", config}})
+	tab := browser.Open(t, browser.SessionAddress(s.URL, consoleSession(t, s, "Run make > log"))) // No pattern covers a redirection.
+	tab.Shows(".gate button", "Approve", "Always approve any command", "Deny")
 }
 
 func TestConsoleChangesSettingsAndRenamesAndArchives(t *testing.T) {

@@ -63,7 +63,7 @@ export function gateCard(open) {
  * @param {OpenGate} open
  * @param {Answer} answer
  */
-function approvalControls({ agent, gate: { pattern, rule, prompt } }, answer) {
+function approvalControls({ agent, gate: { command, pattern, rule, prompt } }, answer) {
   if (leftToStaff.has(agent)) return [h("small", {}, "Only the staff can approve this.")];
   const buttons = [actButton("Approve", () => answer("Approve"), "primary")];
   // No "always" would keep such a gate from coming again.
@@ -75,7 +75,8 @@ function approvalControls({ agent, gate: { pattern, rule, prompt } }, answer) {
     buttons.push(narrow);
   }
   if (prompt.controls.some(({ action }) => action === always)) {
-    const broad = actButton(pattern ? "Always approve any command" : "Always approve", () => answer(always), pattern ? "quiet" : "");
+    // A bare "always" would seem to be about the input that is shown.
+    const broad = actButton(command ? "Always approve any command" : "Always approve this tool", () => answer(always), command ? "quiet" : "");
     broad.title = "Approve this tool, with any input, for the rest of this session";
     buttons.push(broad);
   }
