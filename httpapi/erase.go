@@ -33,8 +33,8 @@ type erased struct {
 // eraseOwner takes the tokens first, so that they make no more sessions. If it is cut short, a repeat does the rest.
 func (h *Handler) eraseOwner(c *call) error {
 	owner := c.request.PathValue("owner")
-	if !isOwner(owner) {
-		return InvalidParamError{"owner", "must be 1 to 255 bytes of percent-encoded UTF-8, with no NUL"}
+	if !fitsOwner(owner) { // Whatever a store holds can be erased.
+		return InvalidParamError{"owner", "must be 1 to 255 bytes of percent-encoded UTF-8"}
 	}
 	revoked, err := h.revokeOwned(c.request.Context(), owner)
 	if err != nil {

@@ -33,8 +33,10 @@ var (
 )
 
 // isOwner refuses NUL, which neither a coding agent's environment nor a command line can hold.
-func isOwner(text string) bool {
-	return text != "" && len(text) <= maxOwnerBytes && utf8.ValidString(text) && !strings.Contains(text, "\x00")
+func isOwner(text string) bool { return fitsOwner(text) && !strings.Contains(text, "\x00") }
+
+func fitsOwner(text string) bool {
+	return text != "" && len(text) <= maxOwnerBytes && utf8.ValidString(text)
 }
 
 func (c *call) namesOwner() bool { return c.request.Header[ownerParam.name] != nil }

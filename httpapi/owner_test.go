@@ -203,4 +203,5 @@ func TestAnOwnerWithANULIsRefused(t *testing.T) {
 	contains(t, s.do("POST /v1/tokens", `{"name":"t","scope":"read","owner":"a\u0000b"}`).fails(400, "invalid_body").Message, "NUL")
 	contains(t, s.do("POST /v1/sessions", "", "Turnlog-Owner", "a%00b").fails(400, "invalid_parameter").Message, "NUL")
 	contains(t, s.browserOf("a\x00b").do("POST /v1/sessions", "").fails(401, "unauthorized").Message, "NUL")
+	s.do("DELETE /v1/owners/a%00b", "").is(200)
 }

@@ -39,7 +39,7 @@ func (s *schemaSet) nameRequests() {
 	openapi.NullIsAbsent(name[updateRequest](s, "UpdateRequest"))
 
 	token := name[tokenRequest](s, "TokenRequest").Properties
-	token["name"].Pattern, token["owner"].MinLength = tokenName.String(), new(1)
+	token["name"].Pattern, token["owner"].MinLength, token["owner"].Pattern = tokenName.String(), new(1), `^[^\x00]+$`
 	token["expires_in"].Minimum, token["expires_in"].Maximum = new(1.0), new(float64(maxTokenSeconds))
 }
 
