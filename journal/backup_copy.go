@@ -14,7 +14,7 @@ const (
 	// backupStep is how many bytes a backup reads in one transaction, and between two rests.
 	backupStep = 256 << 10
 	// backupRest is how many times its own time a backup rests after a step, while others write.
-	backupRest = 1
+	backupRest = 2
 	// A copy of a store of syncedFrom bytes is synced as it grows. The kernel would otherwise write it in bursts, and commits would wait for those.
 	syncedFrom = 256 << 20
 	syncedStep = 1 << 20
@@ -218,9 +218,7 @@ func (c *backupCopy) spend(ctx context.Context, size int) error {
 
 // pause ends a step.
 func (c *backupCopy) pause(ctx context.Context) error {
-	if time.Since(time.Unix(0, c.memory.lastWrite())) < time.Second {
-		c.rest(min(backupRest*time.Since(c.stepStart), longestPause))
-	}
+	c.makeWay(min(backupRest*time.Since(c.stepStart), longestPause))
 	c.unrested, c.stepStart = 0, time.Now()
 	return ctx.Err()
 }

@@ -33,8 +33,9 @@ func (j *Journal) Delete(s Stream) error {
 	return nil
 }
 
-// purgePause follows each purge, so that many deletes share the next one, and the filing that it needs.
-const purgePause = 250 * time.Millisecond
+// A pause follows each purge, so that many deletes share the next one. It is longer
+// while appends come, because each purge then needs a round of filing too.
+const purgePause, filingPause = 50 * time.Millisecond, 200 * time.Millisecond
 
 // purger marks streams as deleted, and later removes their rows.
 type purger struct {
@@ -64,6 +65,7 @@ func (p *purger) run(f *filer) {
 			f.due.raise() // The filer says why, and tries again.
 		}
 		p.rest(purgePause)
+		p.makeWay(filingPause)
 	}
 }
 

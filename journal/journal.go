@@ -148,6 +148,13 @@ func (st *store) rest(pause time.Duration) {
 	}
 }
 
+// makeWay is rest for the sake of appends, and so does nothing if there was none in the last second.
+func (st *store) makeWay(pause time.Duration) {
+	if time.Since(time.Unix(0, st.memory.lastWrite())) < time.Second {
+		st.rest(pause)
+	}
+}
+
 // tuning holds the sizes that tests shrink.
 type tuning struct {
 	queueLength int // appends that can wait for the committer

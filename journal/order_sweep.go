@@ -115,7 +115,7 @@ func (o *order) sweep() error {
 		if err != nil {
 			return err
 		}
-		o.rest(pauseFactor * time.Since(start))
+		o.makeWay(pauseFactor * time.Since(start))
 	}
 	return nil
 }
