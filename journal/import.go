@@ -15,7 +15,7 @@ const maxImportSeq = 1 << 52
 
 const (
 	// runsPerTx keeps an import's transaction, which an append may have to wait for, to about the time of a commit.
-	runsPerTx = 8
+	runsPerTx = 16
 	// pauseFactor is how many times its own time an import rests after a transaction that an append has waited for.
 	pauseFactor = 4
 )
