@@ -34,7 +34,7 @@ func (j *Journal) Delete(s Stream) error {
 }
 
 // A pause follows each purge, so that many deletes share the next one. It is longer
-// while appends come, because each purge then needs a round of filing too.
+// if appends have come meanwhile, because the next purge then needs a round of filing too.
 const purgePause, filingPause = 50 * time.Millisecond, 200 * time.Millisecond
 
 // purger marks streams as deleted, and later removes their rows.
@@ -65,7 +65,9 @@ func (p *purger) run(f *filer) {
 			f.due.raise() // The filer says why, and tries again.
 		}
 		p.rest(purgePause)
-		p.makeWay(filingPause)
+		if p.memory.backlogBytes() > 0 {
+			p.rest(filingPause)
+		}
 	}
 }
 
