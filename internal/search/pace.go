@@ -11,9 +11,11 @@ import (
 const (
 	workSlice = 2 * time.Millisecond
 	busyFor   = 250 * time.Millisecond // after a commit
+	// restFactor leaves a goroutine a quarter of a core, which keeps up with turns at full load.
+	restFactor = 3
 )
 
-// pacer lets turns go first: while the store takes commits, a goroutine rests as long as it has worked.
+// pacer lets turns go first: while the store takes commits, a goroutine rests after each slice of work.
 type pacer struct {
 	ctx      context.Context
 	feed     commits.Feed
@@ -28,7 +30,7 @@ func (p *pacer) yield() {
 		return
 	}
 	if end, _ := p.feed.End(); time.Since(time.Unix(0, end.At)).Abs() < busyFor {
-		_ = sleep.For(p.ctx, min(worked, busyFor)) // The work itself notices that ctx has ended.
+		_ = sleep.For(p.ctx, min(restFactor*worked, busyFor)) // The work itself notices that ctx has ended.
 	}
 	p.restedAt = time.Now()
 }
