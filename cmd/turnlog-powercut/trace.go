@@ -32,7 +32,8 @@ type call struct {
 }
 
 var (
-	traceLine = regexp.MustCompile(`^(\d+) +(?:(\w+)\(|<\.\.\. \w+ resumed>)`)
+	// A call is named "???" if the end of the program took its thread before strace could read it.
+	traceLine = regexp.MustCompile(`^(\d+) +(?:([\w?]+)\(|<\.\.\. [\w?]+ resumed>)`)
 	// Each reply has a request id, and each event an id of its own.
 	markPattern = regexp.MustCompile(`(?:X-Request-Id: |"event_id":")([0-9a-f-]+)["\r]`)
 )

@@ -70,6 +70,20 @@ func TestASyncCoversOnlyWhatCameBeforeItsStart(t *testing.T) {
 	}
 }
 
+func TestACallThatTheProgramsEndCutOffAddsNoStep(t *testing.T) {
+	for _, ending := range []string{
+		"2 ???( <detached ...>\n",
+		"2 ???()     = ?\n",
+		"2 ???( <unfinished ...>\n2 <... ??? resumed>)     = ?\n",
+		"2 fsync(5<«/r»> <detached ...>\n",
+	} {
+		r := newTracer(emptyDisk())
+		if err := r.read(strings.NewReader(sample + hexed(ending))); err != nil || len(r.steps) != 6 {
+			t.Errorf("with %q: %d steps, want 6, and the error %v", ending, len(r.steps), err)
+		}
+	}
+}
+
 func TestFaultsDropReorderAndTearBySector(t *testing.T) {
 	file := node{id: 2}
 	fill := func(letter string) step {
